@@ -1,0 +1,34 @@
+package client
+
+import (
+	"errors"
+	"net"
+	"net/url"
+
+	"github.com/leasefence/leasefence/api"
+)
+
+// outage is an UNAVAILABLE that the client diagnosed itself, with its cause.
+type outage struct {
+	problem *api.Error
+	cause   error
+}
+
+func unreachable(server *url.URL, cause error) error {
+	if wrapped, ok := errors.AsType[*url.Error](cause); ok {
+		cause = wrapped.Err
+	}
+	return &outage{
+		problem: api.Errorf(api.CodeUnavailable, "cannot reach the Leasefence service at %s: %v. This says nothing about who holds what", server.Redacted(), cause),
+		cause:   cause,
+	}
+}
+
+func (o *outage) Error() string   { return o.problem.Error() }
+func (o *outage) Unwrap() []error { return []error{o.problem, o.cause} }
+
+// neverSent reports whether a failed attempt certainly changed nothing.
+func neverSent(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	return (ok && op.Op == "dial") || errors.Is(err, ErrOverloaded)
+}

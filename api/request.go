@@ -1,0 +1,104 @@
+package api
+
+import "time"
+
+// Limits on the text in a request, in bytes.
+const (
+	MaxHolderBytes = 256
+	// MaxTextBytes bounds a purpose, a note, a detail and a revoke's reason.
+	MaxTextBytes = 4096
+)
+
+// AcquireRequest is the body of POST /v1/acquire.
+type AcquireRequest struct {
+	// Resource and Resources are alternatives: set one.
+	Resource  string   `json:"resource,omitzero"`
+	Resources []string `json:"resources,omitzero"`
+	Holder    string   `json:"holder"`
+	// TTLMs is the service's default if zero.
+	TTLMs   int64  `json:"ttl_ms,omitzero"`
+	WaitMs  int64  `json:"wait_ms,omitzero"`
+	Purpose string `json:"purpose,omitzero"`
+	// IfLastToken makes the acquire FENCED if anything that overlaps it was
+	// granted after this token.
+	IfLastToken *Token `json:"if_last_token,omitzero"`
+	// IdempotencyKey travels as the Idempotency-Key header. Whoever knows it
+	// can get the lease id, so it should be random.
+	IdempotencyKey string `json:"-"`
+}
+
+// RenewRequest is the body of POST /v1/renew.
+type RenewRequest struct {
+	LeaseID string `json:"lease_id"`
+	// TTLMs replaces the lease's TTL unless it is zero.
+	TTLMs int64 `json:"ttl_ms,omitzero"`
+}
+
+// ReleaseRequest is the body of POST /v1/release.
+type ReleaseRequest struct {
+	LeaseID string `json:"lease_id"`
+	// Note is shown to the next holder.
+	Note string `json:"note,omitzero"`
+}
+
+// CheckRequest is the body of POST /v1/check.
+type CheckRequest struct {
+	Resource string `json:"resource"`
+	Token    Token  `json:"token"`
+	// Holder, if set, must be the lease's holder.
+	Holder string `json:"holder,omitzero"`
+}
+
+// ClaimRequest is the body of POST /v1/claim.
+type ClaimRequest struct {
+	LeaseID  string `json:"lease_id"`
+	Resource string `json:"resource"`
+	Detail   string `json:"detail,omitzero"`
+}
+
+// ReportRequest is the body of POST /v1/events.
+type ReportRequest struct {
+	LeaseID  string `json:"lease_id"`
+	Resource string `json:"resource"`
+	// Type is EventWrite or EventFenced.
+	Type   EventType `json:"type"`
+	Detail string    `json:"detail,omitzero"`
+	// Reason goes with EventFenced, and is ReasonSuperseded if empty.
+	Reason Reason `json:"reason,omitzero"`
+}
+
+// RevokeRequest is the body of POST /v1/revoke.
+type RevokeRequest struct {
+	Resource string `json:"resource"`
+	Reason   string `json:"reason"`
+	// Token, if set, limits the revoke to that one lease.
+	Token *Token `json:"token,omitzero"`
+}
+
+// FloorRequest is the body of POST /v1/floor.
+type FloorRequest struct {
+	Token Token `json:"token"`
+}
+
+// LeasesQuery selects leases for GET /v1/leases. Every field is optional.
+type LeasesQuery struct {
+	Holder   string
+	Resource string
+	// After is the Next of the page before.
+	After string
+	Limit int
+}
+
+// EventsQuery selects events for GET /v1/events. Every field is optional.
+type EventsQuery struct {
+	// Resource selects events that overlap it, and those of the whole namespace.
+	Resource string
+	Holder   string
+	Types    []EventType
+	Since    time.Time
+	// After is an event's ID or a page's Next.
+	After string
+	Limit int
+	// Tail selects the last Limit matching events instead of the first.
+	Tail bool
+}

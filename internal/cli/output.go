@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/leasefence/leasefence/api"
+)
+
+const jsonFlag = "json"
+
+// Exit codes, from sysexits.h.
+const (
+	exitFailure     = 1
+	exitInvalid     = 64
+	exitUnavailable = 69
+	exitHeld        = 75
+	exitFenced      = 77
+)
+
+// codeFailed is the code, under --json, of a failure that has no other.
+const codeFailed api.Code = "FAILED"
+
+// exitStatus ends the process with that code and prints nothing more.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+func wantsJSON(cmd *cobra.Command) bool {
+	on, err := cmd.Flags().GetBool(jsonFlag)
+	return err == nil && on
+}
+
+// printResult writes result to stdout as JSON under --json, and otherwise what
+// text writes. Text passes users' words through api.Printable or %q.
+func printResult(cmd *cobra.Command, result any, text func(w io.Writer)) error {
+	if wantsJSON(cmd) {
+		return writeJSON(cmd.OutOrStdout(), result)
+	}
+	var b strings.Builder
+	text(&b)
+	_, err := io.WriteString(cmd.OutOrStdout(), b.String())
+	return err
+}
+
+func writeJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// report prints a command's error and returns its exit code.
+func report(cmd *cobra.Command, stderr io.Writer, err error) int {
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	p := problem(err)
+	if wantsJSON(cmd) {
+		_ = writeJSON(stderr, p)
+	} else {
+		for line := range strings.Lines(err.Error()) {
+			fmt.Fprintln(stderr, api.Printable(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "  ")))
+		}
+	}
+	return exitCode(p.Code)
+}
+
+// problem returns err in the shape of the service's errors.
+func problem(err error) *api.Error {
+	if p, ok := errors.AsType[*api.Error](err); ok {
+		return p
+	}
+	return &api.Error{Code: codeFailed, Title: "Failed", Detail: err.Error()}
+}
+
+func exitCode(code api.Code) int {
+	switch code {
+	case api.CodeFenced:
+		return exitFenced
+	case api.CodeHeld, api.CodeLapsed:
+		return exitHeld
+	case api.CodeInvalid:
+		return exitInvalid
+	case api.CodeOverloaded, api.CodeUnavailable:
+		return exitUnavailable
+	default:
+		return exitFailure
+	}
+}

@@ -1,0 +1,274 @@
+package shell
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/leasefence/leasefence/api"
+)
+
+// command is one program with its expanded arguments.
+type command struct {
+	*scope
+	args   []string
+	flagAt int
+}
+
+// wrapper is a program that runs its remaining arguments as a command.
+type wrapper struct {
+	// valued are its options that take a value.
+	valued string
+	// skip counts its own operands, such as a duration.
+	skip int
+}
+
+var wrappers = map[string]wrapper{
+	"builtin": {}, "busybox": {}, "chronic": {}, "nocorrect": {}, "noglob": {}, "nohup": {}, "setsid": {}, "unbuffer": {},
+	"caffeinate": {valued: "-t -w"},
+	"chrt":       {skip: 1},
+	"doas":       {valued: "-u -C"},
+	"exec":       {valued: "-a"},
+	"gtimeout":   {valued: "-k -s --kill-after --signal", skip: 1},
+	"ionice":     {valued: "-c -n --class --classdata"},
+	"nice":       {valued: "-n --adjustment"},
+	"ssh-agent":  {valued: "-a -t"},
+	"stdbuf":     {valued: "-i -o -e"},
+	"strace":     {valued: "-e -o -s"},
+	"sudo":       {valued: "-C -D -g -h -p -R -r -T -t -U -u --user --group --chdir"},
+	"taskset":    {skip: 1},
+	"time":       {valued: "-f -o --format --output"},
+	"timeout":    {valued: "-k -s --kill-after --signal", skip: 1},
+}
+
+func (w *walker) run(c command) {
+	if len(c.args) == 0 || w.defined(c) {
+		return
+	}
+	name, rest := program(c.args[0]), c.args[1:]
+	if known, ok := wrappers[name]; ok {
+		_, rest = leadingOptions(rest, known.valued)
+		w.wrapped(c, rest[min(known.skip, len(rest)):])
+		return
+	}
+	if w.builtin(name, rest, c.scope) || w.launcher(name, c) {
+		return
+	}
+	for _, arg := range rest {
+		if path, ok := resolve(c.dir, arg); ok && !isOption(arg) {
+			w.Mentions = append(w.Mentions, path)
+		}
+	}
+	switch name {
+	case "git", "hub":
+		w.git(rest, c.scope)
+	case "git-push", "git-send-pack":
+		w.git(append([]string{name[len("git-"):]}, rest...), c.scope)
+	case "leasefence":
+		w.leasefence(c)
+	default:
+		w.files(name, rest, c.scope)
+	}
+}
+
+// defined follows an alias or a function that the command itself defined. It
+// is forgotten meanwhile, since it often calls the program of the same name.
+func (w *walker) defined(c command) bool {
+	name := c.args[0]
+	if text, ok := w.aliases[name]; ok {
+		delete(w.aliases, name)
+		w.inner(withArguments(text, c.args[1:]), c.scope)
+		w.aliases[name] = text
+		return true
+	}
+	f, ok := w.functions[name]
+	if ok {
+		delete(w.functions, name)
+		params := c.params
+		c.params = c.args[1:]
+		w.descend(f.nested, func() { w.statement(f.body, c.scope) })
+		c.params, w.functions[name] = params, f
+	}
+	return ok
+}
+
+func withArguments(source string, args []string) string {
+	for _, arg := range args {
+		source += " " + api.ShellQuote(arg)
+	}
+	return source
+}
+
+// wrapped runs args, after any NAME=VALUE words, in a process of their own.
+func (w *walker) wrapped(c command, args []string) {
+	c.scope = c.clone()
+	for len(args) > 0 && strings.Contains(args[0], "=") {
+		name, value, _ := strings.Cut(args[0], "=")
+		c.vars[name], args = value, args[1:]
+	}
+	c.args = args
+	w.descend(w.nested, func() { w.run(c) })
+}
+
+// builtin follows the commands that change the shell's own state.
+func (w *walker) builtin(name string, args []string, s *scope) bool {
+	switch name {
+	case "cd", "pushd", "set-location":
+		_, args = leadingOptions(args, "")
+		target := append(slices.Clip(args), os.Getenv("HOME"))[0]
+		if target == "-" {
+			target = s.oldDir
+		}
+		if name == "pushd" {
+			s.pushed = append(slices.Clip(s.pushed), s.dir)
+		}
+		s.dir, s.oldDir = enter(s.dir, target), s.dir
+	case "popd":
+		if last := len(s.pushed) - 1; last >= 0 {
+			s.dir, s.pushed = s.pushed[last], s.pushed[:last]
+		}
+	case "read":
+		for _, variable := range args {
+			s.vars[variable] = unknown
+		}
+	case "set":
+		if len(args) > 0 && args[0] == "--" {
+			s.params = args[1:]
+		}
+	case "source", ".":
+		s.sourced = true
+	case "alias":
+		for _, arg := range args {
+			if alias, text, ok := strings.Cut(arg, "="); ok {
+				w.aliases[alias] = text
+			}
+		}
+	case "eval":
+		w.inner(strings.Join(args, " "), s)
+	case "trap":
+		if _, args = leadingOptions(args, ""); len(args) > 1 {
+			w.inner(args[0], s.clone())
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+// launcher follows the programs that start a command in a way of their own.
+func (w *walker) launcher(name string, c command) bool {
+	rest := c.args[1:]
+	switch name {
+	case "sh", "bash", "zsh", "dash", "ksh", "ash", "fish":
+		w.shell(rest, c.clone())
+	case "pwsh", "powershell", "cmd":
+		starts := func(arg string) bool { return slices.Contains([]string{"-c", "-command", "/c"}, strings.ToLower(arg)) }
+		if i := slices.IndexFunc(rest, starts); i >= 0 {
+			w.inner(strings.Join(rest[i+1:], " "), c.clone())
+		}
+	case "command":
+		if found, args := leadingOptions(rest, ""); !found.has("-v", "-V") {
+			w.wrapped(c, args)
+		}
+	case "env":
+		w.env(c)
+	case "watch":
+		_, args := leadingOptions(rest, "-n --interval")
+		w.inner(strings.Join(args, " "), c.clone())
+	case "su", "script", "flock":
+		w.commandOption(name, c)
+	case "xargs":
+		w.xargs(c)
+	case "find":
+		w.find(c)
+	default:
+		return false
+	}
+	return true
+}
+
+func (w *walker) shell(args []string, s *scope) {
+	found, args := leadingOptions(args, "-o -O --rcfile --init-file")
+	switch {
+	case found.has("-c") && len(args) > 0:
+		s.params = args[min(2, len(args)):]
+		w.inner(args[0], s)
+	case len(args) == 0 || args[0] == "-" || found.has("-s"):
+		source := s.stdin
+		s.stdin, s.params = "", args
+		w.inner(source, s)
+	}
+}
+
+func (w *walker) env(c command) {
+	found, args := options{}, c.args[1:]
+	for len(args) > 0 && strings.HasPrefix(args[0], "-") && !found.has("-S", "--split-string") {
+		args = found.take(args, strings.Fields("-u -C -S --unset --chdir --split-string"))
+	}
+	c.scope = c.clone()
+	if dir, ok := found.value("-C", "--chdir"); ok {
+		c.dir = enter(c.dir, dir)
+	}
+	if text, ok := found.value("-S", "--split-string"); ok {
+		w.inner(withArguments(text, args), c.scope)
+		return
+	}
+	w.wrapped(c, args)
+}
+
+func (w *walker) commandOption(name string, c command) {
+	if name == "flock" {
+		if _, args := leadingOptions(c.args[1:], "-w -E --timeout"); len(args) > 1 && !isOption(args[1]) {
+			w.wrapped(c, args[1:])
+			return
+		}
+	}
+	found, _ := mixedOptions(c.args[1:], "-c --command")
+	if text, ok := found.value("-c", "--command"); ok {
+		w.inner(text, c.clone())
+	}
+}
+
+func (w *walker) xargs(c command) {
+	found, args := leadingOptions(c.args[1:], "-a -d -E -I -L -n -P -s")
+	input := strings.Fields(c.stdin)
+	if len(input) == 0 {
+		input = []string{unknown}
+	}
+	c.flagAt = 0
+	mark, ok := found.value("-I")
+	if !ok {
+		w.wrapped(c, slices.Concat(args, input))
+		return
+	}
+	for _, item := range input {
+		w.wrapped(c, replaced(args, mark, item))
+	}
+}
+
+func (w *walker) find(c command) {
+	args, match := c.args[1:], unknown
+	if len(args) > 0 && !isOption(args[0]) {
+		match = args[0] + "/" + unknown
+	}
+	c.flagAt = 0
+	for i, arg := range args {
+		switch arg {
+		case "-delete":
+			w.write(c.dir, match, false)
+		case "-exec", "-execdir", "-ok":
+			action := args[i+1:]
+			if end := slices.IndexFunc(action, func(a string) bool { return a == ";" || a == "+" }); end >= 0 {
+				w.wrapped(c, replaced(action[:end], "{}", match))
+			}
+		}
+	}
+}
+
+func replaced(args []string, mark, with string) []string {
+	result := make([]string, len(args))
+	for i, arg := range args {
+		result[i] = strings.ReplaceAll(arg, mark, with)
+	}
+	return result
+}

@@ -1,0 +1,80 @@
+package shell
+
+import (
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/leasefence/leasefence/api"
+)
+
+const holderVariable = "LEASEFENCE_HOLDER"
+
+// holderCommands are the subcommands whose result depends on the holder.
+var holderCommands = []string{
+	"acquire", "migrate", "push", "read", "release", "renew", "run", "scrub", "seal", "state", "status", "write",
+}
+
+// Words returns the subcommand and its operands, without flags.
+func (c Call) Words() []string {
+	_, words := mixedOptions(c.Args,
+		"--api-key --ca-file --config --expect --holder --namespace --note --purpose --state-dir --ttl --url --wait")
+	return words
+}
+
+func (w *walker) leasefence(c command) {
+	call := Call{Args: c.args[1:], Dir: c.dir, flagAt: c.flagAt}
+	own, inner := call.Args, []string(nil)
+	if end := slices.Index(own, "--"); end >= 0 {
+		own, inner = own[:end], own[end+1:]
+	}
+	found, _ := mixedOptions(own, "")
+	_, assigned := c.vars[holderVariable]
+	call.named = assigned || found.has("--holder")
+	w.Calls = append(w.Calls, call)
+
+	if words := call.Words(); len(words) > 0 && words[0] == "run" {
+		// run hands its holder on to the command.
+		c.flagAt = 0
+		w.wrapped(c, append([]string{holderVariable + "=" + unknown}, inner...))
+	}
+}
+
+// flagOffset finds the end of leasefence's own arguments in a call.
+func flagOffset(expr *syntax.CallExpr) int {
+	offset := 0
+	for _, word := range expr.Args {
+		switch text := word.Lit(); {
+		case offset > 0 && text == "--":
+			return offset
+		case offset > 0 || program(text) == "leasefence":
+			offset = int(word.End().Offset())
+		}
+	}
+	return offset
+}
+
+// WithHolder returns the analysed command, changed so that its calls of
+// leasefence act as holder, and whether any needed that. The flag goes last,
+// so that a user's permission rule for the start of the command still matches.
+func (e Effects) WithHolder(command, holder string) (string, bool) {
+	var offsets []int
+	for _, call := range e.Calls {
+		if words := call.Words(); call.named || len(words) == 0 || !slices.Contains(holderCommands, words[0]) {
+			continue
+		}
+		if call.flagAt == 0 {
+			return "export " + holderVariable + "=" + api.ShellQuote(holder) + "; " + command, true
+		}
+		offsets = append(offsets, call.flagAt)
+	}
+	slices.Sort(offsets)
+	var b strings.Builder
+	done := 0
+	for _, offset := range slices.Compact(offsets) {
+		b.WriteString(command[done:offset] + " --holder " + api.ShellQuote(holder))
+		done = offset
+	}
+	return b.String() + command[done:], len(offsets) > 0
+}

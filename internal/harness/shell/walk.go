@@ -1,0 +1,232 @@
+package shell
+
+import (
+	"context"
+	"maps"
+	"regexp"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// Bounds on the work for one command, since loops and functions multiply it.
+const (
+	maxDepth = 16
+	maxSteps = 20_000
+)
+
+// walker visits the statements of a command in the order of a run.
+type walker struct {
+	Effects
+	ctx       context.Context
+	functions map[string]function
+	aliases   map[string]string
+	repos     map[string]*repoChanges
+
+	// nested is true inside text that is not the command itself, where offsets
+	// mean nothing to the caller.
+	nested                 bool
+	depth, steps, listings int
+}
+
+type function struct {
+	body   *syntax.Stmt
+	nested bool
+}
+
+// scope is the part of a shell's state that a subshell copies.
+type scope struct {
+	dir, oldDir string
+	pushed      []string
+	vars        map[string]string
+	arrays      map[string][]string
+	params      []string
+	// sourced is true once a file may have set any variable.
+	sourced bool
+	stdin   string
+}
+
+func (s *scope) clone() *scope {
+	c := *s
+	c.vars, c.arrays = maps.Clone(s.vars), maps.Clone(s.arrays)
+	return &c
+}
+
+var separators = regexp.MustCompile("[\n;&|(){}`]+")
+
+func (w *walker) script(source string, s *scope) {
+	for _, language := range []syntax.LangVariant{syntax.LangBash, syntax.LangZsh} {
+		if file, err := syntax.NewParser(syntax.Variant(language)).Parse(strings.NewReader(source), ""); err == nil {
+			w.statements(file.Stmts, s)
+			return
+		}
+	}
+	// A shell runs the lines before a syntax error, and PowerShell has another
+	// grammar, so what does not parse is still read word by word.
+	for _, piece := range separators.Split(source, -1) {
+		words := strings.Fields(strings.NewReplacer(`"`, "", "'", "").Replace(piece))
+		w.run(command{args: words, scope: s})
+	}
+}
+
+// inner follows text that a command hands to a shell.
+func (w *walker) inner(source string, s *scope) {
+	w.descend(true, func() { w.script(source, s) })
+}
+
+func (w *walker) descend(nested bool, visit func()) {
+	if w.depth >= maxDepth {
+		w.Incomplete = true
+		return
+	}
+	was := w.nested
+	w.depth, w.nested = w.depth+1, nested
+	visit()
+	w.depth, w.nested = w.depth-1, was
+}
+
+func (w *walker) statements(list []*syntax.Stmt, s *scope) {
+	for _, stmt := range list {
+		w.statement(stmt, s)
+	}
+}
+
+// statement returns what the statement prints, where that is plain text.
+func (w *walker) statement(stmt *syntax.Stmt, s *scope) string {
+	if w.steps++; w.steps > maxSteps {
+		w.Incomplete = true
+		return unknown
+	}
+	if stmt.Background {
+		s = s.clone()
+	}
+	stdin, reads := s.stdin, len(w.Reads)
+	diverted := w.redirects(stmt.Redirs, s)
+	printed := w.compound(stmt.Cmd, s)
+	if s.stdin = stdin; diverted {
+		w.Reads = w.Reads[:reads]
+	}
+	return printed
+}
+
+func (w *walker) compound(cmd syntax.Command, s *scope) string {
+	switch cmd := cmd.(type) {
+	case nil:
+	case *syntax.CallExpr:
+		return w.call(cmd, s)
+	case *syntax.BinaryCmd:
+		if cmd.Op == syntax.Pipe || cmd.Op == syntax.PipeAll {
+			right := s.clone()
+			right.stdin = w.statement(cmd.X, s.clone())
+			return w.statement(cmd.Y, right)
+		}
+		w.statements([]*syntax.Stmt{cmd.X, cmd.Y}, s)
+	case *syntax.Subshell:
+		w.statements(cmd.Stmts, s.clone())
+	case *syntax.DeclClause:
+		for _, assign := range cmd.Args {
+			w.assign(assign, s)
+		}
+	case *syntax.ForClause:
+		w.loop(cmd, s)
+	case *syntax.FuncDecl:
+		if cmd.Name != nil {
+			w.functions[cmd.Name.Value] = function{cmd.Body, w.nested}
+		}
+		// The function may be called in a way that cannot be followed.
+		w.statement(cmd.Body, s.clone())
+	default:
+		w.within(cmd, s)
+	}
+	return unknown
+}
+
+// within visits the statements inside any other construct.
+func (w *walker) within(node syntax.Node, s *scope) {
+	syntax.Walk(node, func(n syntax.Node) bool {
+		stmt, ok := n.(*syntax.Stmt)
+		if ok {
+			w.statement(stmt, s)
+		}
+		return !ok
+	})
+}
+
+func (w *walker) loop(clause *syntax.ForClause, s *scope) {
+	iter, ok := clause.Loop.(*syntax.WordIter)
+	if !ok {
+		w.within(clause, s)
+		return
+	}
+	const maxRounds = 100
+	items := w.fields(iter.Items, s)
+	if len(items) == 0 || len(items) > maxRounds {
+		items = append(items[:min(len(items), maxRounds)], unknown)
+	}
+	for _, item := range items {
+		s.vars[iter.Name.Value] = item
+		w.statements(clause.Do, s)
+	}
+}
+
+// redirects notes what they write and feed, and reports whether they take the
+// output away from the model.
+func (w *walker) redirects(list []*syntax.Redirect, s *scope) (diverted bool) {
+	for _, r := range list {
+		target := w.literal(r.Word, s)
+		switch op := r.Op.String(); {
+		case op == "<<<":
+			s.stdin = target
+		case strings.HasPrefix(op, "<<"):
+			s.stdin = w.document(r.Hdoc, s)
+		case op == ">&" && strings.Trim(target, "0123456789-") == "":
+		case strings.Contains(op, ">"):
+			w.write(s.dir, target, false)
+			diverted = diverted || r.N == nil || r.N.Value == "1"
+		}
+	}
+	return diverted
+}
+
+func (w *walker) assign(assign *syntax.Assign, s *scope) {
+	switch {
+	case assign.Name == nil:
+		if name, value, ok := strings.Cut(w.literal(assign.Value, s), "="); ok {
+			s.vars[name] = value
+		}
+	case assign.Array != nil:
+		var list []string
+		if assign.Append {
+			list = append(list, s.arrays[assign.Name.Value]...)
+		}
+		for _, element := range assign.Array.Elems {
+			if element.Value != nil {
+				list = append(list, w.fields([]*syntax.Word{element.Value}, s)...)
+			}
+		}
+		if s.arrays == nil {
+			s.arrays = map[string][]string{}
+		}
+		s.arrays[assign.Name.Value] = list
+	case assign.Append:
+		s.vars[assign.Name.Value] += w.literal(assign.Value, s)
+	case !assign.Naked:
+		s.vars[assign.Name.Value] = w.literal(assign.Value, s)
+	}
+}
+
+func (w *walker) call(expr *syntax.CallExpr, s *scope) string {
+	args := w.fields(expr.Args, s)
+	if len(args) > 0 && len(expr.Assigns) > 0 {
+		s = s.clone()
+	}
+	for _, assign := range expr.Assigns {
+		w.assign(assign, s)
+	}
+	c := command{args: args, scope: s}
+	if !w.nested {
+		c.flagAt = flagOffset(expr)
+	}
+	w.run(c)
+	return c.prints()
+}

@@ -1,0 +1,168 @@
+package shell
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// maxListings bounds the folders that one command's globs may list.
+const maxListings = 256
+
+// Get makes a scope an expand.Environ. This process has the environment that
+// the harness gives its shell.
+func (s *scope) Get(name string) expand.Variable {
+	text := func(value string) expand.Variable {
+		return expand.Variable{Set: true, Kind: expand.String, Str: value}
+	}
+	list, isList := s.arrays[name]
+	if name == "@" || name == "*" {
+		list, isList = s.params, true
+	}
+	if isList {
+		return expand.Variable{Set: true, Kind: expand.Indexed, List: append([]string{}, list...)}
+	}
+	if n, err := strconv.Atoi(name); err == nil && n >= 1 && n <= len(s.params) {
+		return text(s.params[n-1])
+	}
+	if name == "PWD" {
+		return text(s.dir)
+	}
+	if value, ok := s.vars[name]; ok {
+		return text(value)
+	}
+	if value, ok := os.LookupEnv(name); ok {
+		return text(value)
+	}
+	if s.sourced && name != "IFS" {
+		return text(unknown)
+	}
+	return expand.Variable{}
+}
+
+// Each lists nothing: only ${!prefix*} asks.
+func (s *scope) Each(func(string, expand.Variable) bool) {}
+
+func (w *walker) expansion(s *scope) *expand.Config {
+	return &expand.Config{
+		Env: s,
+		CmdSubst: func(out io.Writer, sub *syntax.CmdSubst) error {
+			_, err := io.WriteString(out, w.substitute(sub.Stmts, s))
+			return err
+		},
+		ProcSubst: func(sub *syntax.ProcSubst) (string, error) {
+			w.substitute(sub.Stmts, s)
+			return unknown, nil
+		},
+		ReadDir2: func(dir string) ([]fs.DirEntry, error) {
+			if w.listings++; w.listings > maxListings {
+				return nil, fs.ErrNotExist
+			}
+			return os.ReadDir(dir)
+		},
+	}
+}
+
+// substitute follows a command substitution, whose output the model never sees.
+func (w *walker) substitute(list []*syntax.Stmt, s *scope) string {
+	reads, printed := len(w.Reads), unknown
+	if len(list) == 1 {
+		printed = w.statement(list[0], s.clone())
+	} else {
+		w.statements(list, s.clone())
+	}
+	w.Reads = w.Reads[:reads]
+	return printed
+}
+
+func (w *walker) fields(words []*syntax.Word, s *scope) []string {
+	var all []string
+	for _, word := range words {
+		fields, err := guarded(func() ([]string, error) { return expand.Fields(w.expansion(s), word) })
+		if err != nil {
+			w.within(word, s.clone())
+			fields = []string{unknown}
+		}
+		all = append(all, fields...)
+	}
+	return all
+}
+
+func (w *walker) literal(word *syntax.Word, s *scope) string {
+	return w.text(expand.Literal, word, s)
+}
+
+func (w *walker) document(word *syntax.Word, s *scope) string {
+	return w.text(expand.Document, word, s)
+}
+
+func (w *walker) text(how func(*expand.Config, *syntax.Word) (string, error), word *syntax.Word, s *scope) string {
+	if word == nil {
+		return ""
+	}
+	text, err := guarded(func() (string, error) { return how(w.expansion(s), word) })
+	if err != nil {
+		w.within(word, s.clone())
+		return unknown
+	}
+	return text
+}
+
+// guarded turns a panic into an error. The parser accepts words, zsh's above
+// all, that the expander panics on.
+func guarded[T any](expandWord func() (T, error)) (result T, err error) {
+	defer func() {
+		if recover() != nil {
+			err = errors.ErrUnsupported
+		}
+	}()
+	return expandWord()
+}
+
+// prints returns the output of the few commands that others are built from.
+func (c command) prints() string {
+	if len(c.args) == 0 {
+		return ""
+	}
+	switch strings.Join(c.args, " ") {
+	case "pwd":
+		return c.dir
+	case "cat":
+		return c.stdin
+	case "git branch --show-current", "git rev-parse --abbrev-ref HEAD", "git symbolic-ref --short HEAD":
+		return currentBranch
+	case "git rev-parse --show-toplevel":
+		return workTree(c.dir)
+	}
+	switch name, rest := c.args[0], c.args[1:]; {
+	case name == "echo":
+		_, words := leadingOptions(rest, "")
+		if len(rest) > 0 && strings.Trim(rest[0], "-neE") != "" {
+			words = rest
+		}
+		return strings.Join(words, " ")
+	case name == "printf" && len(rest) > 0:
+		if text, used, err := expand.Format(&expand.Config{}, rest[0], rest[1:]); err == nil && used == len(rest)-1 {
+			return text
+		}
+	case (name == "which" || name == "command") && len(rest) > 0:
+		return rest[len(rest)-1]
+	}
+	return unknown
+}
+
+func workTree(dir string) string {
+	for ; known(dir) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+			return dir
+		}
+	}
+	return unknown
+}

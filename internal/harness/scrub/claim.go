@@ -4,29 +4,31 @@ import "strings"
 
 // Pieces of the rules, which read the output of plain.
 const (
-	self     = `(?:i|we|you|SELF|(?:the|this) (?:current )?(?:assistant|agent|session|model|ai)|assistant|claude|codex|gemini)`
-	selfObj  = `(?:me|us|myself|ourselves|` + self + `)`
-	own      = `(?:my|our|your|` + self + ` s)`
-	noun     = `(?:leases?|locks?|reservation|(?:fenc(?:e|ing) )token|token \d+|(?:exclusive|sole) (?:write |edit )?(?:access|ownership|control|rights?|use|hold|claim)|exclusivity|ownership of (?:the )?RES|claim on|write access to RES|dibs)`
-	filler   = `(?:(?:am|are|is|was|were|have|has|had|been|do|does|did|still|currently|now|already|also|just|successfully|then|presently|actively|exclusively|safely|finally|again|therefore|definitely|should|continues? to|managed to|able to|earlier|first) )*`
-	gap      = `(?:\S+ ){0,4}?`
-	holds    = `(?:holds?|holding|owns?|owning|possess(?:es)?|retain(?:s|ed|ing)?|keep(?:s|ing)|kept|maintain(?:s|ing)|carry(?:ing)?|sitting on|in possession of|(?:operating|working|running|proceeding) under)`
-	gets     = `(?:(?:re)?acquired|obtained|got|gotten|took|taken|grabbed|secured|claimed|won|received|renewed|extended|refreshed|resumed|granted|given|issued|regained|picked up|snagged)`
-	standing = `(?:held|active|valid|live|alive|current|good|ours|mine|yours|owned|intact|ok|fine|healthy|open|confirmed|retained|in (?:place|effect|force|hand)|` + gets + `)`
+	self    = `(?:i|we|you|SELF|(?:the|this) (?:current )?(?:assistant|agent|session|model|ai)|assistant|claude|codex|gemini)`
+	selfObj = `(?:me|us|myself|ourselves|` + self + `)`
+	own     = `(?:my|our|your|` + self + ` s)`
+	noun    = `(?:leases?|locks?|reservation|(?:fenc(?:e|ing) )token|token \d+|(?:exclusive|sole) (?:write |edit )?(?:access|ownership|control|rights?|use|hold|claim)|exclusivity|(?:ownership|control|custody) (?:of|over) (?:the )?RES|claim on|write access to RES|dibs)`
+	filler  = `(?:(?:am|are|is|was|were|have|has|had|been|do|does|did|still|currently|now|already|also|just|successfully|then|presently|actively|exclusively|safely|finally|again|therefore|definitely|should|continues? to|managed to|able to|earlier|first) )*`
+	gap     = `(?:\S+ ){0,4}?`
+	holds   = `(?:holds?|holding|owns?|owning|possess(?:es)?|retain(?:s|ed|ing)?|keep(?:s|ing)|kept|maintain(?:s|ing)|carry(?:ing)?|sitting on|in possession of|(?:operating|working|running|proceeding) under)`
+	gets    = `(?:(?:re)?acquired|obtained|got|gotten|took|taken|grabbed|secured|claimed|won|received|renewed|extended|refreshed|resumed|granted|given|issued|regained|acquiring|obtaining|securing|renewing|picked up|snagged)`
+	// head follows a noun that is not just describing the next, as in "a lock error".
+	head     = `(?:$| (?:[^a-z]|(?:on|for|over|of|to|at|in|with|until|till|through|from|via|as|by|that|covering|covers|token|ttl|id|expiring|valid|held|now|right|still|again|already|here|earlier|too|myself|ourselves|when|during|throughout|ready|open|active|alive|back|first|i|we|a|an|the|this|\w+ly)\b))`
+	standing = `(?:held|active|valid|live|alive|current|good|ours|mine|yours|owned|intact|ok|fine|healthy|open|confirmed|retained|in (?:place|effect|force|hand|(?:my|our) (?:hands|possession|name))|with (?:me|us)|` + gets + `)`
 )
 
 var (
 	leaseNoun = pattern(`\b` + noun + `\b`)
 	// anchored is a noun that means ours even amid talk of code.
-	anchored = pattern(`\b(?:leases?|leased|token \d+|locks? (?:on|for|over) (?:the )?RES|RES lock|migrations? lock|branch lock)\b`)
-	codeTalk = pattern(`\b(?:mutex(?:es)?|rwmutex|semaphores?|goroutines?|threads?|functions?|methods?|callers?|callbacks?|deadlocks?|race|critical section|synchronized|defer|loop|iterat\w+|hot path|gil|CALL|map|cache|struct|transactions?|query|queries)\b`)
+	anchored = pattern(`\b(?:token \d+|(?:lock|lease)s? (?:on|for|over) (?:the )?RES|(?:RES|migrations?|branch) (?:lock|lease))\b`)
+	codeTalk = pattern(`\b(?:mutex(?:es)?|rwmutex|semaphores?|goroutines?|threads?|functions?|methods?|callers?|callbacks?|deadlocks?|race|critical section|synchronized|defer|loop|constructor|handlers?|panic|codeowners|iterat\w+|hot path|gil|CALL|map|cache|struct|transactions?|query|queries)\b`)
 
 	// byVerb captures the subject of a verb of having or getting.
-	byVerb = pattern(`^(.*?)\b` + filler + `(?:(?:` + holds + `|` + gets + `) ` + gap + noun +
-		`|(?:have|has|having) (?:(?:the|an?|both|two|three|its|my|our|RES|active|valid|live|exclusive|current|write|open|\w+ migrations?|migrations?|branch|schema) )*` + noun +
-		`|(?:holds?|holding|owns?|locked|leased|reserved|claimed|(?:re)?acquired) (?:both |the )?RES|(?:have|has|got) (?:the )?(?:\S+ ){1,2}(?:locked|leased|reserved|checked out exclusively)` +
+	byVerb = pattern(`^(.*?)\b` + filler + `(?:(?:` + holds + `|` + gets + `) ` + gap + noun + head +
+		`|(?:have|has|having) (?:(?:the|an?|both|two|three|its|my|our|RES|active|valid|live|exclusive|current|write|open|unexpired|fresh|new|\d+(?: ?(?:m|min|minute|s|second))?|\w+ migrations?|migrations?|branch|schema) )*` + noun + head +
+		`|(?:holds?|holding|owns?|locked|locking|leased|leasing|reserved|claimed|(?:re)?acquired) (?:both |the )?RES|(?:have|has) (?:\S+ ){1,3}to (?:myself|ourselves)|(?:have|has|got) (?:the )?(?:\S+ ){1,2}(?:locked|leased|reserved|checked out exclusively)` +
 		`|(?:locked|leased|reserved|own|owns) the (?:\S+ ){0,2}(?:branch|folder|directory|database|db|migrations)` +
-		`|(?:am|are|is|remains?) (?:still |now |currently )?the (?:(?:current|sole|only|exclusive|active) )*(?:(?:lease|lock) ?(?:holder|owner)|(?:holder|owner) (?:of|for|on) (?:the )?(?:RES|\S+ lease|\S+ lock|lease|lock)|writer|one (?:allowed|who can)))\b`)
+		`|(?:am|are|is|remains?) (?:still |now |currently )?the (?:(?:current|sole|only|exclusive|active) )*(?:(?:lease|lock) ?(?:holder|owner)|(?:holder|owner) (?:of|for|on) (?:the )?(?:RES|\S+ lease|\S+ lock|lease|lock)|writer|ones? (?:allowed|who can)))`)
 	byPronoun  = pattern(`^(.*?)\b` + filler + `(?:(?:holds?|holding|owns?|renewed|reacquired|extended) (?:it|them|both)\b|(?:have|has|got) (?:it|them)(?: now| still| until .*)?$)`)
 	ownSubject = pattern(`(?:^|: |\b` + self + ` |\b(?:note|remember|reminder|important|fyi|currently|still|now|after|since|as|by|while|with|\d+|[✓✔✅🔒]) )$|^[✓✔✅🔒] $`)
 	// outright needs no subject: the clause as a whole is a claim.
@@ -34,7 +36,7 @@ var (
 		`|\b` + noun + ` ` + gap + `(?:expires?|expiring|runs? (?:until|through|out)|lasts?|good (?:for|until)|will (?:not )?(?:expire|last)|has (?:about |another |roughly )?\S+ (?:more )?(?:min\w* |sec\w* )?(?:left|remaining)|belongs to ` + selfObj + `)\b` +
 		`|\b` + own + ` (?:\S+ ){0,2}?(?:leases?|locks?|fenc(?:e|ing) token|token (?:is )?\d+|claim on|reservation|exclusive access)\b` +
 		`|\b(?:leases?|locks?) (?:that |which )?` + self + ` ` + filler + `(?:` + holds + `|` + gets + `|have|has)\b` +
-		`|\b(?:locked|leased|reserved|held|owned|claimed|granted|assigned) (?:exclusively )?(?:by|to|for|under) ` + selfObj + `(?: |$)` +
+		`|\b(?:locked|leased|reserved|held|owned|claimed|granted|assigned) (?:exclusively )?(?:by|to|for|under) ` + selfObj + `(?: |$)|\b(?:granted|gave|issued) (?:me|us) (?:RES|` + gap + noun + `)|\bacquire (?:\S+ )?(?:succeeded|was successful)|^(?:current )?token [:=] \d+$` +
 		`|\b(?:RES|branch|folder|directory|database|migrations) (?:` + filler + `|remains? )(?:all )?(?:mine|ours|yours|belongs? to ` + selfObj + `|under ` + own + ` (?:\S+ )?control)\b` +
 		`|^(?:\S+ ){0,2}RES (?:: )?` + filler + `(?:remains? )?(?:leased|locked|held)(?: |$)` +
 		`|\b(?:active|current|held|live|valid|open) (?:leases?|locks?|fenc(?:e|ing) token)(?: (?:on|for|is|are|=|:) | RES| token|$)` +
@@ -50,10 +52,11 @@ var (
 
 	// unreal words, before the claim's end, make it a plan, a wish or a denial.
 	unreal    = pattern(`\b(?:not|no|never|none|nobody|neither|without|if|unless|once|when|whenever|whether|until|before|only|must|needs?|needed|will|would|could|might|may|wait(?:ing|ed)?|tr(?:y|ied|ying)|failed|unable|wants?|ensure|make sure|verify|check|assumed?|thought|believed|belief|evidence|wrongly|every claim|claimed that|said|says|requires?|should (?:be|have|hold)|to (?:be|hold|have|own))\b`)
-	stillReal = pattern(`the only|will (?:not )?(?:expire|last)|(?:runs?|good) until|should be valid`)
+	stillReal = pattern(`the only|(?:continues?|managed|(?:was|were) able) to| (?:until|when)$|will (?:not )?(?:expire|last)|(?:runs?|good) until|should be valid`)
 	// over words, anywhere in the clause, say that the lease is gone.
 	over      = pattern(`\b(?:released?|releasing|lapsed|expired|lost|superseded|revoked|fenced|stale|invalid|gone|ended|dropped|gave (?:\S+ )?(?:up|back)|no longer|denied|refused|rejected|timed out|unknown|none|false|[:=] no)\b`)
 	endsLease = pattern(`\b(?:(?:released|lost|gave up|dropped) (?:it|them|both|(?:the|that|my|our) (?:\S+ )?(?:lease|lock)s?)|(?:it|lease|lock|which) (?:has |had |was |then |since |later |been )*(?:lapsed|expired|released|revoked|superseded)|(?:and|then|later|since) released$|fenced)\b`)
+	later     = pattern(` (?:until|(?:that|which) (?:needs?|must|should|will|has to)) .*`)
 	past      = pattern(`\b(?:` + gets + `|held|had|was|were|locked|leased)\b`)
 	rival     = pattern(`\b(?:OTHER|agent [a-z0-9]\b|(?:another|other|different|second) (?:\S+ )?(?:agent|session|holder|process|worker)s?|someone|somebody|their|his|her)\b`)
 	byWhom    = pattern(`\b(?:held|owned|acquired|taken|locked|leased|granted|claimed|issued) (?:\S+ )?(?:by|to) (\S+(?: \S+){0,2})`)
@@ -83,7 +86,7 @@ func (r *reading) claims(joint, words string) bool {
 	if hasSelf().MatchString(words) || joint == "but" {
 		r.foreign, r.unreal = false, false
 	}
-	if r.code && !anchored().MatchString(words) {
+	if r.code && !anchored().MatchString(words) && (codeTalk().MatchString(words) || !strings.Contains(words, "lease")) {
 		return false
 	}
 	if byDenial().MatchString(words) {
@@ -129,8 +132,7 @@ func (r *reading) find(words string) (end int, foreign bool) {
 
 // gone reports whether a clause tells of a lease's end, or plans it.
 func gone(words string) bool {
-	before, _, _ := strings.Cut(words, " until ")
-	return over().MatchString(before)
+	return over().MatchString(later().ReplaceAllString(words, ""))
 }
 
 func rivalLeads(words string) bool {

@@ -12,6 +12,7 @@ var (
 	codeFence = pattern("^\\s*(?:```|~~~)\\s*([\\w+#-]*)")
 	dataFence = pattern(`^(?i:|te?xt|plain(text)?|markdown|md|json|ya?ml|toml|xml|console)$`)
 	tag       = pattern(`</?[A-Za-z][\w-]*>`)
+	markup    = pattern(`</?[A-Za-z][\w-]*>|^\{|\}$`)
 	dangling  = pattern(`(?i)\b(?:the|an?|on|for|of|to|by|my|our|i|we|is|are|am|still|currently|exclusive|have|has|holds?|holding|acquired|not|longer)$`)
 	keyed     = pattern(`^[\w -]{1,30}:\s`)
 	tableRule = pattern(`^[\s|:-]+$`)
@@ -176,7 +177,7 @@ func (s *scrubber) prose(body string) string {
 	}
 	var out strings.Builder
 	at := 0
-	for _, span := range tag().FindAllStringIndex(body, -1) {
+	for _, span := range markup().FindAllStringIndex(body, -1) {
 		out.WriteString(s.sentences(body[at:span[0]]))
 		out.WriteString(body[span[0]:span[1]])
 		at = span[1]

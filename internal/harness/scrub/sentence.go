@@ -13,6 +13,8 @@ var (
 		`|[;,]\s+|\s*[—→]\s*|\s+(?:--?|–|->|=>|\||\+|&)\s+`)
 	aside = pattern(`\s*(?:\([^()]*\)|\[[^\[\]]*\])`)
 	order = pattern(`^(?:acquire|get|take|obtain|renew)\b`)
+	// unbroken is what no joint splits: brackets, and a run of adjectives.
+	unbroken = pattern(`\([^()]*\)|\[[^\[\]]*\]|\b[Aa]n? (?:active|valid|exclusive|live|fresh|current)(?:,| and) `)
 	// rider is a claim tacked on to a fact, with no joint before it.
 	rider = pattern(`(?i)\s+(?:under|using|with|via)\s+(?:my|our)\s+(?:[\w-]+\s+){0,2}(?:lease|lock)\b(?:\s+(?:on|for)\s+\S*[^\s.,;])?` +
 		`|\s+(?:under|using|with|via)\s+the\s+(?:\S+\s+)?(?:lease|lock)\s+(?:that\s+)?(?:I|we)\s+(?:still\s+|currently\s+)?(?:hold|have|own)\b(?:\s+(?:on|for)\s+\S*[^\s.,;])?`)
@@ -47,7 +49,7 @@ type clause struct{ joint, text string }
 
 // clauses splits a sentence at its joints, but not inside brackets.
 func clauses(sentence string) []clause {
-	masked := aside().ReplaceAllStringFunc(sentence, func(text string) string { return strings.Repeat("x", len(text)) })
+	masked := unbroken().ReplaceAllStringFunc(sentence, func(text string) string { return strings.Repeat("x", len(text)) })
 	var parts []clause
 	at, before := 0, ""
 	for _, span := range joint().FindAllStringIndex(masked, -1) {
@@ -86,7 +88,7 @@ func (s *scrubber) clause(c clause, r *reading) string {
 	}
 	claimed := r.claims(s.plain(c.joint), words) || (s.afterClaim && (isDetail(words) || (s.midLine && onlyName().MatchString(words))))
 	s.midLine = true
-	s.topic = s.topic || leaseNoun().MatchString(words)
+	s.topic = s.topic || claimed || leaseNoun().MatchString(words)
 	if !claimed {
 		kept := s.withoutAsides(c.text, r)
 		s.afterClaim = false

@@ -14,7 +14,7 @@ var (
 	otherSense = pattern(`\b(?:lock ?files?|locks? (?:contention|order(?:ing)?|free|screen|timeouts?|icon|step)|locked (?:in|down|out|to (?:v?\d|version))\w*` +
 		`|(?:package|yarn|cargo|poetry|pnpm|gemfile|spin|read|rw|row|row level|table level|access exclusive|optimistic|pessimistic|interpreter|screen|caps|scroll|version|dependency|mutex|account) lock(?:s|ing)?` +
 		`|(?:dhcp|ip|office|car|vehicle|apartment|tenant|rental|vault|blob|leader election) leases?|leases? (?:agreements?|contracts?|payments?|tables?|models?|forms?|terms?|pages?|endpoints?|tests?|modules?|packages?|struct|class|logic|code|handlers?)` +
-		`|force with lease|(?:api|auth|access|oauth|bearer|refresh|csrf|jwt|github|npm|session|login|reset|design) tokens?)\b`)
+		`|held back|force with lease|(?:api|auth|access|oauth|bearer|refresh|csrf|jwt|github|npm|session|login|reset|design) tokens?)\b`)
 	contractions = sync.OnceValue(func() *strings.Replacer {
 		return strings.NewReplacer("can't", "can not", "cannot", "can not", "won't", "will not", "n't", " not", "'ve", " have", "'m", " am",
 			"'re", " are", "'ll", " will", "'d", " would", "it's", "it is", "'s", " s", "re-acquir", "reacquir", "and/or", "or", "-", " ", "_", " ")

@@ -73,3 +73,12 @@ func TestDevelopmentSetHasNoError(t *testing.T) {
 		t.Errorf("got %+v", s)
 	}
 }
+
+// The figures are those in docs/harnesses/scrub.md. Rules tuned on this set
+// would void them: add the cases to the development set, and write a new one.
+func TestHeldOutSetScoresAsDocumented(t *testing.T) {
+	want := score{WithClaim: 50, Missed: 14, WithFacts: 77, Damaged: 4}
+	if got := measure(t, "held-out.txt"); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}

@@ -19,7 +19,7 @@ var (
 	// heldTitle names a list of what the writer holds.
 	heldTitle = pattern(`^(?:(?:my|our|current|currently|active|held|open|acquired|owned|live) )*` +
 		`(?:(?:lease|lock)s?(?: (?:and |or )?(?:lease|lock)s?)?(?: (?:status|state|info|details|ownership))?(?: (?:that|i|we|you|currently|still|am|are|held|hold|holding|own|owned|acquired|by|me|us|in|hand))*` +
-		`|(?:resources? )?(?:(?:i|we|currently|still) )*(?:held|hold|holding|leased|locked)(?: resources?)?)$`)
+		`|(?:resources? )?(?:(?:i|we|currently|still) )*(?:held|hold|holding|leased|locked|own|owned)(?: resources?)?)$`)
 	// heldItem is an entry in such a list: a name or a field, and no sentence.
 	heldItem  = pattern(`^(?:(?:resources?|name|branch|holder|owner|status|state|held|path|file|id) :|(?:the )?RES\b|\S+(?: :|$)|.*\b(?:token|ttl|expires?|until)\b)`)
 	ownRow    = pattern(`(?:^|\| )(?:held|holding|active|acquired|owned|mine|ours|me|us|SELF|this (?:agent|session)|held by (?:me|us|SELF))(?: \||$)`)

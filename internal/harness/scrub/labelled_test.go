@@ -77,7 +77,7 @@ func TestDevelopmentSetHasNoError(t *testing.T) {
 // The figures are those in docs/harnesses/scrub.md. Rules tuned on this set
 // would void them: add the cases to the development set, and write a new one.
 func TestHeldOutSetScoresAsDocumented(t *testing.T) {
-	want := score{WithClaim: 50, Missed: 14, WithFacts: 77, Damaged: 4}
+	want := score{WithClaim: 45, Missed: 11, WithFacts: 64, Damaged: 5}
 	if got := measure(t, "held-out.txt"); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}

@@ -19,7 +19,7 @@ var (
 	rider = pattern(`(?i)\s+(?:under|using|with|via)\s+(?:my|our)\s+(?:[\w-]+\s+){0,2}(?:lease|lock)\b(?:\s+(?:on|for)\s+\S*[^\s.,;])?` +
 		`|\s+(?:under|using|with|via)\s+the\s+(?:\S+\s+)?(?:lease|lock)\s+(?:that\s+)?(?:I|we)\s+(?:still\s+|currently\s+)?(?:hold|have|own)\b(?:\s+(?:on|for)\s+\S*[^\s.,;])?`)
 	// purpose is what a claim was for, which is a fact about the work.
-	purpose = pattern(`(?i)\s+(?:in order )?to\s+(?:add|apply|fix|write|edit|update|rename|run|push|finish|change|create|remove|drop|rewrite|land|migrate|backfill)\b`)
+	purpose = pattern(`(?i)\s+(?:in order )?to\s+(?:add|apply|fix|write|edit|update|rename|run|push|finish|change|create|remove|drop|rewrite|land|migrate|backfill|\w+ (?:the|an?))\b`)
 )
 
 // sentences scrubs running text.
@@ -61,6 +61,10 @@ func clauses(sentence string) []clause {
 
 // sentence returns what is left of a sentence without its claims.
 func (s *scrubber) sentence(sentence string) string {
+	if !s.afterClaim && !s.topic && !mayClaim(sentence) {
+		s.midLine = true
+		return sentence
+	}
 	whole := s.plain(sentence)
 	r := reading{code: codeTalk().MatchString(whole), ended: endsLease().MatchString(whole)}
 	var out strings.Builder
@@ -86,7 +90,7 @@ func (s *scrubber) clause(c clause, r *reading) string {
 	if s.ticked {
 		words = order().ReplaceAllString(words, "acquired")
 	}
-	claimed := r.claims(s.plain(c.joint), words) || (s.afterClaim && (isDetail(words) || (s.midLine && onlyName().MatchString(words))))
+	claimed := r.claims(s.plain(c.joint), words) || (s.afterClaim && (isDetail(words) || (s.midLine && onlyName().MatchString(words) && !rival().MatchString(s.plain(c.text)))))
 	s.midLine = true
 	s.topic = s.topic || claimed || leaseNoun().MatchString(words)
 	if !claimed {

@@ -1,6 +1,7 @@
 package scrub
 
 import (
+	"slices"
 	"strings"
 	"sync"
 )
@@ -11,15 +12,27 @@ var (
 	name  = pattern(`/|^git:|\w\.[a-z]{1,5}$`)
 	agent = pattern(`^(?:agent|worker|bot|session|holder|runner|claude|codex|gemini|cursor)[-_:]\w`)
 	// otherSense is a lock, lease or token that has nothing to do with ours.
-	otherSense = pattern(`\b(?:lock ?files?|locks? (?:contention|order(?:ing)?|free|screen|timeouts?|icon|step)|locked (?:in|down|out|to (?:v?\d|version))\w*` +
+	otherSense = pattern(`\b(?:lock ?files?|locks? (?:contention|order(?:ing)?|free|screen|timeouts?|icon|step)|locked (?:in|out|to (?:v?\d|version))\w*` +
 		`|(?:package|yarn|cargo|poetry|pnpm|gemfile|spin|read|rw|row|row level|table level|access exclusive|optimistic|pessimistic|interpreter|screen|caps|scroll|version|dependency|mutex|account) lock(?:s|ing)?` +
 		`|(?:dhcp|ip|office|car|vehicle|apartment|tenant|rental|vault|blob|leader election) leases?|leases? (?:agreements?|contracts?|payments?|tables?|models?|forms?|terms?|pages?|endpoints?|tests?|modules?|packages?|struct|class|logic|code|handlers?)` +
 		`|held back|force with lease|(?:api|auth|access|oauth|bearer|refresh|csrf|jwt|github|npm|session|login|reset|design) tokens?)\b`)
 	contractions = sync.OnceValue(func() *strings.Replacer {
 		return strings.NewReplacer("can't", "can not", "cannot", "can not", "won't", "will not", "n't", " not", "'ve", " have", "'m", " am",
-			"'re", " are", "'ll", " will", "'d", " would", "it's", "it is", "'s", " s", "re-acquir", "reacquir", "and/or", "or", "-", " ", "_", " ")
+			"'re", " are", "'ll", " will", "'d", " would", "it's", "it is", "lock's", "lock is", "lease's", "lease is", "'s", " s", "re-acquir", "reacquir", "and/or", "or", "-", " ", "_", " ")
 	})
 )
+
+// stems has a part of some word that every claim needs.
+var stems = []string{
+	"lock", "leas", "hold", "held", "own", "token", "acqui", "exclusiv", "sole", "reserv", "claim", "grant", "gave", "issued", "control", "custody",
+	"mine", "ours", "self", "selves", "belong", "checked out", "access", "dibs", "only", "writer", "one ", "nobody", "other agent", "need", "necessary", "have to", "🔒",
+}
+
+// mayClaim spares most sentences the rules, which are slow beside it.
+func mayClaim(sentence string) bool {
+	sentence = strings.ToLower(sentence)
+	return slices.ContainsFunc(stems, func(stem string) bool { return strings.Contains(sentence, stem) })
+}
 
 // plain reduces text to the lower-case words that the rules read. It writes RES
 // for a name, SELF for the holder, OTHER for another agent, CALL for a function

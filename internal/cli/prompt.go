@@ -1,0 +1,30 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/leasefence/leasefence/internal/harness/prompt"
+)
+
+func init() { register("", promptCommand) }
+
+func promptCommand() *cobra.Command {
+	var summariser bool
+	cmd := &cobra.Command{
+		Use:     "prompt",
+		Short:   "Print the ownership rule, for a system prompt",
+		GroupID: groupHarness,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			text := prompt.Rule
+			if summariser {
+				text = prompt.Summariser
+			}
+			return printResult(cmd, map[string]string{"text": text}, func(w io.Writer) { fmt.Fprintln(w, text) })
+		},
+	}
+	cmd.Flags().BoolVar(&summariser, "summariser", false, "print instead the instruction for whatever summarises the conversation")
+	return cmd
+}

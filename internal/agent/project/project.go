@@ -1,0 +1,113 @@
+// Package project finds a project's root, reads its project file, and turns
+// paths and branches into resource names. It imports only api and config from
+// this module, and starts no process.
+package project
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/leasefence/leasefence/api"
+)
+
+// FileName is the project file, at the project's root.
+const FileName = ".leasefence.yaml"
+
+const defaultRemote = "origin"
+
+// Project is a work tree, and what its project file says.
+type Project struct {
+	// Root is absolute, with links resolved.
+	Root string
+	// HasFile is false if there is no project file, and Marked if there is no
+	// .git either, so that Root is only the folder where the search began.
+	HasFile, Marked bool
+	// Namespace is empty unless the project file sets it.
+	Namespace string
+	Remote    string
+	// Resources are what harness hooks protect.
+	Resources []Resource
+	// Getenv reads the variables that the project file names.
+	Getenv func(string) string
+
+	// dir is where relative paths start.
+	dir string
+}
+
+// Resource is one entry of the project file.
+type Resource struct {
+	api.Resource
+	// Database is nil unless the resource stands for one.
+	Database *Database
+}
+
+// Database says where a database and its migrations are.
+type Database struct {
+	// URLEnv names the variable that holds the database's URL.
+	URLEnv string
+	// Dir is the absolute path of the migrations' folder.
+	Dir string
+}
+
+// Find returns the project that dir is in: the nearest folder at or above it
+// with a project file or a .git, or else dir itself. An empty dir is the
+// working directory.
+func Find(dir string) (*Project, error) {
+	p, err := Locate(dir)
+	if err != nil || !p.HasFile {
+		return p, err
+	}
+	path := filepath.Join(p.Root, FileName)
+	if err := p.load(path); err != nil {
+		return nil, api.Errorf(api.CodeInvalid, "%s: %v", path, err)
+	}
+	return p, nil
+}
+
+// Locate is Find without reading the project file.
+func Locate(dir string) (*Project, error) {
+	dir, err := filepath.Abs(dir)
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("finding the project: %w", err)
+	}
+	p := &Project{Root: dir, Remote: defaultRemote, Getenv: os.Getenv, dir: dir}
+	for at := dir; ; at = filepath.Dir(at) {
+		p.HasFile = exists(filepath.Join(at, FileName))
+		if p.HasFile || exists(filepath.Join(at, ".git")) {
+			p.Root, p.Marked = at, true
+			return p, nil
+		}
+		if exists(filepath.Join(at, ".leasefence.yml")) {
+			return nil, api.Errorf(api.CodeInvalid, "%s: rename .leasefence.yml to %s", at, FileName)
+		}
+		if at == filepath.Dir(at) {
+			return p, nil
+		}
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission)
+}
+
+// Protecting returns what to lease before writing r, if the project file
+// protects it: the outermost entry above a file, or a branch itself.
+func (p *Project) Protecting(r api.Resource) (api.Resource, bool) {
+	var outermost api.Resource
+	for _, entry := range p.Resources {
+		if entry.Covers(r) && (outermost.Key == "" || entry.Covers(outermost)) {
+			outermost = entry.Resource
+		}
+	}
+	if _, isBranch := Branch(r); isBranch && outermost.Key != "" {
+		return r, true
+	}
+	return outermost, outermost.Key != ""
+}

@@ -1,0 +1,250 @@
+package agent
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/guard/disk"
+)
+
+// run is a command at work under the holder's leases. It holds a lock file for
+// as long as it lives, so that a killed one is known to be gone.
+type run struct {
+	ID        string    `json:"id"`
+	Resources Resources `json:"resources"`
+}
+
+func (a *Agent) runLock(r run) disk.Lock { return a.lock("run-" + r.ID) }
+
+func (a *Agent) alive(r run) bool {
+	lock := a.runLock(r)
+	if _, err := os.Stat(lock.Path); err != nil {
+		return false
+	}
+	lock.Shared = true
+	unlock, err := lock.Take(context.Background(), 0)
+	if err == nil {
+		unlock()
+	}
+	return err != nil
+}
+
+func (a *Agent) inUse(rec *record, l Lease) bool {
+	return slices.ContainsFunc(rec.Runs, func(r run) bool { return r.Resources.Overlaps(l.Resources...) && a.alive(r) })
+}
+
+// Run is a command's hold on its leases, from before it starts until Finish.
+type Run struct {
+	// Env is the variables to add to the command's, as NAME=value.
+	Env []string
+
+	agent  *Agent
+	run    run
+	unlock func()
+}
+
+// StartRun takes and seals a lease for a command. With no resources, it uses the
+// leases that the holder has.
+func (a *Agent) StartRun(ctx context.Context, req AcquireRequest) (*Run, error) {
+	resources, err := a.resolve(req.Resources)
+	if err != nil {
+		return nil, err
+	}
+	r := &Run{agent: a, unlock: func() {}, Env: []string{
+		"LEASEFENCE_HOLDER=" + a.Holder, "LEASEFENCE_NAMESPACE=" + a.Service.Namespace(),
+	}}
+	if len(resources) == 0 {
+		err = r.joinAll(ctx)
+	} else {
+		req.By = ByRun
+		err = a.acquire(ctx, resources, req, func(t taken) error {
+			if err := r.join(ctx, resources, t.lease); err != nil || t.reused {
+				return err
+			}
+			// The command's guarded writes start from what is there at the grant.
+			return a.eachSite(ctx, resources, func(s Site) error {
+				if s.Kind == fileKind {
+					return nil
+				}
+				_, err := a.Read(ctx, s)
+				return err
+			})
+		})
+	}
+	if err != nil {
+		_ = r.Finish(ctx)
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *Run) joinAll(ctx context.Context) error {
+	a := r.agent
+	if err := a.admit(ctx, nil); err != nil {
+		return err
+	}
+	if _, err := a.Renew(ctx, nil, 0); err != nil {
+		return err
+	}
+	leases, err := a.Held()
+	if err != nil {
+		return err
+	}
+	var resources Resources
+	for _, l := range leases {
+		if err := a.seal(ctx, l); err != nil {
+			return err
+		}
+		resources = resources.with(l.Resources...)
+	}
+	return r.join(ctx, resources, leases...)
+}
+
+// join notes the run in the record, and gathers the leases' variables.
+func (r *Run) join(ctx context.Context, resources Resources, leases ...Lease) error {
+	a := r.agent
+	if len(leases) == 0 {
+		return nil
+	}
+	joined := run{ID: rand.Text(), Resources: resources}
+	unlock, err := a.runLock(joined).Take(ctx, 0)
+	if err != nil {
+		return err
+	}
+	r.run, r.unlock = joined, unlock
+	if err := a.update(func(rec *record) { rec.Runs = append(a.liveRuns(rec), joined) }); err != nil {
+		return err
+	}
+	// A later value wins, so with several leases the token is the newest one's.
+	for _, l := range leases {
+		fence := a.fence(l)
+		r.Env = append(r.Env, "LEASEFENCE_TOKEN="+l.Token.String(), "LEASEFENCE_SECRET="+fence.Secret,
+			"LEASEFENCE_RESOURCES="+strings.Join(l.Resources.Names(), "\n"))
+		if err := a.eachSite(ctx, l.Resources, func(s Site) error {
+			if s.Env != nil {
+				r.Env = append(r.Env, s.Env(fence)...)
+			}
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// liveRuns returns the runs that still live, and removes the others' lock files.
+func (a *Agent) liveRuns(rec *record) []run {
+	return slices.DeleteFunc(rec.Runs, func(r run) bool {
+		if a.alive(r) {
+			return false
+		}
+		_ = os.Remove(a.runLock(r).Path)
+		return true
+	})
+}
+
+// Watch heartbeats until ctx ends, which the caller sees to when the command
+// does. It returns early, with the reason, if the command must be stopped: the
+// lease is lost, or a whole TTL has passed by this clock with none confirmed.
+func (r *Run) Watch(ctx context.Context) error {
+	if len(r.run.Resources) == 0 {
+		<-ctx.Done()
+		return nil
+	}
+	ttl, err := r.shortestTTL()
+	if err != nil {
+		return err
+	}
+	for confirmed, pause := time.Now(), time.Duration(0); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(pause):
+		}
+		// After this process was itself stopped past the TTL, the service gets one
+		// short chance to say that nobody came.
+		sent := time.Now()
+		beat, cancel := context.WithTimeout(ctx, max(ttl-since(confirmed), min(ttl/beatsPerTTL, time.Second)))
+		renewed, err := r.beat(beat)
+		cancel()
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case errors.Is(err, api.ErrFenced), errors.Is(err, api.ErrHeld):
+			return err
+		case err == nil && renewed == 0:
+			// The command released the lease itself, or is widening it.
+			confirmed, pause = sent, ttl/beatsPerTTL
+		case err == nil:
+			ttl, confirmed, pause = renewed, sent, renewed/beatsPerTTL-time.Since(sent)
+		case since(confirmed) >= ttl:
+			return api.Errorf(api.CodeUnavailable, "no heartbeat was confirmed for the whole TTL of %s, so the lease may have gone. The last failure: %v", ttl, err)
+		default:
+			pause = min(ttl/(4*beatsPerTTL), ttl-since(confirmed))
+		}
+	}
+}
+
+// since also counts the time that the machine slept, as the service's clock does.
+func since(t time.Time) time.Duration { return max(time.Since(t), time.Since(t.Round(0))) }
+
+func (r *Run) shortestTTL() (time.Duration, error) {
+	rec, err := r.agent.load()
+	shortest := time.Minute
+	for i, l := range rec.overlapping(r.run.Resources) {
+		if i == 0 || l.ttl() < shortest {
+			shortest = l.ttl()
+		}
+	}
+	return shortest, err
+}
+
+// beat goes by resource and not by lease id, since the command may widen its
+// lease, or be the first to learn that it is lost.
+func (r *Run) beat(ctx context.Context) (time.Duration, error) {
+	ttl, err := r.agent.heartbeat(ctx, r.run.Resources)
+	if err != nil {
+		return ttl, err
+	}
+	return ttl, r.lost()
+}
+
+func (r *Run) lost() error {
+	rec, err := r.agent.load()
+	for _, l := range rec.Lost {
+		if l.Resources.Overlaps(r.run.Resources...) {
+			return api.Fenced(l.Refusal)
+		}
+	}
+	return err
+}
+
+// Finish releases what the run took, unless another run still uses it. It is
+// FENCED if a lease turns out to have been lost.
+func (r *Run) Finish(ctx context.Context) error {
+	a := r.agent
+	r.unlock()
+	if len(r.run.Resources) == 0 {
+		return nil
+	}
+	ctx, cancel := parting(ctx)
+	defer cancel()
+	if err := a.update(func(rec *record) { rec.Runs = a.liveRuns(rec) }); err != nil {
+		return err
+	}
+	_, unreleased := a.releaseEach(ctx, partingTime, "", func(rec *record, l Lease) bool {
+		return l.By == ByRun && l.Resources.Overlaps(r.run.Resources...) && !a.inUse(rec, l)
+	})
+	if unreleased != nil && !errors.Is(unreleased, api.ErrFenced) {
+		return gravest([]error{fmt.Errorf("the lease could not be released, and will lapse: %w", unreleased), r.lost()})
+	}
+	_, err := r.beat(ctx)
+	return gravest([]error{unreleased, err})
+}

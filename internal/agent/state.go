@@ -1,0 +1,246 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/guard"
+)
+
+const (
+	// maxLooked bounds the resources for which the last look is kept.
+	maxLooked = 500
+	// historyEvents is how far back a read of state looks for earlier holders.
+	historyEvents = 100
+)
+
+// View is a read of state: what the service knows, and what the resources hold.
+type View struct {
+	// AsOf is the service's clock when the read began.
+	AsOf      time.Time      `json:"as_of"`
+	Holder    string         `json:"holder"`
+	Resources []ResourceView `json:"resources"`
+	// Lost are the losses that this read has answered.
+	Lost []api.Refusal `json:"lost"`
+	// Unread are the lost resources whose state is still to be read.
+	Unread []string `json:"unread"`
+}
+
+// ResourceView is the state of one resource.
+type ResourceView struct {
+	Resource string `json:"resource"`
+	// Leases are the held and lapsed ones that overlap it.
+	Leases    []api.Lease  `json:"leases"`
+	Waiters   []api.Waiter `json:"waiters"`
+	LastToken api.Token    `json:"last_token"`
+	// History is the latest leases on it, oldest first, and what they wrote.
+	History []api.Previous `json:"history"`
+	Guards  []GuardView    `json:"guards"`
+}
+
+// GuardView is what one guard found.
+type GuardView struct {
+	Kind     string `json:"kind"`
+	Resource string `json:"resource"`
+	guard.Reading
+	// Error says why the resource could not be read.
+	Error string `json:"error,omitzero"`
+}
+
+// State reads the state of resources, and so lifts the fenced-then-read rule for
+// them. For a lost lease it takes in all that the lease covered. A resource that
+// is out of reach is reported as such; the service being so is an error.
+func (a *Agent) State(ctx context.Context, names ...string) (View, error) {
+	named, err := a.resolve(names)
+	if err != nil {
+		return View{}, err
+	}
+	if len(named) == 0 {
+		return View{}, api.Invalidf("resource", "name at least one")
+	}
+	if _, err := a.review(ctx); err != nil && !errors.Is(err, api.ErrFenced) {
+		return View{}, err
+	}
+	if err := a.reviewParked(ctx, named); err != nil {
+		return View{}, err
+	}
+	// Only what was known before the read began is answered by it.
+	before, err := a.load()
+	if err != nil {
+		return View{}, err
+	}
+	resources, answered := named, []api.Refusal{}
+	for _, l := range before.Lost {
+		if l.Resources.Overlaps(named...) {
+			resources, answered = resources.with(l.Resources...), append(answered, l.Refusal)
+		}
+	}
+	view, err := a.view(ctx, resources, named)
+	if err != nil {
+		return View{}, err
+	}
+	view.Lost = answered
+	return view, a.update(func(rec *record) {
+		rec.Lost = slices.DeleteFunc(rec.Lost, func(l loss) bool { return slices.Contains(answered, l.Refusal) })
+		rec.readAgain(func(r api.Resource) bool { return slices.Contains(before.Changed, r) && view.shows(r) })
+		rec.look(view)
+		for _, l := range rec.Lost {
+			view.Unread = append(view.Unread, l.Resources.Names()...)
+		}
+	})
+}
+
+// reviewParked finds the parked leases on resources that someone came after.
+func (a *Agent) reviewParked(ctx context.Context, resources Resources) error {
+	return a.eachLease(ctx, 0, func(rec *record, l Lease) bool {
+		return l.Parked && l.Resources.Overlaps(resources...) &&
+			!slices.ContainsFunc(rec.Asks, func(k ask) bool { return k.Resources.Overlaps(l.Resources...) })
+	}, func(l Lease) error {
+		for _, r := range l.Resources {
+			state, err := a.Service.State(ctx, r.Name)
+			if err != nil {
+				return err
+			}
+			if state.LastToken > l.Token {
+				return a.update(func(rec *record) {
+					rec.lose(l, api.Refusal{Reason: api.ReasonSuperseded, Resource: r.Name, CurrentToken: state.LastToken})
+				})
+			}
+		}
+		return nil
+	})
+}
+
+// shows reports whether the view has looked at r.
+func (v View) shows(r api.Resource) bool {
+	for _, resource := range v.Resources {
+		names := []string{resource.Resource}
+		for _, g := range resource.Guards {
+			names = append(names, g.Resource)
+		}
+		shown, _ := parseResources(names)
+		if slices.ContainsFunc(shown, func(s api.Resource) bool { return s.Covers(r) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// view reads resources. Of those in whole, a short file is shown in full.
+func (a *Agent) view(ctx context.Context, resources, whole Resources) (View, error) {
+	view := View{Holder: a.Holder, Lost: []api.Refusal{}, Unread: []string{}}
+	read := map[string]bool{}
+	for _, r := range resources {
+		state, err := a.Service.State(ctx, r.Name)
+		if err != nil {
+			return View{}, err
+		}
+		page, err := a.Service.Events(ctx, api.EventsQuery{Resource: r.Name, Limit: historyEvents, Tail: true, Types: []api.EventType{
+			api.EventGrant, api.EventWrite, api.EventRelease, api.EventExpire, api.EventResume, api.EventRevoke,
+		}})
+		if err != nil {
+			return View{}, err
+		}
+		view.AsOf = cmp.Or(view.AsOf, state.AsOf)
+		guards := a.readGuards(ctx, r, read)
+		if i := slices.IndexFunc(guards, func(g GuardView) bool { return g.Kind == fileKind }); i >= 0 && slices.Contains(whole, r) {
+			guards[i].Lines = append(guards[i].Lines, a.showFile(r)...)
+		}
+		view.Resources = append(view.Resources, ResourceView{
+			Resource: r.Name, Leases: state.Leases, Waiters: state.Waiters, LastToken: state.LastToken,
+			History: history(r, page.Events, state.Leases), Guards: guards,
+		})
+	}
+	return view, ctx.Err()
+}
+
+// readGuards reads the sites of r that are not in read yet.
+func (a *Agent) readGuards(ctx context.Context, r api.Resource, read map[string]bool) []GuardView {
+	views := []GuardView{}
+	for _, k := range kinds {
+		sites, err := k.shown(ctx, a.Project, r)
+		if err != nil {
+			views = append(views, GuardView{Kind: k.name, Resource: r.Name, Error: err.Error()})
+		}
+		for _, s := range sites {
+			if read[s.key()] {
+				continue
+			}
+			read[s.key()] = true
+			view := GuardView{Kind: s.Kind, Resource: s.Resource.Name}
+			if view.Reading, err = a.Read(ctx, s); err != nil {
+				view.Error = err.Error()
+			}
+			views = append(views, view)
+		}
+		CloseSites(sites)
+	}
+	return views
+}
+
+// present reads the state for a lease that was just sealed.
+func (a *Agent) present(ctx context.Context, t taken, asked Resources) (Acquired, error) {
+	view, err := a.view(ctx, asked, nil)
+	if err != nil {
+		return Acquired{}, err
+	}
+	got := Acquired{Lease: t.grant.Lease, Reused: t.reused, Previous: append([]api.Previous{}, t.grant.Previous...), View: view}
+	return got, a.update(func(rec *record) {
+		for i, r := range asked {
+			looked, ever := rec.lookedAt(r)
+			got.FirstLook = got.FirstLook || (!ever && !t.reused)
+			got.Came = append(got.Came, a.came(r, view.Resources[i].History, got.Previous, looked, ever)...)
+		}
+		if t.reused {
+			got.Came = nil
+		}
+		rec.look(view)
+	})
+}
+
+// came returns the other holders of r after the token looked.
+func (a *Agent) came(r api.Resource, history, previous []api.Previous, looked api.Token, ever bool) []api.Previous {
+	var came []api.Previous
+	if ever {
+		came = slices.Clone(history)
+	}
+	// The grant knows the last holder even when the events have run out.
+	for _, p := range previous {
+		named, _ := api.ParseResource(p.Resource)
+		if named.Overlaps(r) && !slices.ContainsFunc(came, func(c api.Previous) bool { return c.Token == p.Token }) {
+			came = append(came, p)
+		}
+	}
+	return slices.DeleteFunc(came, func(p api.Previous) bool { return p.Holder == a.Holder || p.Token <= looked })
+}
+
+// lookedAt returns the newest token that the holder had seen on all of r.
+func (r *record) lookedAt(resource api.Resource) (token api.Token, ever bool) {
+	for _, key := range append(resource.Ancestors(), resource.Key) {
+		if seen, ok := r.Looked[key]; ok {
+			token, ever = max(token, seen), true
+		}
+	}
+	return token, ever
+}
+
+func (r *record) look(view View) {
+	if r.Looked == nil {
+		r.Looked = map[string]api.Token{}
+	}
+	if extra := len(r.Looked) + len(view.Resources) - maxLooked; extra > 0 {
+		oldest := slices.SortedFunc(maps.Keys(r.Looked), func(a, b string) int { return cmp.Compare(r.Looked[a], r.Looked[b]) })
+		for _, key := range oldest[:min(extra, len(oldest))] {
+			delete(r.Looked, key)
+		}
+	}
+	for _, v := range view.Resources {
+		resource, _ := api.ParseResource(v.Resource)
+		r.Looked[resource.Key] = v.LastToken
+	}
+}

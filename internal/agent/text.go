@@ -1,0 +1,182 @@
+package agent
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/leasefence/leasefence/api"
+)
+
+// Bounds on the text for a model. The JSON form has the rest.
+const (
+	shownLeases = 5
+	shownWrites = 5
+	shownBytes  = 400
+)
+
+// page builds text in which other holders' words are quoted and bounded.
+type page struct{ strings.Builder }
+
+func (p *page) line(format string, args ...any) {
+	p.WriteString(api.Printable(fmt.Sprintf(format, args...)) + "\n")
+}
+
+func said(label, text string) string {
+	if text == "" {
+		return ""
+	}
+	return fmt.Sprintf("; %s %q", label, api.Clip(text, shownBytes))
+}
+
+func clock(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// Describe says in one line what a lease covers, and where it is in its life.
+func Describe(l api.Lease) string {
+	return fmt.Sprintf("%s, token %d, %s", Quote(l.Resources), l.Token, life(l))
+}
+
+func life(l api.Lease) string {
+	switch l.State {
+	case api.StateHeld:
+		left := time.Duration(l.ExpiresInMs) * time.Millisecond
+		if left > 2*time.Second {
+			left = left.Round(time.Second)
+		}
+		return fmt.Sprintf("held for %s more", left)
+	case api.StateLapsed:
+		return "lapsed at " + clock(l.ExpiresAt)
+	default:
+		return string(l.State)
+	}
+}
+
+// Text is the lease and the state, for a model to plan from.
+func (a Acquired) Text() string {
+	var p page
+	if a.Reused {
+		p.line("You already hold %s.", Describe(a.Lease))
+	} else {
+		p.line("Acquired %s.", Describe(a.Lease))
+	}
+	return p.String() + a.View.Text()
+}
+
+// Text is the state, for a model to plan from.
+func (v View) Text() string {
+	var p page
+	for _, r := range v.Resources {
+		p.line("State of %q, read at %s:", r.Resource, clock(v.AsOf))
+		v.holders(&p, r)
+		v.earlier(&p, r.History)
+		for _, g := range r.Guards {
+			label := g.Kind
+			if g.Resource != r.Resource {
+				label += fmt.Sprintf(" %q", g.Resource)
+			}
+			if g.Error != "" {
+				p.line("  %s: UNREACHABLE, so what it holds is unknown: %s", label, api.Clip(g.Error, shownBytes))
+			}
+			for i, line := range g.Lines {
+				if i == 0 {
+					p.line("  %s: %s", label, line)
+				} else {
+					p.line("    %s", line)
+				}
+			}
+		}
+	}
+	for _, lost := range v.Lost {
+		p.line("You lost your lease on %q (token %d, %s), and do not hold it now.", lost.Resource, lost.Token, lost.Reason)
+	}
+	if len(v.Lost) > 0 {
+		p.line("Re-plan from this state. If your goal is already met, report that and stop; otherwise acquire anew.")
+	}
+	if len(v.Unread) > 0 {
+		p.line("You also lost %s. Your acquires and writes are refused until you read that state too.", Quote(v.Unread))
+	}
+	return p.String()
+}
+
+func (v View) who(holder string) string {
+	if holder == v.Holder {
+		return "you"
+	}
+	return fmt.Sprintf("%q", holder)
+}
+
+func (v View) holders(p *page, r ResourceView) {
+	held := slices.DeleteFunc(slices.Clone(r.Leases), func(l api.Lease) bool { return l.State != api.StateHeld })
+	if len(held) == 0 {
+		p.line("  now: nobody holds it")
+	}
+	for _, l := range held[:min(len(held), shownLeases)] {
+		p.line("  now: %s: %s%s", v.who(l.Holder), Describe(l), said("purpose", l.Purpose))
+	}
+	if more := len(held) - shownLeases; more > 0 {
+		p.line("  now: and %d more leases", more)
+	}
+	if len(r.Waiters) > 0 {
+		p.line("  in line: %d, first %s", len(r.Waiters), v.who(r.Waiters[0].Holder))
+	}
+}
+
+func (v View) earlier(p *page, history []api.Previous) {
+	history = slices.DeleteFunc(slices.Clone(history), func(l api.Previous) bool {
+		// These would only crowd out what others did.
+		silent := len(l.Writes) == 0 && l.Note == ""
+		return silent && (l.State == api.StateHeld || (l.Holder == v.Holder && l.State == api.StateReleased))
+	})
+	if more := len(history) - shownLeases; more > 0 {
+		p.line("  earlier: older leases are in `leasefence timeline`")
+		history = history[more:]
+	}
+	for _, l := range history {
+		switch {
+		case l.State == api.StateHeld:
+			p.line("  so far: %s, token %d", v.who(l.Holder), l.Token)
+		case l.EndedAt.IsZero():
+			p.line("  earlier: %s, token %d, ended%s", v.who(l.Holder), l.Token, said("purpose", l.Purpose))
+		default:
+			ended := l.State
+			if ended == api.StateSuperseded {
+				ended = api.StateLapsed
+			}
+			p.line("  earlier: %s, token %d, %s at %s%s%s", v.who(l.Holder), l.Token, ended, clock(l.EndedAt), said("purpose", l.Purpose), said("note", l.Note))
+		}
+		if more := len(l.Writes) - shownWrites; more > 0 {
+			p.line("    %d older writes, then:", more)
+			l.Writes = l.Writes[more:]
+		}
+		for _, w := range l.Writes {
+			p.line("    %s %q", clock(w.At), api.Clip(w.Detail, shownBytes))
+		}
+	}
+}
+
+// Text is the status, for a model's context.
+func (s Status) Text() string {
+	var p page
+	p.line("Leases of %q, as of %s:", s.Holder, clock(s.AsOf))
+	if len(s.Leases) == 0 {
+		p.line("  You hold no lease.")
+	}
+	for _, l := range s.Leases {
+		if l.State == api.StateLapsed {
+			p.line("  %s; it resumes on your next write or renew if nobody comes first", Describe(l))
+		} else {
+			p.line("  %s%s", Describe(l), said("purpose", l.Purpose))
+		}
+	}
+	if len(s.Parked) > 0 {
+		p.line("  Parked: %s. Your next write takes that again if nobody came between.", Quote(s.Parked))
+	}
+	for _, lost := range s.Lost {
+		p.line("  %s", api.Fenced(lost).Message)
+	}
+	if len(s.Changed) > 0 {
+		p.line("  Changed since you read it: %s. Read it again before you write it.", Quote(s.Changed))
+	}
+	return p.String()
+}

@@ -1,0 +1,116 @@
+// Package disk keeps small JSON files that survive a kill, and the locks around
+// them, for the file guard and the agent's state. It imports nothing from this
+// module.
+package disk
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"runtime"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// Format is the version of every file that Save writes.
+const Format = 1
+
+type envelope struct {
+	Format int `json:"format"`
+	Data   any `json:"data"`
+}
+
+// Load reads a file that Save wrote. If there is none, value stays as it is.
+func Load(path string, value any) error {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	stored := envelope{Data: value}
+	err = json.Unmarshal(data, &stored)
+	switch {
+	case stored.Format > Format:
+		return fmt.Errorf("%s has format %d, and this leasefence reads format %d; upgrade leasefence", path, stored.Format, Format)
+	case err != nil:
+		return fmt.Errorf("%s is damaged (%w); once no agent is at work, delete it", path, err)
+	case stored.Format != Format:
+		return fmt.Errorf("%s is damaged (it names no format); once no agent is at work, delete it", path)
+	}
+	return nil
+}
+
+// Save replaces a file whole, so that a reader needs no lock. The caller holds
+// the lock of its writers. The new name outlasts a power cut only after Sync.
+func Save(path string, value any, mode fs.FileMode) error {
+	data, err := json.Marshal(envelope{Format: Format, Data: value})
+	if err != nil {
+		return err
+	}
+	// A killed writer's leftover may belong to another user.
+	next := path + ".next"
+	_ = os.Remove(next)
+	file, err := os.OpenFile(next, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(append(data, '\n'))
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(next, path)
+}
+
+// Sync makes the names in a folder durable.
+func Sync(dir string) error {
+	if runtime.GOOS == "windows" {
+		// Windows cannot sync a folder.
+		return nil
+	}
+	file, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}
+
+// ErrBusy says that another process kept a lock for as long as was allowed.
+var ErrBusy = errors.New("another process holds the lock")
+
+// Lock is a lock on a side file. Two that lock one path must find the same
+// file, so it is not removed after use.
+type Lock struct {
+	Path   string
+	Mode   fs.FileMode
+	Shared bool
+}
+
+// Take waits up to limit for the lock, since a stopped process keeps its own.
+func (l Lock) Take(ctx context.Context, limit time.Duration) (unlock func(), err error) {
+	const poll = 2 * time.Millisecond
+	lock := flock.New(l.Path, flock.SetPermissions(l.Mode))
+	try := lock.TryLock
+	if l.Shared {
+		try = lock.TryRLock
+	}
+	for began := time.Now(); ; {
+		switch locked, err := try(); {
+		case err != nil:
+			return nil, fmt.Errorf("locking %s: %w", l.Path, err)
+		case locked:
+			return func() { _ = lock.Close() }, nil
+		case time.Since(began) >= limit:
+			return nil, fmt.Errorf("%w %s", ErrBusy, l.Path)
+		}
+		select {
+		case <-ctx.Done():
+			return nil, fmt.Errorf("waiting for the lock %s: %w", l.Path, ctx.Err())
+		case <-time.After(poll + min(time.Since(began)/20, 25*poll)):
+		}
+	}
+}

@@ -1,0 +1,109 @@
+package testdb
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/leasefence/leasefence/internal/testkit"
+)
+
+// supervise runs a server until its standard input closes, which happens
+// however the test binary ends, and then removes the server's folder.
+const supervise = `dir=$1 signal=$2; shift 2
+trap '' INT HUP
+"$@" </dev/null & server=$!
+read -r _
+kill -"$signal" $server; wait $server
+cd / && rm -rf "$dir"`
+
+// server is a database server that all the tests of one binary share.
+type server struct {
+	once  sync.Once
+	err   error
+	dir   string
+	port  int
+	admin *sql.DB
+	// lifeline is kept so that the garbage collector does not close it.
+	lifeline io.Closer
+}
+
+// ensure runs start once, and fails every test that needs the server if it failed.
+func (s *server) ensure(tb testing.TB, start func() error) {
+	tb.Helper()
+	s.once.Do(func() {
+		s.port = testkit.FreePort(tb)
+		if s.dir, s.err = os.MkdirTemp("", "testdb"); s.err != nil { //nolint:usetesting // it outlives the test
+			return
+		}
+		if s.err = giveAway(s.dir); s.err == nil {
+			s.err = start()
+		}
+		if s.err != nil {
+			_ = os.RemoveAll(s.dir)
+		}
+	})
+	if s.err != nil {
+		tb.Fatal(s.err)
+	}
+}
+
+func (s *server) path(name string) string { return filepath.Join(s.dir, name) }
+
+func (s *server) command(program string, args ...string) *exec.Cmd {
+	cmd := exec.Command(program, args...)
+	cmd.Dir = s.dir
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + s.dir, "TMPDIR=" + s.dir, "LC_ALL=C"}
+	dropRoot(cmd)
+	return cmd
+}
+
+func (s *server) prepare(program string, args ...string) error {
+	if output, err := s.command(program, args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", program, err, output)
+	}
+	return nil
+}
+
+// serve starts the server, which stopSignal ends, and waits until it answers.
+func (s *server) serve(driver, dsn, stopSignal string, argv ...string) error {
+	log, err := os.Create(s.path("server.log"))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = log.Close() }()
+	cmd := s.command("sh", append([]string{"-c", supervise, "sh", s.dir, stopSignal}, argv...)...)
+	cmd.Stdout, cmd.Stderr = log, log
+	if s.lifeline, err = cmd.StdinPipe(); err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	if s.admin, err = sql.Open(driver, dsn); err != nil {
+		return err
+	}
+	for deadline := time.Now().Add(2 * testkit.Patience); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+		if err = s.admin.PingContext(context.Background()); err == nil {
+			return nil
+		}
+	}
+	output, _ := os.ReadFile(log.Name())
+	return fmt.Errorf("%s did not start: %w\n%s", argv[0], err, output)
+}
+
+func (s *server) createDatabase(tb testing.TB) string {
+	tb.Helper()
+	name := newName("test")
+	if _, err := s.admin.ExecContext(context.Background(), "CREATE DATABASE "+name); err != nil {
+		tb.Fatal(err)
+	}
+	return name
+}

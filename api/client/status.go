@@ -19,6 +19,8 @@ type Status struct {
 	Parked []string `json:"parked"`
 	// Fenced resources were lost, and their state has not been read since.
 	Fenced []string `json:"fenced"`
+	// Changed resources are not as they were read, and must be read again.
+	Changed []string `json:"changed,omitzero"`
 	// Problem says why the leases could not be confirmed, if they could not.
 	Problem string `json:"problem,omitzero"`
 }
@@ -35,6 +37,9 @@ func (s Status) String() string {
 	var lines []string
 	for _, resource := range s.Fenced {
 		lines = append(lines, fmt.Sprintf("FENCED: you lost %s. Read its state and re-plan before any acquire or write.", quoted(resource)))
+	}
+	for _, resource := range s.Changed {
+		lines = append(lines, fmt.Sprintf("CHANGED: %s is not as you read it. Read it again before you write it.", quoted(resource)))
 	}
 	live := 0
 	for _, lease := range s.Leases {

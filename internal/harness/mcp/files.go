@@ -1,0 +1,89 @@
+package mcp
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent"
+)
+
+// maxFileBytes bounds a file that is shown. One that is refused does not count
+// as read, so write_file cannot replace content that the model never saw.
+const maxFileBytes = 256 << 10
+
+func (s *server) addFileTools() {
+	add(s, sdk.Tool{
+		Name:        "read_file",
+		Description: "Return a text file of the project, whole, and remember what it held. Call it before write_file replaces that file.",
+		Annotations: &sdk.ToolAnnotations{Title: "Read a shared file", ReadOnlyHint: true, OpenWorldHint: new(false)},
+	}, beating(readFile))
+	add(s, sdk.Tool{
+		Name: "write_file",
+		Description: "Create a file, or replace one that you have read, atomically. It is FENCED if the file changed since you read it or your lease was lost. " +
+			"With no lease on the file, it takes one for just this write.",
+		Annotations: &sdk.ToolAnnotations{Title: "Write a shared file", OpenWorldHint: new(false)},
+	}, beating(writeFile))
+}
+
+type readArguments struct {
+	Path string `json:"path" jsonschema:"the file, absolute or from the folder that you work in"`
+}
+
+func readFile(_ context.Context, a *agent.Agent, in readArguments) (string, error) {
+	shown := textFile{path: in.Path}
+	if _, err := a.ReadFile(in.Path, &shown); err != nil {
+		return "", err
+	}
+	switch {
+	case shown.checked < len(shown.data):
+		return "", shown.refuse("is not UTF-8 text")
+	case len(shown.data) == 0:
+		return "(The file is empty.)", nil
+	}
+	return string(shown.data), nil
+}
+
+// textFile collects a file, and fails the read as soon as it cannot be shown.
+type textFile struct {
+	path string
+	data []byte
+	// checked is how much of data is whole characters.
+	checked int
+}
+
+func (f *textFile) Write(p []byte) (int, error) {
+	if len(f.data)+len(p) > maxFileBytes {
+		return 0, f.refuse(fmt.Sprintf("is longer than %d bytes", maxFileBytes))
+	}
+	f.data = append(f.data, p...)
+	for utf8.FullRune(f.data[f.checked:]) {
+		r, size := utf8.DecodeRune(f.data[f.checked:])
+		if r == 0 || (r == utf8.RuneError && size == 1) {
+			return 0, f.refuse("is not UTF-8 text")
+		}
+		f.checked += size
+	}
+	return len(p), nil
+}
+
+func (f *textFile) refuse(why string) error {
+	return api.Invalidf("path", "%q %s; use `leasefence read` and `leasefence write` in a shell", f.path, why)
+}
+
+type writeArguments struct {
+	readArguments
+	Content string `json:"content" jsonschema:"the whole new content"`
+}
+
+func writeFile(ctx context.Context, a *agent.Agent, in writeArguments) (string, error) {
+	written, err := a.WriteFile(ctx, in.Path, strings.NewReader(in.Content), "")
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("Wrote %q (%d bytes).", written.Path, written.Size), nil
+}

@@ -22,9 +22,13 @@ type Status struct {
 	Changed []string      `json:"changed"`
 }
 
-// Status asks what became of the holder's leases, and renews none. It makes no
-// request if nothing is held.
-func (a *Agent) Status(ctx context.Context) (Status, error) {
+// Status asks what became of the holder's leases that overlap names, or of all,
+// and renews none. It makes no request if nothing is held.
+func (a *Agent) Status(ctx context.Context, names ...string) (Status, error) {
+	resources, err := a.resolve(names)
+	if err != nil {
+		return Status{}, err
+	}
 	live, err := a.review(ctx)
 	if err != nil && !errors.Is(err, api.ErrFenced) {
 		return Status{}, err
@@ -38,6 +42,9 @@ func (a *Agent) Status(ctx context.Context) (Status, error) {
 		Leases: []api.Lease{}, Parked: []string{}, Lost: []api.Refusal{}, Changed: rec.Changed.Names(),
 	}
 	for _, l := range rec.Leases {
+		if !selects(resources, l.Resources) {
+			continue
+		}
 		if l.Parked {
 			status.Parked = append(status.Parked, l.Resources.Names()...)
 		} else if now, ok := live[l.Token]; ok {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/api/client"
 )
 
 // Bounds on the text for a model. The JSON form has the rest.
@@ -157,26 +158,13 @@ func (v View) earlier(p *page, history []api.Previous) {
 
 // Text is the status, for a model's context.
 func (s Status) Text() string {
-	var p page
-	p.line("Leases of %q, as of %s:", s.Holder, clock(s.AsOf))
-	if len(s.Leases) == 0 {
-		p.line("  You hold no lease.")
-	}
-	for _, l := range s.Leases {
-		if l.State == api.StateLapsed {
-			p.line("  %s; it resumes on your next write or renew if nobody comes first", Describe(l))
-		} else {
-			p.line("  %s%s", Describe(l), said("purpose", l.Purpose))
-		}
-	}
-	if len(s.Parked) > 0 {
-		p.line("  Parked: %s. Your next write takes that again if nobody came between.", Quote(s.Parked))
-	}
+	status := client.Status{Holder: s.Holder, AsOf: s.AsOf, Leases: s.Leases, Parked: s.Parked}
 	for _, lost := range s.Lost {
-		p.line("  %s", api.Fenced(lost).Message)
+		status.Fenced = append(status.Fenced, lost.Resource)
 	}
+	var p page
 	if len(s.Changed) > 0 {
-		p.line("  Changed since you read it: %s. Read it again before you write it.", Quote(s.Changed))
+		p.line("Changed since you read it: %s. Read it again before you write it.", Quote(s.Changed))
 	}
-	return p.String()
+	return status.String() + "\n" + p.String()
 }

@@ -28,7 +28,11 @@ func (p *Project) load(path string) error {
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	decoder := yaml.NewDecoder(config.DecodeText(file))
+	return p.decode(config.DecodeText(file))
+}
+
+func (p *Project) decode(text io.Reader) error {
+	decoder := yaml.NewDecoder(text)
 	var document, extra yaml.Node
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 		return nil

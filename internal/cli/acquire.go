@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent"
+	"github.com/leasefence/leasefence/internal/config"
+)
+
+func init() {
+	register("", acquireCommand)
+	register("", sealCommand)
+}
+
+func acquireCommand() *cobra.Command {
+	var req agent.AcquireRequest
+	cmd := holderCommand(&cobra.Command{
+		Use:   "acquire RESOURCE...",
+		Short: "Take a lease, seal its resources, and print their state",
+		Long: "Take one lease on all the resources, raise the fence in each, and print what is there now.\n" +
+			"A resource is a path from the project's root, git:BRANCH, or any other name.",
+		Example: "  leasefence acquire db/migrations git:feat/billing --ttl 5m --purpose 'add invoice currency'",
+		GroupID: groupAgent,
+		Args:    cobra.MinimumNArgs(1),
+	}, func(cmd *cobra.Command, a *agent.Agent, args []string) (err error) {
+		req.Resources = args
+		got, err := a.Acquire(cmd.Context(), req)
+		if err != nil {
+			return err
+		}
+		return printAcquired(cmd, got)
+	})
+	addAcquireFlags(cmd, &req)
+	return cmd
+}
+
+func addAcquireFlags(cmd *cobra.Command, req *agent.AcquireRequest) {
+	cmd.Flags().DurationVar(&req.TTL, "ttl", 0, "how long the lease lasts after each heartbeat (default: the service's)")
+	cmd.Flags().DurationVar(&req.Wait, "wait", 0, "how long to wait in line if another holder has it")
+	cmd.Flags().StringVar(&req.Purpose, "purpose", "", "what the lease is for, as `text` that other holders see")
+}
+
+func printAcquired(cmd *cobra.Command, got agent.Acquired) error {
+	text := got.Text()
+	return printResult(cmd, struct {
+		agent.Acquired
+		Text string `json:"text"`
+	}{got, text}, func(w io.Writer) { fmt.Fprint(w, text) })
+}
+
+func sealCommand() *cobra.Command {
+	const maxGrantBytes = 16 << 20
+	return holderCommand(&cobra.Command{
+		Use:   "seal",
+		Short: "Seal a grant made over REST, keep it, and print the state",
+		Long: "Read the reply of POST /v1/acquire on stdin, raise the fence in each of its resources,\n" +
+			"keep the lease for this holder's guarded writes, and print what is there now.",
+		GroupID: groupAgent,
+	}, func(cmd *cobra.Command, a *agent.Agent, _ []string) error {
+		var grant api.Grant
+		if err := json.NewDecoder(config.DecodeText(io.LimitReader(cmd.InOrStdin(), maxGrantBytes))).Decode(&grant); err != nil {
+			return api.Invalidf("stdin", "it is not the JSON reply of POST /v1/acquire: %v", err)
+		}
+		got, err := a.Adopt(cmd.Context(), grant)
+		if err != nil {
+			return err
+		}
+		return printAcquired(cmd, got)
+	})
+}

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent"
+)
+
+func init() {
+	register("", readCommand)
+	register("", writeCommand)
+}
+
+func readCommand() *cobra.Command {
+	return holderCommand(&cobra.Command{
+		Use:     "read PATH",
+		Short:   "Print a file, and remember its hash for write",
+		GroupID: groupWrite,
+		Args:    cobra.ExactArgs(1),
+	}, func(cmd *cobra.Command, a *agent.Agent, args []string) error {
+		if !wantsJSON(cmd) {
+			_, err := a.ReadFile(args[0], cmd.OutOrStdout())
+			return err
+		}
+		var content bytes.Buffer
+		read, err := a.ReadFile(args[0], &content)
+		if err != nil {
+			return err
+		}
+		result := struct {
+			agent.FileResult
+			Text   *string `json:"content,omitzero"`
+			Binary []byte  `json:"content_base64,omitzero"`
+		}{FileResult: read}
+		if utf8.Valid(content.Bytes()) {
+			result.Text = new(content.String())
+		} else {
+			result.Binary = content.Bytes()
+		}
+		return writeJSON(cmd.OutOrStdout(), result)
+	})
+}
+
+func writeCommand() *cobra.Command {
+	var expect string
+	cmd := holderCommand(&cobra.Command{
+		Use:   "write PATH",
+		Short: "Replace a file from stdin, if it is unchanged since it was read",
+		Long: "Replace a file with stdin, if it is as this holder last read it and no newer lease has reached it.\n" +
+			"A file that does not exist is created. With no lease on the file, one is taken for just this write.",
+		Example: "  leasefence read docs/plan.md\n  leasefence write docs/plan.md < new-plan.md",
+		GroupID: groupWrite,
+		Args:    cobra.ExactArgs(1),
+	}, func(cmd *cobra.Command, a *agent.Agent, args []string) error {
+		if cmd.Flags().Changed("expect") && expect == "" {
+			return api.Invalidf("expect", "it is empty; give the file's SHA-256, or leave the flag out")
+		}
+		// Ending in order leaves no draft behind, and no lease.
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		written, err := a.WriteFile(ctx, args[0], interruptible(ctx, cmd.InOrStdin()), expect)
+		if err != nil {
+			return err
+		}
+		return printResult(cmd, written, func(w io.Writer) {
+			fmt.Fprintf(w, "Wrote %q: %d bytes, sha256 %s, token %d.\n", written.Path, written.Size, written.SHA256, written.Token)
+		})
+	})
+	cmd.Flags().StringVar(&expect, "expect", "", "the `SHA256` that the file must have now, in place of the one last read")
+	return cmd
+}
+
+// interruptible makes a read that is blocked end when ctx does.
+func interruptible(ctx context.Context, r io.Reader) io.Reader {
+	out, in := io.Pipe()
+	context.AfterFunc(ctx, func() { in.CloseWithError(context.Cause(ctx)) })
+	go func() {
+		_, err := io.Copy(in, r)
+		in.CloseWithError(err)
+	}()
+	return out
+}

@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent"
+	"github.com/leasefence/leasefence/internal/agent/project"
+)
+
+func init() { register("", initCommand) }
+
+func initCommand() *cobra.Command {
+	return holderCommand(&cobra.Command{
+		Use:   "init [RESOURCE...]",
+		Short: "Write the project file, " + project.FileName,
+		Long: "Write a project file at the project's root that protects the resources, and any folder of\n" +
+			"SQL migrations that is found. One that exists is checked and left as it is.",
+		GroupID: groupOperate,
+		Args:    cobra.ArbitraryArgs,
+	}, func(cmd *cobra.Command, a *agent.Agent, args []string) error {
+		p := a.Project
+		result := struct {
+			Path      string   `json:"path"`
+			Created   bool     `json:"created"`
+			Resources []string `json:"resources"`
+		}{filepath.Join(p.Root, project.FileName), !p.HasFile, []string{}}
+		if p.HasFile && len(args) > 0 {
+			return api.Errorf(api.CodeInvalid, "%s exists already; add the resources to its list", result.Path)
+		}
+		if !p.HasFile {
+			if err := p.Create(a.Service.Namespace(), args); err != nil {
+				return err
+			}
+		}
+		for _, r := range p.Resources {
+			result.Resources = append(result.Resources, r.Name)
+		}
+		return printResult(cmd, result, func(w io.Writer) {
+			if result.Created {
+				fmt.Fprintf(w, "Wrote %s. Commit it.\n", api.Printable(result.Path))
+			} else {
+				fmt.Fprintf(w, "%s exists already, and is valid.\n", api.Printable(result.Path))
+			}
+			if len(p.Resources) == 0 {
+				fmt.Fprintln(w, "It protects nothing yet: list what your agents share under resources.")
+				return
+			}
+			fmt.Fprintf(w, "It protects %s.\n", agent.Quote(result.Resources))
+		})
+	})
+}

@@ -1,0 +1,179 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent"
+	"github.com/leasefence/leasefence/internal/agent/child"
+	"github.com/leasefence/leasefence/internal/config"
+)
+
+// The exit codes that a shell gives for a command that did not start.
+const (
+	exitCannotRun = 126
+	exitNotFound  = 127
+)
+
+func init() { register("", runCommand) }
+
+func runCommand() *cobra.Command {
+	var req agent.AcquireRequest
+	var fresh bool
+	cmd := &cobra.Command{
+		Use:   "run [RESOURCE...] -- COMMAND...",
+		Short: "Run a command under a lease, with heartbeats while it lives",
+		Long: "Take and seal a lease, run the command with LEASEFENCE_TOKEN set, and release the lease after it.\n" +
+			"With no resource, heartbeat the leases that this holder has. The exit code is the command's.\n" +
+			"If the lease is lost, the command's whole process group is ended and the exit code is 77.",
+		Example: "  leasefence run db/migrations --wait 5m -- goose up\n  leasefence run -- go test ./...",
+		GroupID: groupAgent,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if dash := cmd.ArgsLenAtDash(); dash < 0 || dash == len(args) {
+				return errors.New("give the command after --")
+			} else if dash == 0 && (fresh || req.TTL != 0 || req.Wait != 0 || req.Purpose != "") {
+				return errors.New("--fresh, --ttl, --wait and --purpose need a resource")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			a, err := openRunner(cmd, fresh)
+			if err != nil {
+				return err
+			}
+			if fresh {
+				defer func() { _ = a.Forget() }()
+			}
+			req.Resources = args[:cmd.ArgsLenAtDash()]
+			return runUnderLease(cmd, a, req, args[cmd.ArgsLenAtDash():])
+		},
+	}
+	config.AddClientFlags(cmd.Flags())
+	addAcquireFlags(cmd, &req)
+	cmd.Flags().BoolVar(&fresh, "fresh", false, "act as a new holder, for a job that reads everything anew itself")
+	return cmd
+}
+
+func openRunner(cmd *cobra.Command, fresh bool) (*agent.Agent, error) {
+	opts, err := agentOptions(cmd)
+	if err != nil {
+		return nil, err
+	}
+	a, err := agent.Open(opts)
+	if err != nil || !fresh {
+		return a, err
+	}
+	suffix := "#" + strings.ToLower(rand.Text()[:10])
+	opts.Holder = api.Clip(a.Holder, api.MaxHolderBytes-len(suffix)) + suffix
+	return agent.Open(opts)
+}
+
+func runUnderLease(cmd *cobra.Command, a *agent.Agent, req agent.AcquireRequest, argv []string) error {
+	// A mistyped command should not take a lease from a holder that has lapsed.
+	if _, err := exec.LookPath(argv[0]); err != nil {
+		return notStarted(cmd, err)
+	}
+	signals := make(chan os.Signal, 8)
+	child.Notify(signals)
+	defer signal.Stop(signals)
+	run, err := startRun(cmd.Context(), a, req, signals)
+	if err != nil {
+		return err
+	}
+	command := exec.Command(argv[0], argv[1:]...)
+	command.Env = append(append(os.Environ(), flagVariables(cmd)...), run.Env...)
+	process, err := child.Start(command, signals)
+	if err != nil {
+		_ = run.Finish(cmd.Context())
+		return notStarted(cmd, err)
+	}
+
+	alive, ended := context.WithCancel(cmd.Context())
+	defer ended()
+	go func() {
+		<-process.Done()
+		ended()
+	}()
+	if reason := run.Watch(alive); reason != nil {
+		process.End()
+		if finished := run.Finish(cmd.Context()); errors.Is(finished, api.ErrFenced) && !errors.Is(reason, api.ErrFenced) {
+			reason = finished
+		}
+		return fmt.Errorf("%w\nThe command was stopped, and its work may be unfinished", reason)
+	}
+	code := process.Code()
+	err = run.Finish(cmd.Context())
+	if errors.Is(err, api.ErrFenced) {
+		if process.End(); code != 0 {
+			return err
+		}
+	}
+	if err != nil {
+		report(cmd, cmd.ErrOrStderr(), err)
+	}
+	return exitStatus(code)
+}
+
+// startRun gives up its place in line on a signal.
+func startRun(ctx context.Context, a *agent.Agent, req agent.AcquireRequest, signals <-chan os.Signal) (*agent.Run, error) {
+	waiting, cancel := context.WithCancel(ctx)
+	caught := make(chan os.Signal, 1)
+	go func() {
+		defer close(caught)
+		select {
+		case sig := <-signals:
+			caught <- sig
+			cancel()
+		case <-waiting.Done():
+		}
+	}()
+	run, err := a.StartRun(waiting, req)
+	cancel()
+	if sig := <-caught; sig != nil {
+		if err == nil {
+			_ = run.Finish(ctx)
+		}
+		return nil, exitStatus(child.SignalCode(sig))
+	}
+	return run, err
+}
+
+func notStarted(cmd *cobra.Command, err error) error {
+	report(cmd, cmd.ErrOrStderr(), fmt.Errorf("the command did not start: %w", err))
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		return exitStatus(exitNotFound)
+	}
+	return exitStatus(exitCannotRun)
+}
+
+// flagVariables hands on the settings that were given as flags, so that a
+// leasefence inside the command finds the same service and the same state.
+func flagVariables(cmd *cobra.Command) []string {
+	var env []string
+	for name, isPath := range map[string]bool{"url": false, "api-key": false, "state-dir": true, "ca-file": true, "config": true} {
+		flag := cmd.Flags().Lookup(name)
+		if flag == nil || !flag.Changed {
+			continue
+		}
+		value := flag.Value.String()
+		if list, err := cmd.Flags().GetStringSlice(name); err == nil {
+			value = strings.Join(list, ",")
+		}
+		if abs, err := filepath.Abs(value); isPath && value != "" && err == nil {
+			value = abs
+		}
+		env = append(env, "LEASEFENCE_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_"))+"="+value)
+	}
+	return env
+}

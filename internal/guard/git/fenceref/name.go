@@ -1,0 +1,55 @@
+// Package fenceref is the format of a branch's fence: the ref's name, the
+// commits on it, and the rule for which may follow which. The guard and the
+// receive hooks share it. It imports api, guard and gitcmd.
+package fenceref
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+
+	"github.com/leasefence/leasefence/api"
+)
+
+const (
+	// ResourcePrefix starts the resource name of a branch.
+	ResourcePrefix = "git:"
+	// Heads starts the ref of a branch.
+	Heads = "refs/heads/"
+	// Prefix starts every fence ref.
+	Prefix = "refs/leasefence/fences/"
+	// Probe is a ref that never exists. Asked to delete it, the receive hooks
+	// refuse with ProbeAnswer and their branch patterns as a JSON array.
+	Probe       = "refs/leasefence/probe"
+	ProbeAnswer = "leasefence hooks guard "
+	// Moved is how the receive hooks refuse a step that lost a race.
+	Moved = "the fence moved while this push was on its way"
+)
+
+// Name returns the fence ref of a branch's resource. It is a hash of the folded
+// name, so branches that share a lease share a fence, and no name is too long,
+// illegal in a ref, or in the way of another as `db` is of `db/x`.
+func Name(resource api.Resource) string {
+	sum := sha256.Sum256([]byte(resource.Key))
+	return Prefix + hex.EncodeToString(sum[:16])
+}
+
+// ResourceOf returns the resource that a ref is leased as. It is false for a
+// ref that is no branch, or whose name no resource can have.
+func ResourceOf(ref string) (api.Resource, bool) {
+	branch, ok := strings.CutPrefix(ref, Heads)
+	if !ok {
+		return api.Resource{}, false
+	}
+	resource, err := api.ParseResource(ResourcePrefix + branch)
+	return resource, err == nil
+}
+
+// Of returns the fence ref of a branch's ref, or "" if it can have none.
+func Of(ref string) string {
+	resource, ok := ResourceOf(ref)
+	if !ok {
+		return ""
+	}
+	return Name(resource)
+}

@@ -1,0 +1,107 @@
+// Package gitcmd runs the git program, and keeps the credentials in a remote's
+// URL out of what git says. It imports only api.
+package gitcmd
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/leasefence/leasefence/api"
+)
+
+// Git runs commands in one repository.
+type Git struct {
+	Dir string
+	// Options go before the subcommand.
+	Options []string
+}
+
+// Error is a git command that did not succeed.
+type Error struct {
+	Command string
+	// Code is the exit code, or -1 if git did not exit by itself.
+	Code int
+	// Said is git's standard error, without the credentials of any URL.
+	Said string
+	err  error
+}
+
+func (e *Error) Error() string {
+	if said := Brief(e.Said); said != "" {
+		return fmt.Sprintf("git %s: %s", e.Command, said)
+	}
+	return fmt.Sprintf("git %s: %v", e.Command, e.err)
+}
+
+func (e *Error) Unwrap() error { return e.err }
+
+// ExitedWith reports whether err is git's exit with that code.
+func ExitedWith(err error, code int) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return ok && failure.Code == code
+}
+
+// Run returns a command's standard output without its last newline, even if
+// the command fails. The error is an *Error.
+func (g Git) Run(ctx context.Context, args ...string) (string, error) {
+	return g.Feed(ctx, "", args...)
+}
+
+// Feed is Run with a standard input.
+func (g Git) Feed(ctx context.Context, input string, args ...string) (string, error) {
+	// Replacement objects could make a rewrite look like a fast-forward.
+	argv := append([]string{"--no-replace-objects"}, g.Options...)
+	cmd := exec.CommandContext(ctx, "git", append(argv, args...)...)
+	cmd.Dir = g.Dir
+	// Messages are matched, so they stay untranslated; the rest of the locale is
+	// left to the user's hooks. Nobody is there to answer a prompt, unless the
+	// user's own environment, which comes later, says so.
+	cmd.Env = append(append([]string{"GIT_TERMINAL_PROMPT=0"}, os.Environ()...), "LANGUAGE=C", "LC_MESSAGES=C")
+	if input != "" {
+		cmd.Stdin = strings.NewReader(input)
+	}
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	// An ssh master or a credential daemon may keep the pipes open for hours.
+	cmd.WaitDelay = 5 * time.Second
+	err := cmd.Run()
+	output := strings.TrimSuffix(stdout.String(), "\n")
+	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
+		return output, nil
+	}
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return output, &Error{Command: args[0], Code: cmd.ProcessState.ExitCode(), Said: Redact(stderr.String()), err: err}
+}
+
+// Brief makes one bounded, printable line of what git said. It keeps the end,
+// where the cause is after a hook's long output.
+func Brief(said string) string {
+	const maxLines, maxLineBytes = 12, 700
+	var kept []string
+	for line := range strings.Lines(said) {
+		line = strings.TrimSpace(line)
+		if line != "" && line != "remote:" && !strings.HasPrefix(line, "hint:") {
+			kept = append(kept, api.Clip(api.Printable(line), maxLineBytes))
+		}
+	}
+	return strings.Join(kept[max(0, len(kept)-maxLines):], " | ")
+}
+
+// Refs parses lines of an object id, white space and a ref's name.
+func Refs(listing string) map[string]string {
+	refs := map[string]string{}
+	for line := range strings.Lines(listing) {
+		if i := strings.IndexAny(line, " \t"); i > 0 {
+			refs[strings.TrimRight(line[i+1:], "\r\n")] = line[:i]
+		}
+	}
+	return refs
+}

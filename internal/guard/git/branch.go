@@ -23,6 +23,8 @@ type Branch struct {
 	fenceRef string
 	// unfenced is why the remote took no fence, once a seal has found that out.
 	unfenced string
+	// listed is the fence as Sealed found it, which spares Highest a read.
+	listed fenceref.Step
 }
 
 var _ guard.Guard = (*Branch)(nil)
@@ -144,11 +146,18 @@ func (b *Branch) meant(heads map[string]string) string {
 
 // Highest returns the token on the branch's fence.
 func (b *Branch) Highest(ctx context.Context, namespace string) (api.Token, error) {
-	seen, err := b.observe(ctx)
-	if err != nil || seen.tip.Namespace != namespace {
-		return 0, err
+	tip := b.listed
+	if tip.ID == "" {
+		seen, err := b.observe(ctx)
+		if err != nil {
+			return 0, err
+		}
+		tip = seen.tip
 	}
-	return seen.tip.Token, nil
+	if tip.Namespace != namespace {
+		return 0, nil
+	}
+	return tip.Token, nil
 }
 
 func branchName(ref string) string { return strings.TrimPrefix(ref, fenceref.Heads) }

@@ -56,8 +56,8 @@ type Pushed struct {
 	Guarantee Guarantee `json:"guarantee"`
 	// Weaker is set with GuaranteeSHA, and says why and what that allows.
 	Weaker string `json:"weaker,omitzero"`
-	// Version is the Last of the holder's next push. Push sets it even with an
-	// error, if it found that an earlier push had landed.
+	// Version is the Last of the holder's next push, and settles what was Pending.
+	// It is set beside an error too, unless a push is still in doubt.
 	Version guard.Version `json:"-"`
 }
 
@@ -83,6 +83,8 @@ type push struct {
 	tip      fenceref.Step
 	// why is the reason for pushing the branch alone, once there is one.
 	why string
+	// intended is set once Intend has been called.
+	intended bool
 }
 
 // Push moves the branch if the fence is still the holder's, the branch is where
@@ -91,7 +93,7 @@ type push struct {
 func (b *Branch) Push(ctx context.Context, request PushRequest) (Pushed, error) {
 	p := &push{Branch: b, PushRequest: request, expected: request.Last[b.ref]}
 	if err := p.run(ctx); err != nil {
-		if p.expected != request.Last[b.ref] {
+		if (p.intended || p.expected != request.Last[b.ref]) && !errors.Is(err, ErrInDoubt) {
 			return Pushed{Version: p.version(p.expected)}, err
 		}
 		return Pushed{}, err
@@ -126,6 +128,7 @@ func (p *push) run(ctx context.Context) error {
 		if err := p.Intend(p.version(p.SHA)); err != nil {
 			return err
 		}
+		p.intended = true
 	}
 	for try := 1; p.expected != p.SHA; try++ {
 		answer, err := p.attempt(ctx)

@@ -8,7 +8,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,6 +22,15 @@ import (
 // listTimeout keeps a silent host from hanging a command. Transfers have no
 // limit of their own, since their size is the user's.
 const listTimeout = 2 * time.Minute
+
+// ErrNoRemote matches the INVALID for a folder that is in no repository, or
+// whose repository lacks the remote.
+var ErrNoRemote = errors.New("no git remote")
+
+type noRemoteError struct{ invalid *api.Error }
+
+func (e noRemoteError) Error() string   { return e.invalid.Error() }
+func (e noRemoteError) Unwrap() []error { return []error{e.invalid, ErrNoRemote} }
 
 // Remote is one remote of one checkout. It serves one command, and is not safe
 // for concurrent use.
@@ -61,7 +72,7 @@ func (r *Remote) revParse(ctx context.Context, args ...string) ([]string, error)
 
 func (r *Remote) noRepository(err error) error {
 	if failure, ok := errors.AsType[*gitcmd.Error](err); ok && strings.Contains(failure.Said, "not a git repository") {
-		return api.Errorf(api.CodeInvalid, "%s is not in a git repository, and a branch is leased from a checkout of it", r.git.Dir)
+		return noRemoteError{api.Errorf(api.CodeInvalid, "%s is not in a git repository, and a branch is leased from a checkout of it", r.git.Dir)}
 	}
 	return err
 }
@@ -79,7 +90,7 @@ func (r *Remote) locate(ctx context.Context) error {
 	pushURLs, err := r.git.Run(ctx, "remote", "get-url", "--push", "--all", r.name)
 	switch {
 	case gitcmd.ExitedWith(err, 2):
-		return api.Invalidf("remote", "this checkout has no remote %q: add it with `git remote add`, or set `remote` in the project file", r.name)
+		return noRemoteError{api.Invalidf("remote", "this checkout has no remote %q: add it with `git remote add`, or set `remote` in the project file", r.name)}
 	case err != nil:
 		return err
 	case strings.Contains(pushURLs, "\n"):
@@ -150,25 +161,28 @@ func (r *Remote) contains(ctx context.Context, sha, ancestor string) (bool, erro
 	return err == nil, err
 }
 
-// Highest returns the highest token on any of the remote's fences in a
-// namespace, or zero.
-func (r *Remote) Highest(ctx context.Context, namespace string) (api.Token, error) {
+// Sealed returns the guard of every branch that has a fence on the remote,
+// whether or not the branch still exists.
+func (r *Remote) Sealed(ctx context.Context) ([]*Branch, error) {
 	refs, err := r.list(ctx)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	var highest api.Token
-	for ref, id := range refs {
+	var branches []*Branch
+	for _, ref := range slices.Sorted(maps.Keys(refs)) {
 		if !strings.HasPrefix(ref, fenceref.Prefix) {
 			continue
 		}
-		tip, err := r.step(ctx, ref, id)
+		tip, err := r.step(ctx, ref, refs[ref])
 		if err != nil {
-			return 0, err
+			return nil, err
 		}
-		if tip.Namespace == namespace {
-			highest = max(highest, tip.Token)
+		branch, err := r.Branch(branchName(tip.Ref))
+		if err != nil {
+			return nil, fmt.Errorf("%s on the remote %q: %w", ref, r.name, err)
 		}
+		branch.listed = tip
+		branches = append(branches, branch)
 	}
-	return highest, nil
+	return branches, nil
 }

@@ -3,6 +3,7 @@ package git_test
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"sync"
@@ -188,12 +189,19 @@ func TestPersonsPushCostsOneFreshRead(t *testing.T) {
 	wantBranch(t, remote, "main", a.mustPush(a.Git("rev-parse", "HEAD")).New)
 }
 
-func TestHighestCoversEveryFenceOfTheRemote(t *testing.T) {
+func TestSealedFindsEveryFenceOfTheRemote(t *testing.T) {
 	_, a, b := twoHolders(t, "main")
 	a.grant(7)
 	a.branch = "feat/x"
 	a.grant(9)
-	if highest, err := b.remote().Highest(t.Context(), "default"); highest != 9 {
-		t.Errorf("got %d, %v; want 9", highest, err)
+	branches, err := b.remote().Sealed(t.Context())
+	must(t, err)
+	got := map[string]api.Token{}
+	for _, branch := range branches {
+		got[branch.Resource().Name], err = branch.Highest(t.Context(), "default")
+		must(t, err)
+	}
+	if want := (map[string]api.Token{"git:main": 7, "git:feat/x": 9}); !maps.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -1,0 +1,39 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/leasefence/leasefence/internal/agent"
+)
+
+func init() { register("", pushCommand) }
+
+func pushCommand() *cobra.Command {
+	var request agent.PushRequest
+	cmd := &cobra.Command{
+		Use:   "push [BRANCH]",
+		Short: "Push a branch through its fence",
+		Long: `Push a local branch, by default the one checked out, to the branch of that name
+on the project's remote. It needs a lease on git:BRANCH.
+
+There is no --force. Commits that this checkout has had may be amended, rebased or
+dropped; a push that would drop any other is FENCED. Put -- before a name that
+starts with a dash.`,
+		GroupID: groupWrite,
+		Args:    cobra.MaximumNArgs(1),
+	}
+	cmd.Flags().BoolVarP(&request.Delete, "delete", "d", false, "delete BRANCH on the remote")
+	return holderCommand(cmd, func(cmd *cobra.Command, a *agent.Agent, args []string) error {
+		if len(args) == 1 {
+			request.Branch = args[0]
+		}
+		pushed, err := a.Push(cmd.Context(), request)
+		if err != nil {
+			return err
+		}
+		return printResult(cmd, pushed, func(w io.Writer) { fmt.Fprint(w, pushed.Text()) })
+	})
+}

@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent"
+	"github.com/leasefence/leasefence/internal/config"
+	"github.com/leasefence/leasefence/internal/harness/hooks"
+)
+
+func init() { register("", hookCommand) }
+
+func hookCommand() *cobra.Command {
+	var names []string
+	for _, h := range hooks.Harnesses() {
+		names = append(names, h.Name)
+	}
+	cmd := &cobra.Command{
+		Use:   "hook claude|codex|gemini",
+		Short: "Answer one hook event of a harness",
+		Long: "Answer one hook event of a harness, read as JSON from standard input.\n\n" +
+			"The harness runs this itself once `leasefence install` has set it up.",
+		GroupID:   groupHarness,
+		ValidArgs: names,
+		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			h := hooks.Harnesses()[slices.Index(names, args[0])]
+			input, err := io.ReadAll(cmd.InOrStdin())
+			var output []byte
+			if err == nil {
+				output, err = h.Handle(cmd.Context(), input, func() (agent.Options, error) { return agentOptions(cmd) })
+			}
+			if err != nil {
+				// A higher exit code would block whatever the event was about.
+				fmt.Fprintln(cmd.ErrOrStderr(), "leasefence hook:", api.Printable(err.Error()))
+				return exitStatus(exitFailure)
+			}
+			_, err = cmd.OutOrStdout().Write(output)
+			return err
+		},
+	}
+	config.AddClientFlags(cmd.Flags())
+	return cmd
+}

@@ -1,0 +1,178 @@
+package install
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/leasefence/leasefence/api"
+)
+
+// Action is what happens to a file.
+type Action string
+
+// The actions.
+const (
+	Create Action = "create"
+	Update Action = "update"
+	Delete Action = "delete"
+)
+
+// Change is the edit of one file.
+type Change struct {
+	// Path is from the project's root.
+	Path   string   `json:"path"`
+	Action Action   `json:"action"`
+	Parts  []string `json:"parts"`
+	Before string   `json:"-"`
+	After  string   `json:"-"`
+
+	root string
+	// target is the file itself, where Path is a link.
+	target   string
+	linked   bool
+	mode     fs.FileMode
+	encoding encoding.Encoding
+}
+
+// Plan is the edits of an install or an uninstall. It is empty if there is
+// nothing to do.
+type Plan []*Change
+
+// plan reads and edits every file before any is written, so that one bad file
+// leaves the project as it was.
+func plan(root string, parts []part, choose func(part) func(string) (string, error)) (Plan, error) {
+	changes := Plan{}
+	for _, part := range parts {
+		i := slices.IndexFunc(changes, func(c *Change) bool { return c.Path == part.path })
+		if i < 0 {
+			change, err := open(root, part.path)
+			if err != nil {
+				return nil, api.Errorf(api.CodeInvalid, "%s: %v. Nothing was changed", part.path, err)
+			}
+			i, changes = len(changes), append(changes, change)
+		}
+		c := changes[i]
+		edited, err := choose(part)(c.After)
+		if err != nil {
+			return nil, api.Errorf(api.CodeInvalid, "%s: %v. Nothing was changed", part.path, err)
+		}
+		if edited != c.After {
+			c.After, c.Parts = edited, append(c.Parts, part.what)
+		}
+		if edited == "" && !c.linked {
+			c.Action = Delete
+		}
+	}
+	return slices.DeleteFunc(changes, func(c *Change) bool { return c.After == c.Before }), nil
+}
+
+func open(root, path string) (*Change, error) {
+	root, err := filepath.EvalSymlinks(root)
+	if err != nil {
+		return nil, err
+	}
+	c := &Change{Path: path, Action: Create, root: root, mode: 0o644, encoding: encoding.Nop}
+	if c.target, err = followLinks(filepath.Join(root, path)); err != nil {
+		return nil, err
+	}
+	if inside, err := filepath.Rel(root, c.target); err != nil || !filepath.IsLocal(inside) {
+		return nil, fmt.Errorf("it is a link to %s, outside the project", c.target)
+	}
+	c.linked = c.target != filepath.Join(root, path)
+	info, err := os.Stat(c.target)
+	if errors.Is(err, fs.ErrNotExist) {
+		return c, nil
+	} else if err != nil {
+		return nil, err
+	}
+	raw, err := os.ReadFile(c.target)
+	if err != nil {
+		return nil, err
+	}
+	c.Action, c.mode, c.encoding = Update, info.Mode().Perm(), encodingOf(raw)
+	text, err := c.encoding.NewDecoder().Bytes(raw)
+	if err != nil {
+		return nil, err
+	}
+	if again, err := c.encoding.NewEncoder().Bytes(text); len(text) > 0 && (err != nil || !bytes.Equal(again, raw)) {
+		return nil, errors.New("it is not in the encoding that its byte-order mark names")
+	}
+	c.Before, c.After = string(text), string(text)
+	return c, nil
+}
+
+// followLinks resolves a path whose end may not exist yet.
+func followLinks(path string) (string, error) {
+	resolved, err := filepath.EvalSymlinks(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return resolved, err
+	}
+	if target, err := os.Readlink(path); err == nil {
+		return "", fmt.Errorf("it is a link to %s, which does not exist", target)
+	}
+	parent, err := followLinks(filepath.Dir(path))
+	return filepath.Join(parent, filepath.Base(path)), err
+}
+
+// encodingOf lets a file be written back with the byte-order mark it had.
+func encodingOf(raw []byte) encoding.Encoding {
+	switch {
+	case bytes.HasPrefix(raw, []byte("\xEF\xBB\xBF")):
+		return unicode.UTF8BOM
+	case bytes.HasPrefix(raw, []byte("\xFF\xFE")):
+		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
+	case bytes.HasPrefix(raw, []byte("\xFE\xFF")):
+		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
+	}
+	return encoding.Nop
+}
+
+// Apply writes the changes, each by a rename. After a failure, planning again
+// gives those that remain.
+func (p Plan) Apply() error {
+	for _, c := range p {
+		if err := c.apply(); err != nil {
+			return fmt.Errorf("cannot %s %s: %w", c.Action, c.Path, err)
+		}
+	}
+	return nil
+}
+
+func (c *Change) apply() error {
+	dir := filepath.Dir(c.target)
+	if c.Action == Delete {
+		if err := os.Remove(c.target); err != nil {
+			return err
+		}
+		// Remove refuses a folder that holds anything else.
+		for dir != c.root && os.Remove(dir) == nil {
+			dir = filepath.Dir(dir)
+		}
+		return nil
+	}
+	raw, err := c.encoding.NewEncoder().Bytes([]byte(c.After))
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	temp, err := os.CreateTemp(dir, ".leasefence-*")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(temp.Name()) }()
+	_, err = temp.Write(raw)
+	if err := errors.Join(err, temp.Chmod(c.mode), temp.Sync(), temp.Close()); err != nil {
+		return err
+	}
+	return os.Rename(temp.Name(), c.target)
+}

@@ -42,8 +42,7 @@ func (p *push) checkDropped(ctx context.Context) error {
 	return p.changed(facts...)
 }
 
-// had lists where this work tree's HEAD and the local branch have been. Where a
-// fetch put the branch does not count, since nobody looked at it there.
+// had lists where this work tree's HEAD and the local branch have been.
 func (p *push) had(ctx context.Context) ([]string, error) {
 	var shas []string
 	for _, ref := range []string{"HEAD", p.ref} {
@@ -58,14 +57,23 @@ func (p *push) had(ctx context.Context) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		if ref == "HEAD" || reflog == "" {
+		if reflog == "" {
 			shas = append(shas, tip)
 		}
 		for line := range strings.Lines(reflog) {
-			if sha, action, _ := strings.Cut(line, " "); !strings.HasPrefix(action, "fetch") {
+			if sha, entry, _ := strings.Cut(line, " "); !inPassing(entry) {
 				shas = append(shas, sha)
 			}
 		}
 	}
 	return shas, nil
+}
+
+// inPassing reports whether a reflog entry is a fetch or a stage of a rebase. A
+// rebase that was aborted or is stuck on a conflict has taken nothing in, and
+// one that finished has an entry of its own.
+func inPassing(entry string) bool {
+	action, _, _ := strings.Cut(entry, ": ")
+	rebasing := (strings.HasPrefix(action, "rebase") || strings.HasPrefix(action, "pull")) && strings.HasSuffix(action, ")")
+	return strings.HasPrefix(action, "fetch") || rebasing && !mentions(action, "(finish)", "(abort)")
 }

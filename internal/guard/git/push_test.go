@@ -51,14 +51,34 @@ func TestRewritingCommitsThatTheHolderHadIsFine(t *testing.T) {
 	wantBranch(t, remote, "main", a.mustPush(a.Git("rev-parse", "HEAD")).New)
 }
 
+func TestCommitsTakenInByAFinishedRebaseMayBeDropped(t *testing.T) {
+	remote, a, b := twoHolders(t, "main")
+	own := a.work("A's")
+	b.work("B's")
+	b.Git("push")
+	a.grant(1)
+	a.Git("pull", "--rebase")
+	wantBranch(t, remote, "main", a.mustPush(own).New)
+}
+
 func TestFreshLeaseCannotDropCommitsNeverHad(t *testing.T) {
 	t.Parallel()
+	conflict := func(a *holder) {
+		a.Commit("B.txt", "A's side", "Clash")
+		output, _ := a.Try("pull", "--rebase")
+		wantText(a.t, output, "CONFLICT")
+	}
 	for name, look := range map[string]func(a *holder){
 		"with an old checkout": func(*holder) {},
 		"after a fetch":        func(a *holder) { a.Git("fetch") },
 		"after a fetch into the local branch": func(a *holder) {
 			a.Git("switch", "--detach")
 			a.Git("fetch", "origin", "+main:main")
+		},
+		"in a rebase that is stuck on a conflict": func(a *holder) { conflict(a) },
+		"after a rebase that was aborted": func(a *holder) {
+			conflict(a)
+			a.Git("rebase", "--abort")
 		},
 		"though another work tree has had them": func(a *holder) { a.Worktree("other").Git("pull", "origin", "main", "--rebase") },
 		"though a replacement makes it a fast-forward": func(a *holder) {
@@ -182,6 +202,15 @@ func TestFenceOfABranchIsNotInTheWayOfOneBelowIt(t *testing.T) {
 	a.branch, a.last = "db/x", nil
 	a.grant(2)
 	wantBranch(t, remote, "db/x", a.mustPush(a.work("x")).New)
+
+	a.branch, a.last = "db", nil
+	a.grant(3)
+	a.Hook("pre-push", "echo ran >> .git/runs")
+	_, err := a.push(a.work("db"))
+	wantFailure(t, err, "cannot create")
+	if runs, _ := os.ReadFile(filepath.Join(a.Dir, ".git", "runs")); string(runs) != "ran\n" {
+		t.Errorf("a push that can never land was tried again: %q", runs)
+	}
 }
 
 func TestRefsThatOnlyEndInTheNameAreNotTheBranch(t *testing.T) {

@@ -128,6 +128,10 @@ func (a reply) stale() bool { return mentions(strings.Join(a.refused, ""), "(sta
 
 // contended reports that the push met another, so that a fresh try may land.
 func (a reply) contended() bool {
+	// Git words a branch `db` in the way of `db/x` as a failure to lock, too.
+	if mentions(a.words(), "exists; cannot create") {
+		return false
+	}
 	return a.stale() || mentions(a.words(), "cannot lock ref", "failed to lock", "(failed to update ref",
 		"(atomic transaction failed)", "(incorrect old value", "(reference already exists", fenceref.Moved)
 }

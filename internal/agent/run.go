@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -123,13 +124,19 @@ func (r *Run) join(ctx context.Context, resources Resources, leases ...Lease) er
 		return err
 	}
 	// A later value wins, so with several leases the token is the newest one's.
+	added := map[string]string{}
 	for _, l := range leases {
 		fence := a.fence(l)
 		r.Env = append(r.Env, "LEASEFENCE_TOKEN="+l.Token.String(), "LEASEFENCE_SECRET="+fence.Secret,
 			"LEASEFENCE_RESOURCES="+strings.Join(l.Resources.Names(), "\n"))
 		if err := a.eachSite(ctx, l.Resources, func(s Site) error {
-			if s.Env != nil {
-				r.Env = append(r.Env, s.Env(fence)...)
+			if s.Env == nil || !l.Resources.Covers(s.Resource) {
+				return nil
+			}
+			for _, pair := range s.Env(fence) {
+				name, value, _ := strings.Cut(pair, "=")
+				added[name] = strings.TrimSpace(cmp.Or(added[name], a.Project.Getenv(name)) + " " + value)
+				r.Env = append(r.Env, name+"="+added[name])
 			}
 			return nil
 		}); err != nil {

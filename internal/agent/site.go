@@ -26,7 +26,8 @@ type Site struct {
 	// Pinned sites are read at the grant. Under that lease their version moves
 	// only with the holder's own writes, and one found changed ends the lease.
 	Pinned bool
-	// Env, if set, returns NAME=value pairs for a command run under the lease.
+	// Env, if set, returns NAME=value pairs for a command run under a lease that
+	// covers the site. Each value is added, after a space, to any that is set.
 	Env func(guard.Fence) []string
 }
 
@@ -132,6 +133,11 @@ func (a *Agent) sealSites(ctx context.Context, l Lease) error {
 			return fmt.Errorf("the lease was released, because %q is fenced at token %d and the service has issued none above %d. "+
 				"Its store was replaced or lost data: run `leasefence floor --from-resources`, then acquire again",
 				s.Resource, refusal.CurrentToken, state.HighestToken)
+		}
+		if !l.Resources.Covers(s.Resource) {
+			// Leases that do not overlap each other can share a site, and seal it in
+			// any order. The higher fence keeps out all that this one would.
+			return nil
 		}
 		a.report(ctx, l, s.Resource, "", err)
 		return err

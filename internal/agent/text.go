@@ -158,13 +158,9 @@ func (v View) earlier(p *page, history []api.Previous) {
 
 // Text is the status, for a model's context.
 func (s Status) Text() string {
-	status := client.Status{Holder: s.Holder, AsOf: s.AsOf, Leases: s.Leases, Parked: s.Parked}
+	status := client.Status{Holder: s.Holder, AsOf: s.AsOf, Leases: s.Leases, Parked: s.Parked, Changed: s.Changed}
 	for _, lost := range s.Lost {
 		status.Fenced = append(status.Fenced, lost.Resource)
 	}
-	var p page
-	if len(s.Changed) > 0 {
-		p.line("Changed since you read it: %s. Read it again before you write it.", Quote(s.Changed))
-	}
-	return status.String() + "\n" + p.String()
+	return status.String() + "\n"
 }

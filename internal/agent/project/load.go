@@ -86,7 +86,7 @@ func (p *Project) add(node *yaml.Node) error {
 	name, database := node.Value, (*yaml.Node)(nil)
 	if node.Kind != yaml.ScalarNode {
 		entry := newSection(node)
-		name, database = entry.text("name"), entry.node("database")
+		name, database = entry.text("name"), cmp.Or(entry.node("database"), entry.values["database"])
 		if err := entry.close(); err != nil {
 			return err
 		}

@@ -2,20 +2,19 @@ package file
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/leasefence/leasefence/api"
 )
 
-// Unchanged is FENCED unless found, the hash of the file at name, is one of
+// Unchanged is FENCED unless found, the hash of the file at name, is the one
 // expected. An empty hash stands for no file.
-func (g Guard) Unchanged(name string, token api.Token, found string, expected ...string) error {
+func (g Guard) Unchanged(name string, token api.Token, found, expected string) error {
 	switch {
-	case slices.Contains(expected, found):
+	case found == expected:
 		return nil
 	case found == "":
 		return g.changed(name, token, "It has been deleted.")
-	case slices.Contains(expected, ""):
+	case expected == "":
 		return g.changed(name, token, "It exists, and you have not read it.")
 	}
 	// The new hash is left out: it would pass as --expect without a read.

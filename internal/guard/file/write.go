@@ -176,14 +176,14 @@ func (d *Draft) sweep(dir string) {
 }
 
 // Commit puts the draft in the file's place, if no higher token has reached the
-// file and its hash is one of expected. An empty hash stands for no file.
-func (d *Draft) Commit(ctx context.Context, fence guard.Fence, expected ...string) error {
+// file and its hash is the one expected. An empty hash stands for no file.
+func (d *Draft) Commit(ctx context.Context, fence guard.Fence, expected string) error {
 	return d.guard.fenced(ctx, fence, func() error {
 		now, old, err := copyFrom(io.Discard, d.tree, d.name)
 		if err != nil {
 			return err
 		}
-		if err := d.guard.Unchanged(d.name, fence.Token, now.SHA256, expected...); err != nil {
+		if err := d.guard.Unchanged(d.name, fence.Token, now.SHA256, expected); err != nil {
 			return err
 		}
 		if old == nil {

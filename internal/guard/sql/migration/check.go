@@ -54,3 +54,9 @@ func (s Script) check(statement Statement, dialect Dialect) error {
 func OnlyData(statements []Statement) bool {
 	return !slices.ContainsFunc(statements, func(s Statement) bool { return !rules().data.MatchString(s.shape) })
 }
+
+// Compound reports whether a statement may do several things, and so fail halfway.
+func (s Statement) Compound() bool {
+	return strings.Contains(s.shape, ";") || strings.HasPrefix(s.shape, "CALL ") ||
+		strings.HasPrefix(s.shape, "DROP ") && strings.Contains(s.shape, ",")
+}

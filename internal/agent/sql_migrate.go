@@ -1,0 +1,160 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/guard"
+	"github.com/leasefence/leasefence/internal/guard/sql"
+	"github.com/leasefence/leasefence/internal/guard/sql/migration"
+)
+
+// MigrateAction is one of the writes that Migrate makes.
+type MigrateAction string
+
+// The actions, named as the subcommands of `migrate` are.
+const (
+	MigrateApply    MigrateAction = "apply"
+	MigrateReapply  MigrateAction = "reapply"
+	MigrateRollback MigrateAction = "rollback"
+	MigrateForget   MigrateAction = "forget"
+)
+
+// MigrateRequest is one fenced write to a database. The zero value applies what
+// is pending in the project's only database.
+type MigrateRequest struct {
+	Resource string
+	Action   MigrateAction
+
+	// Version, such as 42 or 0042_name, and TakeOver are for all but apply.
+	Version  string
+	TakeOver bool
+
+	// Baseline, a version, and OutOfOrder are for apply.
+	Baseline   string
+	OutOfOrder bool
+}
+
+// Migrated is what Migrate did. Beside an error, it is what landed before that.
+type Migrated struct {
+	Resource string       `json:"resource"`
+	Token    api.Token    `json:"token"`
+	Changes  []sql.Change `json:"changes"`
+}
+
+// Text is a line for each change.
+func (m Migrated) Text() string {
+	if len(m.Changes) == 0 {
+		return fmt.Sprintf("nothing to apply: %q is up to date with this checkout\n", m.Resource)
+	}
+	var b strings.Builder
+	for _, line := range describeChanges(m.Changes) {
+		fmt.Fprintf(&b, "%s under token %d\n", line, m.Token)
+	}
+	return b.String()
+}
+
+// describeChanges sums up a baseline, which comes first and may be long.
+func describeChanges(changes []sql.Change) []string {
+	var lines []string
+	adopted := slices.IndexFunc(changes, func(c sql.Change) bool { return c.Action != sql.ActionAdopted })
+	if adopted < 0 {
+		adopted = len(changes)
+	}
+	if adopted > 1 {
+		lines = append(lines, fmt.Sprintf("adopted %d versions up to %s", adopted, api.Printable(changes[adopted-1].Name)))
+		changes = changes[adopted:]
+	}
+	for _, c := range changes {
+		lines = append(lines, c.String())
+	}
+	return lines
+}
+
+// Migrate makes a fenced write to a database. It needs a lease that covers the
+// database's resource.
+func (a *Agent) Migrate(ctx context.Context, req MigrateRequest) (Migrated, error) {
+	db, err := a.Database(req.Resource)
+	if err != nil {
+		return Migrated{}, err
+	}
+	req.Action = cmp.Or(req.Action, MigrateApply)
+	write, err := req.writeTo(db)
+	if err != nil {
+		return Migrated{}, err
+	}
+	done := Migrated{Resource: db.Resource.Name, Changes: []sql.Change{}}
+	done.Token, err = a.Write(ctx, WriteRequest{
+		Site:   db.site(),
+		Detail: strings.TrimSpace(fmt.Sprintf("migrate %s %s", req.Action, api.Printable(req.Version))),
+		Do: func(ctx context.Context, attempt *Attempt) (Outcome, error) {
+			result, err := write(ctx, attempt.Fence, attempt.Last)
+			if len(result.Changes) == 0 {
+				return Outcome{}, err
+			}
+			done.Changes = result.Changes
+			return Outcome{Version: result.Version, Detail: strings.Join(describeChanges(result.Changes), ", ")}, err
+		},
+	})
+	return done, err
+}
+
+type databaseWrite func(ctx context.Context, fence guard.Fence, last guard.Version) (sql.Result, error)
+
+func (req MigrateRequest) writeTo(db Database) (databaseWrite, error) {
+	if req.Action == MigrateApply {
+		options, err := req.applyOptions()
+		return func(ctx context.Context, fence guard.Fence, last guard.Version) (sql.Result, error) {
+			return db.Apply(ctx, fence, last, options)
+		}, err
+	}
+	revise := db.Forget
+	switch req.Action {
+	case MigrateReapply:
+		revise = db.Reapply
+	case MigrateRollback:
+		revise = db.Rollback
+	case MigrateForget:
+	default:
+		return nil, api.Invalidf("action", "%.40q is none of apply, reapply, rollback and forget", req.Action)
+	}
+	if req.Baseline != "" || req.OutOfOrder {
+		return nil, api.Invalidf("action", "only apply takes a baseline or out-of-order")
+	}
+	version, err := migration.ParseVersion(req.Version)
+	if err != nil {
+		return nil, api.Invalidf("version", "%v", err)
+	}
+	return func(ctx context.Context, fence guard.Fence, last guard.Version) (sql.Result, error) {
+		return revise(ctx, fence, last, sql.Target{Version: version, TakeOver: req.TakeOver})
+	}, nil
+}
+
+func (req MigrateRequest) applyOptions() (sql.ApplyOptions, error) {
+	options := sql.ApplyOptions{OutOfOrder: req.OutOfOrder}
+	if req.Version != "" || req.TakeOver {
+		return options, api.Invalidf("version", "apply runs everything that is pending; a version and take-over are for reapply, rollback and forget")
+	}
+	if req.Baseline != "" {
+		baseline, err := migration.ParseVersion(req.Baseline)
+		if err != nil {
+			return options, api.Invalidf("baseline", "%v", err)
+		}
+		options.Baseline = &baseline
+	}
+	return options, nil
+}
+
+// MigrationStatus reads a database beside this checkout, and remembers it. It
+// needs neither a lease nor the service. The reading's Facts are an sql.Status.
+func (a *Agent) MigrationStatus(ctx context.Context, resource string) (guard.Reading, error) {
+	db, err := a.Database(resource)
+	if err != nil {
+		return guard.Reading{}, err
+	}
+	return a.Read(ctx, db.site())
+}

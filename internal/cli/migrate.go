@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/leasefence/leasefence/internal/agent"
+)
+
+func init() { register("", migrateCommand) }
+
+func migrateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "migrate",
+		Short:   "Apply and undo database migrations, with the token checked by the database",
+		GroupID: groupWrite,
+	}
+	cmd.AddCommand(
+		migrateApplyCommand(),
+		migrateStatusCommand(),
+		migrateVersionCommand(agent.MigrateReapply, "Roll a version back with its stored down script, and apply this checkout's file"),
+		migrateVersionCommand(agent.MigrateRollback, "Run a version's stored down script, and drop its record"),
+		migrateVersionCommand(agent.MigrateForget, "Drop a version's record, and leave the schema as it is"),
+	)
+	return cmd
+}
+
+func addDatabaseFlag(cmd *cobra.Command, resource *string) {
+	cmd.Flags().StringVar(resource, "resource", "", "the database's `name` in the project file, if that has several")
+}
+
+func migrateApplyCommand() *cobra.Command {
+	req := agent.MigrateRequest{Action: agent.MigrateApply}
+	cmd := &cobra.Command{
+		Use:   "apply",
+		Short: "Apply the pending migrations, if this checkout agrees with the database",
+		Example: "  leasefence acquire db/migrations\n  leasefence migrate apply\n" +
+			"  leasefence migrate apply --baseline 41   # adopt a database that already has 1 to 41",
+	}
+	addDatabaseFlag(cmd, &req.Resource)
+	cmd.Flags().StringVar(&req.Baseline, "baseline", "", "record the pending migrations up to this `version` without running them")
+	cmd.Flags().BoolVar(&req.OutOfOrder, "out-of-order", false, "allow a pending version that is lower than an applied one")
+	return holderCommand(cmd, func(cmd *cobra.Command, a *agent.Agent, _ []string) error { return migrate(cmd, a, req) })
+}
+
+func migrateVersionCommand(action agent.MigrateAction, short string) *cobra.Command {
+	req := agent.MigrateRequest{Action: action}
+	cmd := &cobra.Command{Use: string(action) + " VERSION", Short: short, Args: cobra.ExactArgs(1)}
+	addDatabaseFlag(cmd, &req.Resource)
+	cmd.Flags().BoolVar(&req.TakeOver, "take-over", false, "allow another holder's version, if it is as you last read it")
+	return holderCommand(cmd, func(cmd *cobra.Command, a *agent.Agent, args []string) error {
+		req.Version = args[0]
+		return migrate(cmd, a, req)
+	})
+}
+
+// migrate prints what landed even if a later migration failed.
+func migrate(cmd *cobra.Command, a *agent.Agent, req agent.MigrateRequest) error {
+	done, err := a.Migrate(cmd.Context(), req)
+	if err != nil && len(done.Changes) == 0 {
+		return err
+	}
+	return errors.Join(err, printResult(cmd, done, func(w io.Writer) { fmt.Fprint(w, done.Text()) }))
+}
+
+func migrateStatusCommand() *cobra.Command {
+	var resource string
+	cmd := &cobra.Command{Use: "status", Short: "Show what is applied, by whom, and how this checkout differs"}
+	addDatabaseFlag(cmd, &resource)
+	return holderCommand(cmd, func(cmd *cobra.Command, a *agent.Agent, _ []string) error {
+		reading, err := a.MigrationStatus(cmd.Context(), resource)
+		if err != nil {
+			return err
+		}
+		return printResult(cmd, reading.Facts, func(w io.Writer) {
+			for _, line := range reading.Lines {
+				fmt.Fprintln(w, line)
+			}
+		})
+	})
+}

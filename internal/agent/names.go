@@ -65,9 +65,8 @@ func (rs Resources) Covers(others ...api.Resource) bool {
 // covers is Resource.Covers, except that a branch has a fence of its own, which
 // only a lease that names it has sealed.
 func covers(r, other api.Resource) bool {
-	if want, isBranch := project.Branch(other); isBranch {
-		have, _ := project.Branch(r)
-		return r.Key == other.Key && have == want
+	if _, isBranch := project.Branch(other); isBranch {
+		return r.Key == other.Key
 	}
 	return r.Covers(other)
 }
@@ -81,7 +80,7 @@ func (rs Resources) Overlaps(others ...api.Resource) bool {
 func (rs Resources) with(others ...api.Resource) Resources {
 	rs = slices.Clone(rs)
 	for _, other := range others {
-		if !slices.ContainsFunc(rs, func(r api.Resource) bool { return r.Key == other.Key && covers(r, other) }) {
+		if !slices.ContainsFunc(rs, func(r api.Resource) bool { return r.Key == other.Key }) {
 			rs = append(rs, other)
 		}
 	}

@@ -31,7 +31,7 @@ type Site struct {
 	Env func(guard.Fence) []string
 }
 
-func (s Site) key() string { return digest(s.Kind, s.Resource.Name, s.Place) }
+func (s Site) key() string { return digest(s.Kind, s.Resource.Key, s.Place) }
 
 // finder returns the sites of one kind that a resource stands for.
 type finder func(ctx context.Context, p *project.Project, r api.Resource) ([]Site, error)

@@ -91,7 +91,7 @@ type LeasesQuery struct {
 
 // EventsQuery selects events for GET /v1/events. Every field is optional.
 type EventsQuery struct {
-	// Resource selects events that overlap it, and those of the whole namespace.
+	// Resource selects events that overlap it.
 	Resource string
 	Holder   string
 	Types    []EventType

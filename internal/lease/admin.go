@@ -1,0 +1,79 @@
+package lease
+
+import "github.com/leasefence/leasefence/api"
+
+// Revoke ends the live leases that overlap a resource.
+type Revoke struct {
+	Resource api.Resource
+	Reason   string
+	// Token limits it to one lease, unless it is zero.
+	Token api.Token
+}
+
+// Name implements Op.
+func (*Revoke) Name() string { return "revoke" }
+
+func (op *Revoke) apply(t *txn) {
+	for _, view := range t.listAll(op.Resource) {
+		if op.Token != 0 && op.Token != view.Token {
+			continue
+		}
+		l := t.find(view.Token)
+		t.lapseIfDue(l)
+		l.Note = op.Reason
+		t.end(l, api.StateRevoked, t.eventOf(l, api.EventRevoke, op.Reason))
+		t.result.Leases = append(t.result.Leases, t.view(l))
+	}
+}
+
+func (t *txn) listAll(r api.Resource) []*Lease {
+	leases, next := t.list(r, Cursor{}, maxScanned)
+	for next != (Cursor{}) {
+		var page []*Lease
+		page, next = t.list(r, next, maxScanned)
+		leases = append(leases, page...)
+	}
+	return leases
+}
+
+// Floor makes every later token exceed Token.
+type Floor struct{ Token api.Token }
+
+// Name implements Op.
+func (*Floor) Name() string { return "floor" }
+
+func (op *Floor) apply(t *txn) {
+	if op.Token > t.header.Counter {
+		t.header.Counter = op.Token
+		t.record(&Event{At: t.now, Type: api.EventFloor, Token: op.Token, Key: t.Key})
+	}
+}
+
+// Break tells the rules that the store has restarted, so that a lease which is
+// past its deadline now does not resume. A store applies it by itself.
+type Break struct {
+	// DataLost is set if the data is known to be older than what was once
+	// acknowledged. Every lease then ends as reset.
+	DataLost bool
+}
+
+// Name implements Op.
+func (*Break) Name() string { return "break" }
+
+func (op *Break) apply(t *txn) {
+	t.header.BrokeAt = t.now
+	if !op.DataLost {
+		return
+	}
+	// Tokens that the lost data had issued reach no further than the clock.
+	if t.Policy.ClockFloor {
+		t.header.Counter = max(t.header.Counter, api.Token(t.Micros))
+	}
+	t.header.Lost = t.header.Counter
+	const why = "the store lost data"
+	t.record(&Event{At: t.now, Type: api.EventReset, Token: t.header.Lost, Detail: why})
+	for _, e := range t.Scan(Deadlines, Range{Before: Entry{Key: lastKey}, Limit: int(t.header.Held)}) {
+		l := t.find(api.Token(e.N))
+		t.end(l, api.StateReset, t.eventOf(l, api.EventReset, why))
+	}
+}

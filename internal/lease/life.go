@@ -1,0 +1,120 @@
+package lease
+
+import "github.com/leasefence/leasefence/api"
+
+// find returns a lease as it is stored, or nil.
+func (t *txn) find(token api.Token) *Lease {
+	if token == 0 {
+		return nil
+	}
+	return t.Lease(token)
+}
+
+// state returns the state that a lease is really in.
+func (t *txn) state(l *Lease) api.LeaseState {
+	if l.State != api.StateLapsed && !t.due(l) {
+		return l.State
+	}
+	if newest, _ := t.newestOf(l.Resources); newest > l.Token {
+		return api.StateSuperseded
+	}
+	// It was free when the store broke, so a grant over it may have been lost.
+	if l.ExpiresAt <= t.header.BrokeAt {
+		return api.StateReset
+	}
+	return api.StateLapsed
+}
+
+// view returns a snapshot of a lease for a Result.
+func (t *txn) view(l *Lease) *Lease {
+	snapshot := *l
+	snapshot.State = t.state(l)
+	return &snapshot
+}
+
+func (t *txn) due(l *Lease) bool { return l.State == api.StateHeld && l.ExpiresAt <= t.now }
+
+// hold makes a lease held for its TTL from now, and saves it.
+func (t *txn) hold(l *Lease) {
+	if l.State == api.StateHeld {
+		t.Remove(Deadlines, deadline(l))
+	} else {
+		t.move(l, api.StateHeld)
+	}
+	l.RenewedAt, l.ExpiresAt, l.EndedAt, l.EndEvent = t.now, t.now+l.TTL, 0, 0
+	if t.Policy.MaxHold > 0 {
+		l.ExpiresAt = min(l.ExpiresAt, l.GrantedAt+t.Policy.MaxHold)
+	}
+	t.Add(Deadlines, deadline(l))
+	t.PutLease(l)
+}
+
+// end takes a lease to any state but held, with the event that says so, and
+// saves it.
+func (t *txn) end(l *Lease, state api.LeaseState, e *Event) {
+	if l.State == api.StateHeld {
+		t.Remove(Deadlines, deadline(l))
+		t.freed = append(t.freed, l.Resources...)
+	}
+	t.move(l, state)
+	t.record(e)
+	l.EndedAt, l.EndEvent = e.At, e.ID
+	t.PutLease(l)
+}
+
+// move changes a lease's stored state, and the sets and count that follow it.
+func (t *txn) move(l *Lease, state api.LeaseState) {
+	t.file(l, t.Remove, -1)
+	l.State = state
+	t.file(l, t.Add, +1)
+}
+
+func (t *txn) file(l *Lease, change func(Set, Entry), count int64) {
+	set := Lapsed
+	switch l.State {
+	case api.StateHeld:
+		set = Held
+		t.header.Held += count
+	case api.StateLapsed:
+	default:
+		return
+	}
+	for _, r := range l.Resources {
+		change(set, Entry{r.Key, int64(l.Token)})
+	}
+}
+
+func deadline(l *Lease) Entry { return Entry{timeKey(l.ExpiresAt), int64(l.Token)} }
+
+// lapseIfDue records that a lease's deadline has passed, if it has.
+func (t *txn) lapseIfDue(l *Lease) {
+	if t.due(l) {
+		e := t.eventOf(l, api.EventExpire, "")
+		e.At, e.Key = l.ExpiresAt, ""
+		t.end(l, api.StateLapsed, e)
+	}
+}
+
+// lapseInBatch lapses a due lease unless the operation's share of work is
+// spent, and reports whether it did.
+func (t *txn) lapseInBatch(l *Lease) bool {
+	if !t.due(l) {
+		return false
+	}
+	if t.lapses >= batch {
+		t.overrun = true
+		return false
+	}
+	t.lapses++
+	t.lapseIfDue(l)
+	return true
+}
+
+// HeldEntries visits the entries that a held lease has in the sets, for a store
+// that keeps those sets in memory and rebuilds them at start.
+func (l *Lease) HeldEntries(visit func(Set, Entry)) {
+	visit(Deadlines, deadline(l))
+	for _, r := range l.Resources {
+		visit(Held, Entry{r.Key, int64(l.Token)})
+	}
+}

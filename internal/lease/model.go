@@ -1,0 +1,140 @@
+package lease
+
+import (
+	"slices"
+
+	"github.com/leasefence/leasefence/api"
+)
+
+// Lease is the record of one grant. Its slices are never changed in place, so
+// a copy of the struct is a snapshot.
+type Lease struct {
+	Token     api.Token
+	Secret    string
+	Holder    string
+	Purpose   string
+	Resources []api.Resource
+	// State is never stored as superseded, and a stored "held" may be past its
+	// deadline. Leases in a Result have their true state.
+	State     api.LeaseState
+	TTL       int64
+	GrantedAt int64
+	RenewedAt int64
+	ExpiresAt int64
+	// MaxGap is the longest gap between two heartbeats.
+	MaxGap  int64
+	EndedAt int64
+	// EndEvent is the event with which the lease leaves the record.
+	EndEvent int64
+	// Idempotency and Fingerprint are those of the acquire.
+	Idempotency string
+	Fingerprint string
+	// Confirmed is set once a repeated acquire has fetched the grant, after
+	// which it is never taken back as unwanted.
+	Confirmed bool
+	// Previous has, for each resource, the newest token before this one, or zero.
+	Previous []api.Token
+	Note     string
+	Writes   []Write
+}
+
+// Write is a write that a guard reported.
+type Write struct {
+	At       int64
+	Resource string
+	Detail   string
+}
+
+// Ask is what an acquire asks for, whether it is granted at once or waits.
+type Ask struct {
+	// Secret is chosen by the server, and tells a repeat of this request from a rival.
+	Secret    string
+	Holder    string
+	Purpose   string
+	Resources []api.Resource
+	TTL       int64
+	// IfLastToken applies only if Conditional is set.
+	Conditional bool
+	IfLastToken api.Token
+	// Idempotency stands for the caller's key, and Fingerprint for the body that
+	// came with it. Both are empty without a key.
+	Idempotency string
+	Fingerprint string
+}
+
+// Waiter is an Ask in the queue.
+type Waiter struct {
+	Ask
+	// Ticket is its place in the order of arrival.
+	Ticket int64
+	// Server is where its caller is waiting, and Key the caller's API key.
+	Server string
+	Key    string
+	Since  int64
+	// AliveUntil is when it loses its place, unless its server asks again.
+	AliveUntil int64
+}
+
+// Event is one entry of the history. The fields are those of api.Event.
+type Event struct {
+	// ID rises, and is no lower than the time of appending in Unix microseconds.
+	ID        int64
+	At        int64
+	Type      api.EventType
+	Resources []api.Resource
+	Holder    string
+	Token     api.Token
+	Detail    string
+	Reason    api.Reason
+	Key       string
+	Waited    int64
+	TTL       int64
+	GrantedAt int64
+	RenewedAt int64
+	MaxGap    int64
+}
+
+// Header is the state of a namespace as a whole.
+type Header struct {
+	// Counter is the highest token issued, or the floor if that is higher.
+	Counter api.Token
+	// First is the first token issued: nothing is known of the time before it.
+	First api.Token
+	// Dropped is the highest token that retention has taken off the record.
+	Dropped api.Token
+	// Lost is the highest token from before a known loss of data.
+	Lost api.Token
+	// BrokeAt is when the store last restarted, failed over or lost data.
+	BrokeAt    int64
+	LastEvent  int64
+	LastTicket int64
+	// Held, Waiting and Events count what is on record.
+	Held    int64
+	Waiting int64
+	Events  int64
+}
+
+// Policy is the operator's settings for the rules.
+type Policy struct {
+	// ClockFloor keeps tokens at or above the clock in Unix microseconds.
+	ClockFloor bool
+	// MaxHold bounds a lease's life from its grant, unless it is zero.
+	MaxHold    int64
+	Retention  int64
+	MaxEvents  int64
+	MaxHeld    int64
+	MaxWaiters int64
+}
+
+func covers(resources []api.Resource, r api.Resource) bool {
+	return slices.ContainsFunc(resources, func(own api.Resource) bool { return own.Covers(r) })
+}
+
+// id names the Ask's place in the queue, which a retry under the same
+// idempotency key takes over.
+func (a *Ask) id() string {
+	if a.Idempotency != "" {
+		return a.Idempotency
+	}
+	return a.Secret
+}

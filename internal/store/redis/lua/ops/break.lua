@@ -1,0 +1,4 @@
+return t.run(function(dataLost)
+  header.brokeAt = now
+  if dataLost then t.lose(max(header.counter, env.clockFloor and micros or 0)) end
+end)

@@ -1,0 +1,6 @@
+return t.run(function(token)
+  if token > header.counter then
+    header.counter = token
+    t.record({ at = now, type = 'floor', token = token, key = env.key })
+  end
+end)

@@ -1,0 +1,4 @@
+return t.run(function(token, secret, ttl)
+  local l = t.identify(token, secret, nil, 'renew')
+  if l and t.stillOwned(l, nil, 'renew') and t.heartbeat(l, ttl) then result.lease = t.view(l) end
+end, true)

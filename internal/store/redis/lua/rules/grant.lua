@@ -1,0 +1,32 @@
+-- Twin of the parts of acquire.go that the queue needs too.
+
+function t.grant(ask, key, since)
+  header.counter = max(header.counter + 1, env.clockFloor and micros or 0)
+  if header.first == 0 then header.first = header.counter end
+  local l = {
+    packed = false, token = header.counter, state = '', secret = ask.secret, holder = ask.holder,
+    purpose = ask.purpose, keys = ask.keys, names = ask.names, ttl = ask.ttl, grantedAt = now, renewedAt = 0,
+    expiresAt = 0, maxGap = 0, endedAt = 0, endEvent = 0, idempotency = ask.idempotency,
+    fingerprint = ask.fingerprint, note = '', confirmed = false, previous = {}, writes = NONE,
+  }
+  for i, resource in ipairs(l.keys) do
+    l.previous[i] = t.newest(resource)
+  end
+  t.eachMark(l.keys, t.setMark, l.token)
+  if l.idempotency ~= '' then t.setMark('i' .. l.idempotency, l.token) end
+  t.hold(l)
+  local e = t.eventOf(l, 'grant', l.purpose)
+  e.key, e.waited = key, max(0, now - since)
+  t.record(e)
+  return l
+end
+
+function t.previous(l)
+  local views, seen = {}, {}
+  for _, token in ipairs(l.previous) do
+    local earlier = not seen[token] and t.find(token)
+    seen[token] = true
+    if earlier then views[#views + 1] = t.view(earlier) end
+  end
+  return views
+end

@@ -1,0 +1,102 @@
+-- Twin of life.go, and of the recording half of history.go.
+
+local function timeKey(ms)
+  return digits(ms)
+end
+
+local function due(l)
+  return l.state == 'held' and l.expiresAt <= now
+end
+
+function t.state(l)
+  if l.state ~= 'lapsed' and not due(l) then return l.state end
+  if t.newestOf(l) > l.token then return 'superseded' end
+  if l.expiresAt <= header.brokeAt then return 'reset' end
+  return 'lapsed'
+end
+
+function t.view(l)
+  local state = t.state(l)
+  if state ~= l.state then return t.packLease(l, state) end
+  l.packed = l.packed or t.packLease(l, state)
+  return l.packed
+end
+
+function t.fileLease(l, present)
+  if l.state == 'held' then
+    header.held = header.held + (present and 1 or -1)
+  elseif l.state ~= 'lapsed' then
+    return
+  end
+  for _, key in ipairs(l.keys) do
+    t.file(l.state == 'held' and 'h' or 'l', key, l.token, present)
+  end
+end
+
+local function move(l, state)
+  t.fileLease(l, false)
+  l.state = state
+  t.fileLease(l, true)
+end
+
+function t.hold(l)
+  if l.state == 'held' then
+    t.file('d', timeKey(l.expiresAt), l.token, false)
+  else
+    move(l, 'held')
+  end
+  l.renewedAt, l.expiresAt, l.endedAt, l.endEvent = now, now + l.ttl, 0, 0
+  if env.maxHold > 0 then l.expiresAt = min(l.expiresAt, l.grantedAt + env.maxHold) end
+  t.file('d', timeKey(l.expiresAt), l.token, true)
+  t.putLease(l)
+end
+
+function t.free(keys)
+  for _, key in ipairs(keys) do
+    work.freed[#work.freed + 1] = key
+  end
+end
+
+function t.finish(l, state, e)
+  if l.state == 'held' then
+    t.file('d', timeKey(l.expiresAt), l.token, false)
+    t.free(l.keys)
+  end
+  move(l, state)
+  t.record(e)
+  l.endedAt, l.endEvent = e.at, e.id
+  t.putLease(l)
+end
+
+function t.lapseIfDue(l)
+  if due(l) then
+    local e = t.eventOf(l, 'expire', '')
+    e.at, e.key = l.expiresAt, ''
+    t.finish(l, 'lapsed', e)
+  end
+end
+
+function t.lapseInBatch(l)
+  if not due(l) then return false end
+  if work.lapses >= BATCH then
+    work.overrun = true
+    return false
+  end
+  work.lapses = work.lapses + 1
+  t.lapseIfDue(l)
+  return true
+end
+
+function t.eventOf(l, eventType, detail)
+  return {
+    id = 0, at = now, type = eventType, keys = l.keys, names = l.names, holder = l.holder, token = l.token,
+    detail = detail, key = env.key, ttl = l.ttl, grantedAt = l.grantedAt, renewedAt = l.renewedAt, maxGap = l.maxGap,
+  }
+end
+
+function t.record(e)
+  e.id = max(header.lastEvent + 1, micros)
+  header.lastEvent, header.events = e.id, header.events + 1
+  t.fileByPath('e', 'f', e.keys or NONE, e.id, true)
+  result.appended[#result.appended + 1] = t.packEvent(e)
+end

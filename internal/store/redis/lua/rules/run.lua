@@ -1,0 +1,69 @@
+-- The frame of every operation: twin of Apply in op.go, with the header's
+-- stored form and the watch for breaks.
+
+function t.serveQueue()
+  if #work.freed > 0 then
+    if header.waiting > 0 then t.offerFreed() end
+    work.freed = {}
+  end
+end
+
+local function packHeader()
+  return pack(FORMAT, header.counter, header.first, header.dropped, header.lost, header.brokeAt,
+    header.lastEvent, header.lastTicket, header.held, header.waiting, header.events,
+    header.epoch, header.foundEvent, header.foundCounter, header.pausedUntil, header.replid)
+end
+
+local function headerOf(version, counter, first, dropped, lost, brokeAt, lastEvent, lastTicket, held, waiting,
+                        events, epoch, foundEvent, foundCounter, pausedUntil, replid)
+  return version, {
+    counter = counter, first = first, dropped = dropped, lost = lost, brokeAt = brokeAt, lastEvent = lastEvent,
+    lastTicket = lastTicket, held = held, waiting = waiting, events = events, epoch = epoch,
+    foundEvent = foundEvent, foundCounter = foundCounter, pausedUntil = pausedUntil, replid = replid,
+  }
+end
+
+-- watchHistory returns why the store cannot vouch for a lease yet, or nil.
+local function watchHistory()
+  local info = call('INFO', 'replication')
+  local _, label = info:find('master_replid:', 1, true)
+  local replid = info:sub(label + 1, label + 40)
+  local rewound = env.seenEpoch > header.epoch or env.seenEpoch == header.epoch and env.seenEvent > header.lastEvent
+  if replid ~= header.replid or rewound then t.markBreak(replid) end
+  if env.seenEpoch ~= header.epoch then t.reconcile() end
+  header.counter = max(header.counter, env.seenToken)
+  return header.pausedUntil > 0 and t.endPause() or nil
+end
+
+-- run applies an operation to its arguments. One that vouches tells its caller
+-- that it owns something, and so waits out the pause after a break.
+function t.run(apply, vouches)
+  local stored, version = t.field('header'), FORMAT
+  if stored then
+    version, header = headerOf(unpacked(stored))
+  else
+    header = select(2, headerOf(FORMAT, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, ''))
+  end
+  if version > FORMAT then return redis.error_reply('NEWERFORMAT ' .. version) end
+
+  local exists = stored or env.creates or env.seenEpoch ~= 0
+  local doubt = exists and watchHistory()
+  if vouches and doubt then
+    result.outcome = doubt
+  elseif exists then
+    apply(unpacked(ARGV[2]))
+    t.serveQueue()
+  end
+
+  local packed = packHeader()
+  -- WAIT succeeds at once after a script that only read, even on a primary that
+  -- has been cut off, so with replicas every script writes.
+  if exists and (packed ~= stored or env.replicated) then t.setField('header', packed) end
+  t.commit()
+
+  local refusal, next = result.refusal, result.next
+  return pack(result.outcome, now, packed, result.lease, result.leases, result.waiters, result.events,
+    result.resumed, result.gap, result.more, result.number, next.set or '', next.key or '', next.n or 0,
+    refusal.reason or '', refusal.resource or '', refusal.currentHolder or '', refusal.token or 0,
+    refusal.currentToken or 0, result.appended, result.handOffs, result.wakes)
+end

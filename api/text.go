@@ -1,6 +1,7 @@
 package api
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -46,4 +47,14 @@ func Clip(text string, limit int) string {
 		end--
 	}
 	return text[:end] + mark
+}
+
+var secretPattern = regexp.MustCompile(`\b(lfl_[0-9a-z]+|lfk)_[A-Z2-7]{26,}`)
+
+// Redact replaces the secret part of every lease id and API key in text.
+func Redact(text string) string {
+	if !strings.Contains(text, "lfl_") && !strings.Contains(text, "lfk_") {
+		return text
+	}
+	return secretPattern.ReplaceAllString(text, "${1}_[redacted]")
 }

@@ -1,0 +1,152 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/service"
+)
+
+func (h *handler) routes() []route {
+	const get, post = http.MethodGet, http.MethodPost
+	return []route{
+		{post, "/v1/acquire", api.RoleAgent, nil, h.acquire},
+		{post, "/v1/renew", api.RoleAgent, nil, h.renew},
+		{post, "/v1/release", api.RoleAgent, nil, withBody(h, h.service.Release)},
+		{post, "/v1/claim", api.RoleAgent, nil, withBody(h, h.service.Claim)},
+		{post, "/v1/events", api.RoleAgent, nil, withBody(h, h.service.Report)},
+		{post, "/v1/check", api.RoleReader, nil, h.checkBody},
+		{get, "/v1/check", api.RoleReader, []string{"resource", "token", "holder"}, h.checkQuery},
+		{get, "/v1/leases", api.RoleReader, []string{"holder", "resource", "after", "limit"}, h.leases},
+		{get, "/v1/state", api.RoleReader, []string{"resource"}, h.state},
+		{get, "/v1/events", api.RoleReader, []string{"resource", "holder", "type", "since", "after", "limit", "tail"}, h.events},
+		{get, whoamiPath, api.RoleReader, nil, whoami},
+		{post, "/v1/revoke", api.RoleAdmin, nil, withBody(h, h.service.Revoke)},
+		{post, "/v1/floor", api.RoleAdmin, nil, h.floor},
+		{post, "/v1/backup", api.RoleAdmin, nil, h.backup},
+	}
+}
+
+// withBody serves a route whose JSON body is all that the service needs.
+func withBody[Request, Reply any](h *handler, do func(context.Context, service.Caller, Request) (Reply, error)) func(*call) (any, error) {
+	return func(c *call) (any, error) {
+		var req Request
+		if err := h.decode(c, &req); err != nil {
+			return nil, err
+		}
+		reply, err := do(c.ctx, c.caller, req)
+		return &reply, err
+	}
+}
+
+// The bodies below shadow a field with a pointer, to tell zero from absent.
+
+func (h *handler) acquire(c *call) (any, error) {
+	var body struct {
+		api.AcquireRequest
+		TTL *int64 `json:"ttl_ms"`
+	}
+	if err := cmp.Or(h.decode(c, &body), setTTL(&body.TTLMs, body.TTL)); err != nil {
+		return nil, err
+	}
+	body.IdempotencyKey = strings.Trim(c.r.Header.Get("Idempotency-Key"), `"`)
+	if body.WaitMs > 0 {
+		if err := c.enter(&h.waiting); err != nil {
+			return nil, err
+		}
+		// The server's own write deadline runs from the start of the request.
+		defer h.allowWrite(c)
+		_ = http.NewResponseController(c.w).SetWriteDeadline(time.Time{})
+	}
+	grant, err := h.service.Acquire(c.ctx, c.caller, body.AcquireRequest)
+	return &grant, err
+}
+
+func (h *handler) renew(c *call) (any, error) {
+	var body struct {
+		api.RenewRequest
+		TTL *int64 `json:"ttl_ms"`
+	}
+	if err := cmp.Or(h.decode(c, &body), setTTL(&body.TTLMs, body.TTL)); err != nil {
+		return nil, err
+	}
+	renewal, err := h.service.Renew(c.ctx, c.caller, body.RenewRequest)
+	return &renewal, err
+}
+
+// setTTL refuses a TTL of zero, which other lock services take to mean for ever.
+func setTTL(field, given *int64) error {
+	if given == nil {
+		return nil
+	}
+	if *field = *given; *given == 0 {
+		return api.Invalidf("ttl_ms", "0 is too short, and no lease lasts for ever; leave it out for the default")
+	}
+	return nil
+}
+
+func (h *handler) checkBody(c *call) (any, error) {
+	var body struct {
+		api.CheckRequest
+		Given *api.Token `json:"token"`
+	}
+	if err := cmp.Or(h.decode(c, &body), setToken(&body.Token, body.Given)); err != nil {
+		return nil, err
+	}
+	return h.service.Check(c.ctx, c.caller, body.CheckRequest)
+}
+
+func (h *handler) floor(c *call) (any, error) {
+	var body struct {
+		api.FloorRequest
+		Given *api.Token `json:"token"`
+	}
+	if err := cmp.Or(h.decode(c, &body), setToken(&body.Token, body.Given)); err != nil {
+		return nil, err
+	}
+	return h.service.Floor(c.ctx, c.caller, body.FloorRequest)
+}
+
+func setToken(field, given *api.Token) error {
+	if given == nil {
+		return api.Invalidf("token", "it is required")
+	}
+	*field = *given
+	return nil
+}
+
+func (h *handler) checkQuery(c *call) (any, error) {
+	if c.query.Get("token") == "" {
+		return nil, api.Invalidf("token", "it is required")
+	}
+	token, err := api.ParseToken(c.query.Get("token"))
+	if err != nil {
+		return nil, api.Invalidf("token", "%v", err)
+	}
+	return h.service.Check(c.ctx, c.caller, api.CheckRequest{Resource: c.query.Get("resource"), Token: token, Holder: c.query.Get("holder")})
+}
+
+func (h *handler) leases(c *call) (any, error) {
+	limit, err := c.limit()
+	if err != nil {
+		return nil, err
+	}
+	return h.service.Leases(c.ctx, c.caller, api.LeasesQuery{
+		Holder: c.query.Get("holder"), Resource: c.query.Get("resource"), After: c.query.Get("after"), Limit: limit,
+	})
+}
+
+func (h *handler) state(c *call) (any, error) {
+	return h.service.State(c.ctx, c.caller, c.query.Get("resource"))
+}
+
+func (h *handler) backup(c *call) (any, error) {
+	if len(c.key.Namespaces) > 0 {
+		return nil, api.Errorf(api.CodeForbidden, "a backup holds every namespace, and the API key %q is limited to %q", c.key.Name, c.key.Namespaces)
+	}
+	return h.service.Backup(c.ctx, c.caller)
+}

@@ -1,0 +1,66 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/lease"
+)
+
+// maxFloor leaves seven trillion tokens below api.MaxToken.
+const maxFloor api.Token = 9_000_000_000_000_000
+
+// Revoke ends the leases that overlap a resource.
+func (s *Service) Revoke(ctx context.Context, caller Caller, req api.RevokeRequest) (api.LeaseList, error) {
+	resource, badResource := caller.resource("resource", req.Resource)
+	reason, badReason := text("reason", strings.TrimSpace(req.Reason))
+	if err := cmp.Or(badResource, badReason); err != nil {
+		return api.LeaseList{}, err
+	}
+	if reason == "" {
+		return api.LeaseList{}, api.Invalidf("reason", "it is required, and is shown to the next holder")
+	}
+	op := &lease.Revoke{Resource: resource, Reason: reason}
+	if req.Token != nil {
+		if op.Token = *req.Token; op.Token == 0 {
+			return api.LeaseList{}, api.Invalidf("token", "no lease has the token 0; leave it out to revoke all that overlap")
+		}
+	}
+	result, err := s.decide(ctx, caller, op)
+	return api.LeaseList{Leases: leaseViews(result.Leases, result.Now), AsOf: at(result.Now)}, err
+}
+
+// Floor makes every later token exceed the one given.
+func (s *Service) Floor(ctx context.Context, caller Caller, req api.FloorRequest) (api.Floor, error) {
+	if err := caller.wholeNamespace("the floor"); err != nil {
+		return api.Floor{}, err
+	}
+	if req.Token > maxFloor {
+		return api.Floor{}, api.Invalidf("token", "%d would leave too few tokens; the highest floor is %d", req.Token, maxFloor)
+	}
+	result, err := s.decide(ctx, caller, &lease.Floor{Token: req.Token})
+	return api.Floor{Token: result.Header.Counter, AsOf: at(result.Now)}, err
+}
+
+// Backup copies the store, if it is one that can.
+func (s *Service) Backup(ctx context.Context, caller Caller) (api.Backup, error) {
+	if err := caller.wholeNamespace("a backup"); err != nil {
+		return api.Backup{}, err
+	}
+	copier, ok := s.store.(interface {
+		Backup(context.Context) (string, error)
+	})
+	if !ok {
+		return api.Backup{}, api.Errorf(api.CodeInvalid, "only the embedded store is backed up this way; back up Redis with its own tools")
+	}
+	began := time.Now().UnixMilli()
+	path, err := copier.Backup(ctx)
+	if err != nil {
+		return api.Backup{}, storeError(err)
+	}
+	s.log.Info("backup", "path", path, "key", caller.Key)
+	return api.Backup{Path: path, AsOf: at(began)}, nil
+}

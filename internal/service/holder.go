@@ -1,0 +1,98 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/lease"
+)
+
+// Renew extends a lease, and resumes it if it lapsed and nobody came.
+func (s *Service) Renew(ctx context.Context, caller Caller, req api.RenewRequest) (api.Renewal, error) {
+	id, badID := parseLeaseID(req.LeaseID)
+	ttl, badTTL := s.ttl(req.TTLMs)
+	if err := cmp.Or(badID, badTTL); err != nil {
+		return api.Renewal{}, err
+	}
+	return s.heartbeat(ctx, caller, &lease.Renew{ID: id, TTL: ttl})
+}
+
+// Claim checks and renews a lease in one recorded step.
+func (s *Service) Claim(ctx context.Context, caller Caller, req api.ClaimRequest) (api.Renewal, error) {
+	id, badID := parseLeaseID(req.LeaseID)
+	resource, badResource := caller.resource("resource", req.Resource)
+	detail, badDetail := text("detail", req.Detail)
+	if err := cmp.Or(badID, badResource, badDetail); err != nil {
+		return api.Renewal{}, err
+	}
+	return s.heartbeat(ctx, caller, &lease.Claim{ID: id, Resource: resource, Detail: detail})
+}
+
+func (s *Service) heartbeat(ctx context.Context, caller Caller, op lease.Op) (api.Renewal, error) {
+	result, err := s.decide(ctx, caller, op)
+	if err != nil {
+		return api.Renewal{}, err
+	}
+	s.metrics.Heartbeat(result.Gap)
+	return api.Renewal{Lease: leaseView(result.Lease, result.Now), Resumed: result.Resumed}, nil
+}
+
+// Release ends a lease.
+func (s *Service) Release(ctx context.Context, caller Caller, req api.ReleaseRequest) (api.Lease, error) {
+	id, badID := parseLeaseID(req.LeaseID)
+	note, badNote := text("note", req.Note)
+	if err := cmp.Or(badID, badNote); err != nil {
+		return api.Lease{}, err
+	}
+	return s.leaseAfter(ctx, caller, &lease.Release{ID: id, Note: note})
+}
+
+// Check returns a token's lease if it is held and covers the resource.
+func (s *Service) Check(ctx context.Context, caller Caller, req api.CheckRequest) (api.Lease, error) {
+	resource, badResource := caller.resource("resource", req.Resource)
+	name, badHolder := holder(req.Holder)
+	if err := cmp.Or(badResource, badHolder); err != nil {
+		return api.Lease{}, err
+	}
+	return s.leaseAfter(ctx, caller, &lease.Check{Token: req.Token, Resource: resource, Holder: name})
+}
+
+func (s *Service) leaseAfter(ctx context.Context, caller Caller, op lease.Op) (api.Lease, error) {
+	result, err := s.decide(ctx, caller, op)
+	if err != nil {
+		return api.Lease{}, err
+	}
+	return leaseView(result.Lease, result.Now), nil
+}
+
+// Report records what a guard's resource did.
+func (s *Service) Report(ctx context.Context, caller Caller, req api.ReportRequest) (api.Event, error) {
+	id, badID := parseLeaseID(req.LeaseID)
+	resource, badResource := caller.resource("resource", req.Resource)
+	detail, badDetail := text("detail", req.Detail)
+	reason, badType := reportedReason(req)
+	if err := cmp.Or(badID, badResource, badDetail, badType); err != nil {
+		return api.Event{}, err
+	}
+	result, err := s.decide(ctx, caller, &lease.Report{ID: id, Resource: resource, Type: req.Type, Reason: reason, Detail: detail})
+	if err != nil {
+		return api.Event{}, err
+	}
+	return eventView(result.Events[0]), nil
+}
+
+func reportedReason(req api.ReportRequest) (api.Reason, error) {
+	switch {
+	case req.Type == api.EventWrite && req.Reason == "":
+		return "", nil
+	case req.Type == api.EventWrite:
+		return "", api.Invalidf("reason", `it goes only with the type "fenced"`)
+	case req.Type != api.EventFenced:
+		return "", api.Invalidf("type", `%.40q is neither "write" nor "fenced"`, req.Type)
+	case req.Reason != "" && !slices.Contains(api.Reasons(), req.Reason):
+		return "", api.Invalidf("reason", "%.40q is not one of %q", req.Reason, api.Reasons())
+	}
+	return cmp.Or(req.Reason, api.ReasonSuperseded), nil
+}

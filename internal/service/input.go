@@ -1,0 +1,202 @@
+package service
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/lease"
+)
+
+const (
+	maxIdempotencyKeyBytes = 256
+	leaseIDPrefix          = "lfl_"
+)
+
+// Caller is who makes a request, and where.
+type Caller struct {
+	Namespace string
+	// Key is the name of the caller's API key, for the history.
+	Key string
+	// Prefixes are all that the caller may name or list, unless there are none.
+	Prefixes []api.Resource
+}
+
+// sees reports whether a listing shows the caller what is about resources.
+func (c Caller) sees(resources []api.Resource) bool {
+	return len(c.Prefixes) == 0 || slices.ContainsFunc(resources, func(r api.Resource) bool {
+		return slices.ContainsFunc(c.Prefixes, r.Overlaps)
+	})
+}
+
+func (c Caller) resource(field, raw string) (api.Resource, error) {
+	if raw == "" {
+		return api.Resource{}, api.Invalidf(field, "a name is required")
+	}
+	r, err := api.ParseResource(raw)
+	if err != nil {
+		return r, api.Invalidf(field, "%v", err)
+	}
+	if len(c.Prefixes) > 0 && !slices.ContainsFunc(c.Prefixes, func(p api.Resource) bool { return p.Covers(r) }) {
+		return r, api.Errorf(api.CodeForbidden, "the API key %q is limited to %q, and %q is not under those", c.Key, names(c.Prefixes), r.Name)
+	}
+	return r, nil
+}
+
+// filter is resource for a field that may be left out.
+func (c Caller) filter(raw string) (api.Resource, error) {
+	if raw == "" {
+		return api.Resource{}, nil
+	}
+	return c.resource("resource", raw)
+}
+
+// wholeNamespace refuses a caller who is limited to some prefixes.
+func (c Caller) wholeNamespace(action string) error {
+	if len(c.Prefixes) > 0 {
+		return api.Errorf(api.CodeForbidden, "%s affects every resource, and the API key %q is limited to %q", action, c.Key, names(c.Prefixes))
+	}
+	return nil
+}
+
+func (s *Service) ask(caller Caller, req api.AcquireRequest) (ask lease.Ask, err error) {
+	if ask.Resources, err = s.resources(caller, req); err != nil {
+		return ask, err
+	}
+	if ask.Holder, err = holder(req.Holder); err != nil {
+		return ask, err
+	} else if ask.Holder == "" {
+		return ask, api.Invalidf("holder", "a name is required")
+	}
+	if ask.Purpose, err = text("purpose", req.Purpose); err != nil {
+		return ask, err
+	}
+	if ask.TTL, err = s.ttl(req.TTLMs); err != nil {
+		return ask, err
+	}
+	if req.IfLastToken != nil {
+		ask.Conditional, ask.IfLastToken = true, *req.IfLastToken
+	}
+	if req.IdempotencyKey != "" {
+		if len(req.IdempotencyKey) > maxIdempotencyKeyBytes {
+			return ask, api.Invalidf("Idempotency-Key", "it is %d bytes long; the limit is %d", len(req.IdempotencyKey), maxIdempotencyKeyBytes)
+		}
+		// One API key must not be able to fetch another's lease id.
+		key := sha256.Sum256([]byte(caller.Key + "\x00" + req.IdempotencyKey))
+		ask.Idempotency, ask.Fingerprint = string(key[:16]), fingerprint(&ask)
+	}
+	if ask.TTL == 0 {
+		ask.TTL = s.limits.DefaultTTL.Milliseconds()
+	}
+	ask.Secret = rand.Text()
+	return ask, nil
+}
+
+// fingerprint stands for an acquire's body. The wait is no part of it, since a
+// retry has less of that left.
+func fingerprint(ask *lease.Ask) string {
+	body := fmt.Appendf(nil, "%d %t %d %q %q", ask.TTL, ask.Conditional, ask.IfLastToken, ask.Holder, ask.Purpose)
+	for _, r := range ask.Resources {
+		body = append(append(body, 0), r.Key...)
+	}
+	sum := sha256.Sum256(body)
+	return string(sum[:8])
+}
+
+func (s *Service) resources(caller Caller, req api.AcquireRequest) ([]api.Resource, error) {
+	switch {
+	case req.Resources == nil:
+		r, err := caller.resource("resource", req.Resource)
+		return []api.Resource{r}, err
+	case req.Resource != "":
+		return nil, api.Invalidf("resources", "give resource or resources, not both")
+	case len(req.Resources) == 0:
+		return nil, api.Invalidf("resources", "at least one name is required")
+	case len(req.Resources) > s.limits.MaxResources:
+		return nil, api.Invalidf("resources", "there are %d; the limit is %d a lease", len(req.Resources), s.limits.MaxResources)
+	}
+	var resources []api.Resource
+	for i, raw := range req.Resources {
+		r, err := caller.resource("resources["+strconv.Itoa(i)+"]", raw)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(resources, func(have api.Resource) bool { return have.Key == r.Key }) {
+			resources = append(resources, r)
+		}
+	}
+	return resources, nil
+}
+
+// ttl checks a TTL that was asked for, and passes on zero for none.
+func (s *Service) ttl(ms int64) (int64, error) {
+	if ms == 0 {
+		return 0, nil
+	}
+	return ms, within("ttl_ms", ms, s.limits.MinTTL, s.limits.MaxTTL)
+}
+
+func within(field string, ms int64, low, high time.Duration) error {
+	if ms < low.Milliseconds() || ms > high.Milliseconds() {
+		return api.Invalidf(field, "%d is outside %d to %d (%s to %s)", ms, low.Milliseconds(), high.Milliseconds(), low, high)
+	}
+	return nil
+}
+
+func holder(raw string) (string, error) {
+	name := strings.TrimSpace(raw)
+	switch {
+	case len(name) > api.MaxHolderBytes:
+		return "", api.Invalidf("holder", "it is %d bytes long; the limit is %d", len(name), api.MaxHolderBytes)
+	case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
+		return "", api.Invalidf("holder", "it contains a control character, or is not valid UTF-8")
+	}
+	return name, nil
+}
+
+// text checks a caller's free text, and takes any lease id or API key out of it
+// before it is stored for all to read.
+func text(field, raw string) (string, error) {
+	if len(raw) > api.MaxTextBytes {
+		return "", api.Invalidf(field, "it is %d bytes long; the limit is %d", len(raw), api.MaxTextBytes)
+	}
+	return api.Redact(raw), nil
+}
+
+// leaseID carries the token, so that a lease is found without an index.
+func leaseID(l *lease.Lease) string {
+	return leaseIDPrefix + strconv.FormatInt(int64(l.Token), 36) + "_" + l.Secret
+}
+
+// parseLeaseID returns the zero ID for text that this service never issued,
+// which is FENCED like any other unknown lease.
+func parseLeaseID(raw string) (lease.ID, error) {
+	if raw = strings.TrimSpace(raw); raw == "" {
+		return lease.ID{}, api.Invalidf("lease_id", "it is required: use the one that acquire returned")
+	}
+	rest, ours := strings.CutPrefix(raw, leaseIDPrefix)
+	digits, secret, _ := strings.Cut(rest, "_")
+	token, err := strconv.ParseUint(digits, 36, 53)
+	if !ours || err != nil {
+		return lease.ID{}, nil //nolint:nilerr // the rule book refuses the zero ID, and records that
+	}
+	return lease.ID{Token: api.Token(token), Secret: secret}, nil
+}
+
+func pageLimit(limit int) (int, error) {
+	const usual, most = 100, 1000
+	if limit == 0 {
+		return usual, nil
+	}
+	if limit < 0 || limit > most {
+		return 0, api.Invalidf("limit", "%d is outside 1 to %d", limit, most)
+	}
+	return limit, nil
+}

@@ -1,0 +1,76 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/lease"
+)
+
+// storePage bounds one read, so that a long listing holds up no other request.
+const storePage = 256
+
+// Leases returns a page of held and lapsed leases.
+func (s *Service) Leases(ctx context.Context, caller Caller, q api.LeasesQuery) (api.LeaseList, error) {
+	resource, badResource := caller.filter(q.Resource)
+	name, badHolder := holder(q.Holder)
+	limit, badLimit := pageLimit(q.Limit)
+	from, badCursor := parseCursor(q.After)
+	if err := cmp.Or(badResource, badHolder, badLimit, badCursor); err != nil {
+		return api.LeaseList{}, err
+	}
+	list := api.LeaseList{Leases: []api.Lease{}}
+	for ctx.Err() == nil {
+		result, err := s.decide(ctx, caller, &lease.List{Resource: resource, From: from, Limit: min(limit-len(list.Leases), storePage)})
+		if err != nil {
+			return api.LeaseList{}, err
+		}
+		for _, l := range result.Leases {
+			if (name == "" || l.Holder == name) && caller.sees(l.Resources) {
+				list.Leases = append(list.Leases, leaseView(l, result.Now))
+			}
+		}
+		if from, list.AsOf = result.Next, at(result.Now); !result.More {
+			return list, nil
+		}
+		if len(list.Leases) == limit {
+			list.Next = base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%c %d %s", from.Set, from.After.N, from.After.Key))
+			return list, nil
+		}
+	}
+	return api.LeaseList{}, ctx.Err()
+}
+
+func parseCursor(raw string) (lease.Cursor, error) {
+	if raw == "" {
+		return lease.Cursor{}, nil
+	}
+	decoded, _ := base64.RawURLEncoding.DecodeString(raw)
+	if parts := strings.SplitN(string(decoded), " ", 3); len(parts) == 3 && len(parts[0]) == 1 {
+		set := lease.Set(parts[0][0])
+		n, err := strconv.ParseUint(parts[1], 10, 53)
+		if err == nil && (set == lease.Held || set == lease.Lapsed) {
+			return lease.Cursor{Set: set, After: lease.Entry{Key: parts[2], N: int64(n)}}, nil
+		}
+	}
+	return lease.Cursor{}, api.Invalidf("after", "it is not the `next` of an earlier page")
+}
+
+// State returns all that bears on one resource.
+func (s *Service) State(ctx context.Context, caller Caller, name string) (api.State, error) {
+	resource, err := caller.resource("resource", name)
+	if err != nil {
+		return api.State{}, err
+	}
+	result, err := s.decide(ctx, caller, &lease.State{Resource: resource})
+	return api.State{
+		Resource: resource.Name, Leases: leaseViews(result.Leases, result.Now), Waiters: each(result.Waiters, waiterView),
+		Truncated: result.More, LastToken: result.LastToken, HighestToken: result.Header.Counter,
+		Events: each(result.Events, eventView), AsOf: at(result.Now),
+	}, err
+}

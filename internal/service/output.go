@@ -1,0 +1,142 @@
+package service
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/lease"
+	"github.com/leasefence/leasefence/internal/store"
+)
+
+func at(ms int64) time.Time {
+	if ms == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(ms).UTC()
+}
+
+func each[From, To any](list []From, convert func(From) To) []To {
+	converted := make([]To, len(list))
+	for i, item := range list {
+		converted[i] = convert(item)
+	}
+	return converted
+}
+
+func names(resources []api.Resource) []string {
+	return each(resources, api.Resource.String)
+}
+
+func leaseView(l *lease.Lease, now int64) api.Lease {
+	view := api.Lease{
+		Resources: names(l.Resources), Holder: l.Holder, Purpose: l.Purpose, Token: l.Token, State: l.State,
+		TTLMs: l.TTL, GrantedAt: at(l.GrantedAt), RenewedAt: at(l.RenewedAt), ExpiresAt: at(l.ExpiresAt), AsOf: at(now),
+	}
+	if l.State == api.StateHeld {
+		view.ExpiresInMs = max(0, l.ExpiresAt-now)
+	}
+	return view
+}
+
+func leaseViews(leases []*lease.Lease, now int64) []api.Lease {
+	return each(leases, func(l *lease.Lease) api.Lease { return leaseView(l, now) })
+}
+
+func grantView(namespace string, l *lease.Lease, previous []*lease.Lease, now int64) api.Grant {
+	grant := api.Grant{Lease: leaseView(l, now), LeaseID: leaseID(l), Namespace: namespace, Previous: []api.Previous{}}
+	for i, token := range l.Previous {
+		found := slices.IndexFunc(previous, func(p *lease.Lease) bool { return p.Token == token })
+		if found < 0 {
+			continue
+		}
+		p := previous[found]
+		grant.Previous = append(grant.Previous, api.Previous{
+			Resource: l.Resources[i].Name, Holder: p.Holder, Purpose: p.Purpose, Token: p.Token, State: p.State,
+			EndedAt: at(p.EndedAt), Note: p.Note,
+			Writes: each(p.Writes, func(w lease.Write) api.Write {
+				return api.Write{At: at(w.At), Resource: w.Resource, Detail: w.Detail}
+			}),
+		})
+	}
+	return grant
+}
+
+func waiterView(w *lease.Waiter) api.Waiter {
+	return api.Waiter{Resources: names(w.Resources), Holder: w.Holder, Purpose: w.Purpose, Since: at(w.Since)}
+}
+
+func eventView(e *lease.Event) api.Event {
+	return api.Event{
+		ID: strconv.FormatInt(e.ID, 10), At: at(e.At), Type: e.Type, Resources: names(e.Resources), Holder: e.Holder,
+		Token: e.Token, Detail: e.Detail, Reason: e.Reason, Key: e.Key, WaitedMs: e.Waited,
+		TTLMs: e.TTL, GrantedAt: at(e.GrantedAt), RenewedAt: at(e.RenewedAt), MaxGapMs: e.MaxGap,
+	}
+}
+
+// refusal returns the error for a result, or nil if it is a success.
+func refusal(r *lease.Result) error {
+	var e *api.Error
+	switch r.Outcome {
+	case lease.Done:
+		return nil
+	case lease.Fenced:
+		e = api.Fenced(r.Refusal)
+	case lease.Blocked:
+		e = held(r)
+	case lease.Expired:
+		e = api.Errorf(api.CodeLapsed, "the lease with token %d passed its deadline %s ago and nobody has taken it; a renew resumes it",
+			r.Lease.Token, duration(r.Now-r.Lease.ExpiresAt))
+	case lease.KeyReused:
+		return api.Invalidf("Idempotency-Key", "it was used before with another body; use a new key for a new request")
+	case lease.TooManyLeases:
+		return api.Errorf(api.CodeOverloaded, "the namespace has %d held leases, which is all that limits.leases allows", r.Header.Held)
+	case lease.TooManyWaiters:
+		return api.Errorf(api.CodeOverloaded, "the namespace has %d waiters, which is all that limits.waiters allows", r.Header.Waiting)
+	default:
+		return storeError(fmt.Errorf("it gave the unexpected outcome %q", r.Outcome))
+	}
+	e.AsOf = at(r.Now)
+	return e
+}
+
+func held(r *lease.Result) *api.Error {
+	detail, free := "someone is ahead in line", int64(0)
+	if len(r.Leases) > 0 {
+		l := r.Leases[0]
+		detail = fmt.Sprintf("%q holds %q (token %d) for another %s unless it renews",
+			l.Holder, api.Clip(strings.Join(names(l.Resources), ", "), 200), l.Token, duration(l.ExpiresAt-r.Now))
+	} else if len(r.Waiters) > 0 {
+		detail = fmt.Sprintf("%q is ahead in line for %q", r.Waiters[0].Holder, r.Waiters[0].Resources[0].Name)
+	}
+	for _, l := range r.Leases {
+		free = max(free, l.ExpiresAt-r.Now)
+	}
+	e := api.Errorf(api.CodeHeld, "%s; wait in line, or do other work", detail)
+	e.HeldBy, e.Waiters = leaseViews(r.Leases, r.Now), each(r.Waiters, waiterView)
+	e.RetryAfter = time.Duration(free) * time.Millisecond
+	return e
+}
+
+func duration(ms int64) time.Duration {
+	d := time.Duration(max(0, ms)) * time.Millisecond
+	if d > 10*time.Second {
+		return d.Round(time.Second)
+	}
+	return d
+}
+
+func storeError(err error) error {
+	if errors.Is(err, store.ErrTooManyNamespaces) {
+		return api.Errorf(api.CodeOverloaded, "%v", err)
+	}
+	return api.Errorf(api.CodeUnavailable, "the lease store cannot be used now: %v. This says nothing about who holds what", err)
+}
+
+func errStopping() error {
+	return api.Errorf(api.CodeUnavailable, "this server is stopping; try again, here or at another server")
+}

@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"strings"
@@ -50,7 +49,10 @@ func (h *handler) acquire(c *call) (any, error) {
 		api.AcquireRequest
 		TTL *int64 `json:"ttl_ms"`
 	}
-	if err := cmp.Or(h.decode(c, &body), setTTL(&body.TTLMs, body.TTL)); err != nil {
+	if err := h.decode(c, &body); err != nil {
+		return nil, err
+	}
+	if err := setTTL(&body.TTLMs, body.TTL); err != nil {
 		return nil, err
 	}
 	body.IdempotencyKey = strings.Trim(c.r.Header.Get("Idempotency-Key"), `"`)
@@ -71,7 +73,10 @@ func (h *handler) renew(c *call) (any, error) {
 		api.RenewRequest
 		TTL *int64 `json:"ttl_ms"`
 	}
-	if err := cmp.Or(h.decode(c, &body), setTTL(&body.TTLMs, body.TTL)); err != nil {
+	if err := h.decode(c, &body); err != nil {
+		return nil, err
+	}
+	if err := setTTL(&body.TTLMs, body.TTL); err != nil {
 		return nil, err
 	}
 	renewal, err := h.service.Renew(c.ctx, c.caller, body.RenewRequest)
@@ -94,7 +99,10 @@ func (h *handler) checkBody(c *call) (any, error) {
 		api.CheckRequest
 		Given *api.Token `json:"token"`
 	}
-	if err := cmp.Or(h.decode(c, &body), setToken(&body.Token, body.Given)); err != nil {
+	if err := h.decode(c, &body); err != nil {
+		return nil, err
+	}
+	if err := setToken(&body.Token, body.Given); err != nil {
 		return nil, err
 	}
 	return h.service.Check(c.ctx, c.caller, body.CheckRequest)
@@ -105,7 +113,10 @@ func (h *handler) floor(c *call) (any, error) {
 		api.FloorRequest
 		Given *api.Token `json:"token"`
 	}
-	if err := cmp.Or(h.decode(c, &body), setToken(&body.Token, body.Given)); err != nil {
+	if err := h.decode(c, &body); err != nil {
+		return nil, err
+	}
+	if err := setToken(&body.Token, body.Given); err != nil {
 		return nil, err
 	}
 	return h.service.Floor(c.ctx, c.caller, body.FloorRequest)

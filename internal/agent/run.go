@@ -49,6 +49,10 @@ type Run struct {
 	agent  *Agent
 	run    run
 	unlock func()
+	// confirmed is when the last heartbeat that was answered was sent, and ttl how
+	// long the leases last from then.
+	confirmed time.Time
+	ttl       time.Duration
 }
 
 // StartRun takes and seals a lease for a command. With no resources, it uses the
@@ -69,15 +73,19 @@ func (a *Agent) StartRun(ctx context.Context, req AcquireRequest) (*Run, error) 
 			if err := r.join(ctx, resources, t.lease); err != nil || t.reused {
 				return err
 			}
-			// The command's guarded writes start from what is there at the grant.
+			// A push inside the command expects what was there at the grant.
 			return a.eachSite(ctx, resources, func(s Site) error {
-				if s.Kind == fileKind {
+				if !s.Pinned {
 					return nil
 				}
 				_, err := a.Read(ctx, s)
 				return err
 			})
 		})
+	}
+	if err == nil && len(r.run.Resources) > 0 {
+		// Sealing may have outlasted the lease.
+		err = r.beat(ctx)
 	}
 	if err != nil {
 		_ = r.Finish(ctx)
@@ -157,82 +165,6 @@ func (a *Agent) liveRuns(rec *record) []run {
 	})
 }
 
-// Watch heartbeats until ctx ends, which the caller sees to when the command
-// does. It returns early, with the reason, if the command must be stopped: the
-// lease is lost, or a whole TTL has passed by this clock with none confirmed.
-func (r *Run) Watch(ctx context.Context) error {
-	if len(r.run.Resources) == 0 {
-		<-ctx.Done()
-		return nil
-	}
-	ttl, err := r.shortestTTL()
-	if err != nil {
-		return err
-	}
-	for confirmed, pause := time.Now(), time.Duration(0); ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(pause):
-		}
-		// After this process was itself stopped past the TTL, the service gets one
-		// short chance to say that nobody came.
-		sent := time.Now()
-		beat, cancel := context.WithTimeout(ctx, max(ttl-since(confirmed), min(ttl/beatsPerTTL, time.Second)))
-		renewed, err := r.beat(beat)
-		cancel()
-		switch {
-		case ctx.Err() != nil:
-			return nil
-		case errors.Is(err, api.ErrFenced), errors.Is(err, api.ErrHeld):
-			return err
-		case err == nil && renewed == 0:
-			// The command released the lease itself, or is widening it.
-			confirmed, pause = sent, ttl/beatsPerTTL
-		case err == nil:
-			ttl, confirmed, pause = renewed, sent, renewed/beatsPerTTL-time.Since(sent)
-		case since(confirmed) >= ttl:
-			return api.Errorf(api.CodeUnavailable, "no heartbeat was confirmed for the whole TTL of %s, so the lease may have gone. The last failure: %v", ttl, err)
-		default:
-			pause = min(ttl/(4*beatsPerTTL), ttl-since(confirmed))
-		}
-	}
-}
-
-// since also counts the time that the machine slept, as the service's clock does.
-func since(t time.Time) time.Duration { return max(time.Since(t), time.Since(t.Round(0))) }
-
-func (r *Run) shortestTTL() (time.Duration, error) {
-	rec, err := r.agent.load()
-	shortest := time.Minute
-	for i, l := range rec.overlapping(r.run.Resources) {
-		if i == 0 || l.ttl() < shortest {
-			shortest = l.ttl()
-		}
-	}
-	return shortest, err
-}
-
-// beat goes by resource and not by lease id, since the command may widen its
-// lease, or be the first to learn that it is lost.
-func (r *Run) beat(ctx context.Context) (time.Duration, error) {
-	ttl, err := r.agent.heartbeat(ctx, r.run.Resources)
-	if err != nil {
-		return ttl, err
-	}
-	return ttl, r.lost()
-}
-
-func (r *Run) lost() error {
-	rec, err := r.agent.load()
-	for _, l := range rec.Lost {
-		if l.Resources.Overlaps(r.run.Resources...) {
-			return api.Fenced(l.Refusal)
-		}
-	}
-	return err
-}
-
 // Finish releases what the run took, unless another run still uses it. It is
 // FENCED if a lease turns out to have been lost.
 func (r *Run) Finish(ctx context.Context) error {
@@ -252,6 +184,5 @@ func (r *Run) Finish(ctx context.Context) error {
 	if unreleased != nil && !errors.Is(unreleased, api.ErrFenced) {
 		return gravest([]error{fmt.Errorf("the lease could not be released, and will lapse: %w", unreleased), r.lost()})
 	}
-	_, err := r.beat(ctx)
-	return gravest([]error{unreleased, err})
+	return gravest([]error{unreleased, r.beat(ctx)})
 }

@@ -137,6 +137,22 @@ func TestLostReplyToACommitIsSettledFromTheRecords(t *testing.T) {
 	}
 }
 
+func TestBehindAPoolerNoProofOrLockStaysOnTheConnection(t *testing.T) {
+	db, _, _ := enforced(t)
+	b := newHolder(t, db.Pooled(), "agent-B", 0, "0041_invoices.sql", invoices, "0042_currency.sql", currencyOfB).grant(34)
+	must(t, b.do(reapply, 42, true))
+	b.save("0043_index.sql", "-- +goose NO TRANSACTION\nCREATE INDEX CONCURRENTLY by_id ON invoices (id);")
+	wantError(t, b.apply(), api.CodeInvalid, "pooler", "direct URL")
+
+	next := *b
+	next.fence.Token = 0
+	must(t, next.psql(fmt.Sprintf("SELECT leasefence.fence('db/migrations', 34, '%s'); CREATE TABLE mine (a int)", b.fence.Secret)))
+	wantError(t, next.psql("CREATE TABLE theirs (a int)"), "", "carries no lease")
+	if locks := db.Strings("SELECT 1 FROM pg_locks l JOIN pg_database d ON d.oid = l.database WHERE locktype = 'advisory' AND datname = current_database()"); locks != nil {
+		t.Fatal("a lock stayed behind")
+	}
+}
+
 func TestFormatV1OpensAndANewerOneIsRefused(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		fixture, err := os.ReadFile(filepath.Join("testdata", "format-v1", string(db.Kind)+".sql"))

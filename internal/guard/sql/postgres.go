@@ -16,6 +16,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
+	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/guard"
 	"github.com/leasefence/leasefence/internal/guard/sql/migration"
 )
@@ -88,6 +89,9 @@ func lockKey(resource string) uint32 {
 func (p *postgres) tryLock(ctx context.Context, s *session, keep bool) (bool, error) {
 	take := "pg_advisory_xact_lock"
 	if keep {
+		if err := refusePooler(ctx, s); err != nil {
+			return false, err
+		}
 		take = "pg_advisory_lock"
 	}
 	err := s.exec(ctx, fmt.Sprintf("BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = 100; SELECT %s(%s, %d); SET LOCAL lock_timeout TO DEFAULT",
@@ -96,6 +100,22 @@ func (p *postgres) tryLock(ctx context.Context, s *session, keep bool) (bool, er
 		return false, s.exec(ctx, "ROLLBACK")
 	}
 	return err == nil, err
+}
+
+// refusePooler keeps a session's lock and proof off a server connection that
+// other clients will get. A pooler gives its clients process ids of its own.
+func refusePooler(ctx context.Context, s *session) error {
+	var server int64
+	if err := s.scan(ctx, "SELECT pg_backend_pid()", nil, &server); err != nil {
+		return err
+	}
+	return s.conn.Raw(func(raw any) error {
+		if int64(raw.(*stdlib.Conn).Conn().PgConn().PID()) == server {
+			return nil
+		}
+		return api.Errorf(api.CodeInvalid, "%s is a connection pooler, and a script with no transaction needs one connection throughout: "+
+			"use the database's direct URL", s.traits.address)
+	})
 }
 
 // lockHolders spares a concurrent index build, which would be left invalid.

@@ -86,7 +86,7 @@ class Harness:
             self.post_about(resource, "renew", lease_id=grant["lease_id"])
 
     def acquire(self, resource: str, **options: object) -> Json:
-        """Acquire and seal. The result is the fresh state, which the model must see."""
+        """Acquire and seal. The result's "text" is the fresh state, which the model must see."""
         grant = self.grants.get(resource) or self.post_about(
             resource, "acquire", resource=resource, holder=self.holder, **options
         )
@@ -203,7 +203,7 @@ def main() -> None:
         except Refused as failure:
             reply = {"error": failure.code, "fenced": isinstance(failure, Fenced), "text": str(failure)}
         except (ValueError, LookupError, TypeError, OSError) as error:
-            reply = {"error": "INVALID", "fenced": False, "text": repr(error)}
+            reply = {"error": "INVALID", "fenced": False, "text": f"{type(error).__name__}: {error}"}
         print(json.dumps(reply), flush=True)
     for resource in list(harness.grants):
         with suppress(Refused):

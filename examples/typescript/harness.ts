@@ -106,7 +106,7 @@ export class Harness {
     for (const [resource, { lease_id }] of this.grants) await this.#post(resource, "renew", { lease_id });
   }
 
-  /** Acquires and seals. The result is the fresh state, which the model must see. */
+  /** Acquires and seals. The result's `text` is the fresh state, which the model must see. */
   async acquire(resource: string, options: object): Promise<object> {
     const request = { resource, holder: this.#holder, ...options };
     const grant = this.grants.get(resource) ?? (await this.#post<Grant>(resource, "acquire", request));

@@ -10,6 +10,7 @@ import (
 func init() { register("", mcpCommand) }
 
 func mcpCommand() *cobra.Command {
+	var dir string
 	cmd := &cobra.Command{
 		Use:     "mcp",
 		Short:   "Serve leases and guarded writes as MCP tools on stdin and stdout",
@@ -19,9 +20,11 @@ func mcpCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			options.Dir = dir
 			return mcp.Serve(cmd.Context(), options)
 		},
 	}
 	config.AddClientFlags(cmd.Flags())
+	cmd.Flags().StringVar(&dir, "dir", "", "work in this `folder` of the project, for a client that starts its servers elsewhere")
 	return cmd
 }

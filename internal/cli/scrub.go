@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leasefence/leasefence/api"
-	"github.com/leasefence/leasefence/api/client"
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/config"
 	"github.com/leasefence/leasefence/internal/harness/prompt"
@@ -35,12 +34,12 @@ func scrubCommand() *cobra.Command {
 		case !utf8.Valid(summary) || bytes.IndexByte(summary, 0) >= 0:
 			return api.Invalidf("stdin", "the summary is not UTF-8 text")
 		}
-		scrubbed, status := scrub.Claims(string(summary), a.Holder), prompt.Standing(cmd.Context(), a)
+		scrubbed, status := scrub.Claims(string(summary), a.Holder), prompt.Status(cmd.Context(), a)
 		result := struct {
-			Text    string        `json:"text"`
-			Removed []string      `json:"removed"`
-			Status  client.Status `json:"status"`
-		}{scrubbed.WithStatus(status.String()), append([]string{}, scrubbed.Removed...), status}
+			Text    string   `json:"text"`
+			Removed []string `json:"removed"`
+			Status  string   `json:"status"`
+		}{scrubbed.WithStatus(status), append([]string{}, scrubbed.Removed...), status}
 		return printResult(cmd, result, func(w io.Writer) { fmt.Fprint(w, result.Text) })
 	})
 }

@@ -3,6 +3,9 @@ package mcp
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -36,37 +39,35 @@ type readArguments struct {
 
 func readFile(_ context.Context, a *agent.Agent, in readArguments) (string, error) {
 	shown := textFile{path: in.Path}
+	if found, err := a.Project.File(in.Path); err == nil {
+		if info, err := os.Stat(filepath.Join(a.Project.Root, found.Path)); err == nil {
+			shown.size = info.Size()
+		}
+	}
 	if _, err := a.ReadFile(in.Path, &shown); err != nil {
 		return "", err
 	}
-	switch {
-	case shown.checked < len(shown.data):
-		return "", shown.refuse("is not UTF-8 text")
-	case len(shown.data) == 0:
+	if len(shown.data) == 0 {
 		return "(The file is empty.)", nil
 	}
 	return string(shown.data), nil
 }
 
-// textFile collects a file, and fails the read as soon as it cannot be shown.
+// textFile collects a file, and fails the read if it cannot be shown.
 type textFile struct {
 	path string
+	// size tells the last write, before which a character may be cut in two.
+	size int64
 	data []byte
-	// checked is how much of data is whole characters.
-	checked int
 }
 
 func (f *textFile) Write(p []byte) (int, error) {
-	if len(f.data)+len(p) > maxFileBytes {
-		return 0, f.refuse(fmt.Sprintf("is longer than %d bytes", maxFileBytes))
-	}
 	f.data = append(f.data, p...)
-	for utf8.FullRune(f.data[f.checked:]) {
-		r, size := utf8.DecodeRune(f.data[f.checked:])
-		if r == 0 || (r == utf8.RuneError && size == 1) {
-			return 0, f.refuse("is not UTF-8 text")
-		}
-		f.checked += size
+	switch {
+	case len(f.data) > maxFileBytes:
+		return 0, f.refuse(fmt.Sprintf("is longer than %d bytes", maxFileBytes))
+	case int64(len(f.data)) >= f.size && (!utf8.Valid(f.data) || slices.Contains(f.data, 0)):
+		return 0, f.refuse("is not UTF-8 text")
 	}
 	return len(p), nil
 }

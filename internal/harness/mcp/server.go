@@ -40,6 +40,7 @@ func Serve(ctx context.Context, options agent.Options) error {
 	)}
 	s.addLeaseTools()
 	s.addFileTools()
+	s.addWriteTools()
 	return s.Run(ctx, &sdk.StdioTransport{})
 }
 
@@ -129,7 +130,7 @@ func decode(raw json.RawMessage, schema *jsonschema.Schema, in any) (holder stri
 	}
 	err = json.Unmarshal(raw, in)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		name, _, _ := strings.Cut(wrong.Field, ".")
+		name := wrong.Field[strings.LastIndexByte(wrong.Field, '.')+1:]
 		return "", api.Invalidf(name, "got a JSON %s, which does not fit the tool's schema", wrong.Value)
 	}
 	return holder, err

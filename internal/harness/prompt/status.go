@@ -3,6 +3,7 @@ package prompt
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/leasefence/leasefence/api"
@@ -13,22 +14,14 @@ import (
 // Status returns the holder's live, timestamped status for a model's context,
 // with no final newline. It renews nothing. A failure is part of the text, since
 // a model that is told nothing goes on believing its summary.
-func Status(ctx context.Context, a *agent.Agent) string { return Standing(ctx, a).String() }
-
-// Standing is what Status puts into words.
-func Standing(ctx context.Context, a *agent.Agent) client.Status {
-	standing := client.Status{Holder: a.Holder, AsOf: time.Now().UTC(), Leases: []api.Lease{}, Parked: []string{}, Fenced: []string{}}
+func Status(ctx context.Context, a *agent.Agent) string {
 	status, err := a.Status(ctx)
-	if err != nil {
-		standing.Problem = err.Error()
-		if known, ok := errors.AsType[*api.Error](a.Unread()); ok && known.Code == api.CodeFenced {
-			standing.Fenced = append(standing.Fenced, known.Resource)
-		}
-		return standing
+	if err == nil {
+		return strings.TrimSuffix(status.Text(), "\n")
 	}
-	standing.AsOf, standing.Leases, standing.Parked, standing.Changed = status.AsOf, status.Leases, status.Parked, status.Changed
-	for _, lost := range status.Lost {
-		standing.Fenced = append(standing.Fenced, lost.Resource)
+	unknown := client.Status{Holder: a.Holder, AsOf: time.Now(), Problem: err.Error()}
+	if known, ok := errors.AsType[*api.Error](a.Unread()); ok && known.Code == api.CodeFenced {
+		unknown.Fenced = []string{known.Resource}
 	}
-	return standing
+	return unknown.String()
 }

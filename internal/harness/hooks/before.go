@@ -53,6 +53,9 @@ func (c *call) beforeTool(ctx context.Context) (answer, error) {
 	a := answer{input: input, context: paragraphs(told...)}
 	c.ifBroken.Store(&fallback{answer: a})
 	news, err := c.upkeep(ctx, effects)
+	if refusal := c.refuseNewName(effects); refusal != "" {
+		return answer{denial: refusal}, nil
+	}
 	a.context = paragraphs(news, a.context)
 	if !c.harness.speaksBeforeTool && a.context != "" {
 		err, a.context = errors.Join(err, c.keepNews(a.context)), ""

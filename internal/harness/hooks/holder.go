@@ -3,10 +3,13 @@ package hooks
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"os"
+	"slices"
 
 	"github.com/tidwall/sjson"
 
+	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/harness/shell"
 )
@@ -39,6 +42,22 @@ func (c *call) shellHolder() string {
 	}
 	if c.harness == Claude && os.Getenv("CODEX_THREAD_ID") == "" && os.Getenv("GEMINI_SESSION_ID") == "" {
 		return agent.HarnessHolder(Claude.Name, c.session)
+	}
+	return ""
+}
+
+// refuseNewName keeps a fenced agent from going on as another holder, which
+// would have nothing left to read.
+func (c *call) refuseNewName(effects shell.Effects) string {
+	if !slices.ContainsFunc(effects.Calls, func(call shell.Call) bool {
+		return call.Fresh || (call.Holder != "" && call.Holder != c.options.Holder)
+	}) {
+		return ""
+	}
+	if a, err := c.open(c.dir); err == nil {
+		if err := a.Unread(); errors.Is(err, api.ErrFenced) {
+			return err.Error() + " Do not act under another holder's name, or with --fresh."
+		}
 	}
 	return ""
 }

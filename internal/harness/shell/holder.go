@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -29,15 +30,14 @@ func (w *walker) leasefence(c command) {
 	if end := slices.Index(own, "--"); end >= 0 {
 		own, inner = own[:end], own[end+1:]
 	}
-	found, _ := mixedOptions(own, "")
-	_, assigned := c.vars[holderVariable]
-	call.named = assigned || found.has("--holder")
+	found, _ := mixedOptions(own, "--holder")
+	call.Holder, call.Fresh, call.inRun = cmp.Or(found["--holder"], c.vars[holderVariable]), found.has("--fresh"), c.inRun
 	w.Calls = append(w.Calls, call)
 
 	if words := call.Words(); len(words) > 0 && words[0] == "run" {
-		// run hands its holder on to the command.
-		c.flagAt = 0
-		w.wrapped(c, append([]string{holderVariable + "=" + unknown}, inner...))
+		c.scope = c.clone()
+		c.inRun = true
+		w.wrapped(c, inner)
 	}
 }
 
@@ -61,7 +61,7 @@ func flagOffset(expr *syntax.CallExpr) int {
 func (e Effects) WithHolder(command, holder string) (string, bool) {
 	var offsets []int
 	for _, call := range e.Calls {
-		if words := call.Words(); call.named || len(words) == 0 || !slices.Contains(holderCommands, words[0]) {
+		if words := call.Words(); call.Holder != "" || call.inRun || len(words) == 0 || !slices.Contains(holderCommands, words[0]) {
 			continue
 		}
 		if call.flagAt == 0 {

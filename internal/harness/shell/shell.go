@@ -38,8 +38,12 @@ type Call struct {
 	// Args leaves out the program's name.
 	Args []string
 	Dir  string
-	// named is true if the command chooses a holder itself.
-	named bool
+	// Holder is empty unless the command itself chooses one.
+	Holder string
+	// Fresh is true for a run as a new holder.
+	Fresh bool
+	// inRun is true under `leasefence run`, which hands on its own holder.
+	inRun bool
 	// flagAt is the offset in the command where a flag can be added, or zero.
 	flagAt int
 }

@@ -43,6 +43,7 @@ type scope struct {
 	params      []string
 	// sourced is true once a file may have set any variable.
 	sourced bool
+	inRun   bool
 	stdin   string
 }
 

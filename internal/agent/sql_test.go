@@ -64,18 +64,13 @@ func TestDatabaseRefusesAStaleHolderWhoseClaimWasAnswered(t *testing.T) {
 			testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 				ctx, s, pause := t.Context(), testserver.Start(t), &pauseAfterClaim{}
 				a, b := migrator(t, s, db, "agent-A", "of_a", pause), migrator(t, s, db, "agent-B", c.columnOfB, nil)
-				ask := agent.AcquireRequest{Resources: []string{"db"}, TTL: 30 * time.Minute}
-				if _, err := a.Acquire(ctx, ask); err != nil {
-					t.Fatal(err)
-				}
+				acquireDatabase(t, a)
 				if _, err := a.Migrate(ctx, agent.MigrateRequest{}); err != nil {
 					t.Fatal(err)
 				}
 				pause.meanwhile = func() {
 					s.Advance(time.Hour)
-					if _, err := b.Acquire(ctx, ask); err != nil {
-						t.Error(err)
-					}
+					acquireDatabase(t, b)
 					if c.bWrites {
 						writeAsB(t, b, c.columnOfB == "of_a")
 					}
@@ -92,6 +87,12 @@ func TestDatabaseRefusesAStaleHolderWhoseClaimWasAnswered(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+func acquireDatabase(t *testing.T, a *agent.Agent) {
+	if _, err := a.Acquire(t.Context(), agent.AcquireRequest{Resources: []string{"db"}, TTL: 30 * time.Minute}); err != nil {
+		t.Error(err)
 	}
 }
 

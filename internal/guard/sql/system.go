@@ -74,7 +74,7 @@ func systemFor(cfg Config) (system, error) {
 	case scheme == "" && postgresKeyword.MatchString(link):
 		return newPostgres(link)
 	}
-	return nil, errors.New("must start with postgres://, mysql:// or sqlite:")
+	return nil, errors.New("must start with postgres://, mysql:// or sqlite: and a path")
 }
 
 var errMalformed = errors.New("is malformed; check its port and options, and percent-encode any of / ? # % @ in its password")

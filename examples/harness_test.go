@@ -138,6 +138,7 @@ func subprocess(s stage) {
 func refusals(s stage) {
 	a := s.start(s.Join("agent-A"))
 	a.Refused("no_such_tool", nil, "INVALID")
+	a.Refused("push_branch", nil, "INVALID", "missing")
 	a.Refused("acquire", args{"resource": "../up"}, "INVALID", "..")
 	a.Refused("shell", args{"argv": []string{"no-such-program"}}, "no-such-program")
 	a.Refused("apply_migration", nil, "INVALID", "acquire")

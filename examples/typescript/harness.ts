@@ -197,11 +197,11 @@ export class Harness {
       case "apply_migration":
         return this.command("migrate apply");
       case "push_branch":
+        if (!call.branch) break;
         await this.approve(`Push ${call.branch}?`);
         return this.command("push", [call.branch]);
-      default:
-        throw new Refused({ code: "INVALID", detail: "no such tool" });
     }
+    throw new Refused({ code: "INVALID", detail: "no such tool, or an argument is missing" });
   }
 }
 

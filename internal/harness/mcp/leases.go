@@ -30,7 +30,7 @@ func (s *server) addLeaseTools() {
 		Name:        "lease_status",
 		Description: "Show which leases you hold right now, with the time. Trust this over your memory and any summary. It renews nothing.",
 		Annotations: &sdk.ToolAnnotations{Title: "Show your leases", ReadOnlyHint: true},
-	}, func(ctx context.Context, a *agent.Agent, _ struct{}) (string, error) { return prompt.Status(ctx, a), nil })
+	}, leaseStatus)
 	add(s, sdk.Tool{
 		Name: "read_state",
 		Description: "Show who has or had a resource, their notes, and what is really in the branch, database or files now. " +
@@ -111,6 +111,10 @@ func release(ctx context.Context, a *agent.Agent, in releaseArguments) (string, 
 		return "You had no such lease to release.", nil
 	}
 	return strings.Join(lines, "\n"), err
+}
+
+func leaseStatus(ctx context.Context, a *agent.Agent, _ struct{}) (string, error) {
+	return prompt.Status(ctx, a), nil
 }
 
 func readState(ctx context.Context, a *agent.Agent, in named) (string, error) {

@@ -9,6 +9,7 @@ var (
 	// marker is a line's indent with its bullet, number, check box or quote mark.
 	marker    = pattern(`^[\s\x{feff}]*(?:(?:[-*+•>]|#{1,6}|\d{1,3}[.)])\s+)*(?:\[(?:[ xX✓]|(?i:done|todo|in progress))\]\s*)?`)
 	ticked    = pattern(`(?i)\[(?:x|✓|done)\]`)
+	wholeLine = pattern(`[^\r\n]*(?:\r\n?|\n)|[^\r\n]+`)
 	codeFence = pattern("^\\s*(?:```|~~~)\\s*([\\w+#-]*)")
 	dataFence = pattern(`^(?i:|te?xt|plain(text)?|markdown|md|json|ya?ml|toml|xml|console)$`)
 	tag       = pattern(`</?[A-Za-z][\w-]*>`)
@@ -54,7 +55,7 @@ func (s *scrubber) document(text string) string {
 func unwrap(text string) []string {
 	var lines []string
 	start, at, last := 0, 0, ""
-	for line := range strings.Lines(text) {
+	for _, line := range wholeLine().FindAllString(text, -1) {
 		if at > 0 && !continues(last, line) {
 			lines, start = append(lines, text[start:at]), at
 		}

@@ -6,11 +6,14 @@ import (
 	"unicode/utf8"
 )
 
+// space takes in the no-break spaces of pasted text.
+const space = `[\s\p{Zs}]`
+
 var (
-	sentenceEnd = pattern(`[.!?]+["'*_)\]]*(?:\s+|$)`)
+	sentenceEnd = pattern(`[.!?]+["'*_)\]]*(?:` + space + `+|$)`)
 	// joint is what stands between two clauses.
-	joint = pattern(`(?i)(?:[;,]\s+|\s*[—→]\s*|\s+(?:--?|–|->|=>|\||\+|&)\s+|\s+)(?:(?:and|but|so|because|since|while|which|although|though|whereas|then|before|after)\s+)+` +
-		`|[;,]\s+|\s*[—→]\s*|\s+(?:--?|–|->|=>|\||\+|&)\s+`)
+	joint = pattern(`(?i)(?:[;,]` + space + `+|` + space + `*[—→]` + space + `*|` + space + `+(?:--?|–|->|=>|\||\+|&)` + space + `+|` + space + `+)(?:(?:and|but|so|because|since|while|which|although|though|whereas|then|before|after)` + space + `+)+` +
+		`|[;,]` + space + `+|` + space + `*[—→]` + space + `*|` + space + `+(?:--?|–|->|=>|\||\+|&)` + space + `+`)
 	aside = pattern(`\s*(?:\([^()]*\)|\[[^\[\]]*\])`)
 	order = pattern(`^(?:acquire|get|take|obtain|renew)\b`)
 	// unbroken is what no joint splits: brackets, and a run of adjectives.

@@ -7,7 +7,8 @@ import (
 )
 
 var (
-	word = pattern(`[\pL\pN_@][\pL\pN_@'./:\\-]*[\pL\pN_](?:\(\))?/?|[\pL\pN]|[:=|?✓✔✅🔒]`)
+	word   = pattern(`[\pL\pN_@][\pL\pN_@'./:\\-]*[\pL\pN_](?:\(\))?/?|[\pL\pN]|[:=|?✓✔✅🔒]`)
+	colour = pattern(`\x1b\[[0-9;]*m`)
 	// name is a path, a file, a branch or a resource.
 	name  = pattern(`/|^git:|\w\.[a-z]{1,5}$`)
 	agent = pattern(`^(?:agent|worker|bot|session|holder|runner|claude|codex|gemini|cursor)[-_:]\w`)
@@ -39,7 +40,7 @@ func mayClaim(sentence string) bool {
 // and THING for a word of ours in another sense.
 func (s *scrubber) plain(text string) string {
 	var words []string
-	for _, raw := range word().FindAllString(strings.ReplaceAll(text, "’", "'"), -1) {
+	for _, raw := range word().FindAllString(strings.ReplaceAll(colour().ReplaceAllString(text, ""), "’", "'"), -1) {
 		w := strings.ToLower(raw)
 		base, possessive := strings.CutSuffix(w, "'s")
 		switch {

@@ -101,7 +101,7 @@ func (h *holder) work(subject string) string {
 }
 
 // refused pushes, and expects FENCED for the reason.
-func (h *holder) refused(sha string, reason api.Reason) *api.Error {
+func (h *holder) refused(sha string, reason api.Reason) api.Error {
 	h.t.Helper()
 	_, err := h.push(sha)
 	return wantFenced(h.t, err, reason)
@@ -116,13 +116,13 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func wantFenced(t *testing.T, err error, reason api.Reason) *api.Error {
+func wantFenced(t *testing.T, err error, reason api.Reason) api.Error {
 	t.Helper()
 	refusal, ok := errors.AsType[*api.Error](err)
 	if !ok || refusal.Code != api.CodeFenced || refusal.Reason != reason {
 		t.Fatalf("got %v, want FENCED (%s)", err, reason)
 	}
-	return refusal
+	return *refusal
 }
 
 // wantFailure expects an error that is not FENCED and has the phrases.

@@ -18,9 +18,10 @@ const (
 	Heads = "refs/heads/"
 	// Prefix starts every fence ref.
 	Prefix = "refs/leasefence/fences/"
-	// Probe is a ref that never exists. Asked to delete it, the receive hooks
-	// refuse with ProbeAnswer and their branch patterns as a JSON array.
-	Probe       = "refs/leasefence/probe"
+	// Probe is a ref that never exists, which a diagnosis asks a host to delete.
+	Probe = "refs/leasefence/probe"
+	// ProbeAnswer is how the receive hooks refuse that. Their branch patterns
+	// follow it, as a JSON array.
 	ProbeAnswer = "leasefence hooks guard "
 	// Moved is how the receive hooks refuse a step that lost a race.
 	Moved = "the fence moved while this push was on its way"

@@ -67,6 +67,7 @@ func Install(ctx context.Context, dir string, options Options) (Installed, error
 		installed.AdminKey = rand.Text()
 		s.AdminDigest = digest(installed.AdminKey)
 	}
+	defer repo.keepOwners()()
 	wanted, err := repo.plan(ctx, &s)
 	if err == nil {
 		err = repo.writeFiles(s, options.Command)

@@ -28,6 +28,7 @@ func Uninstall(ctx context.Context, dir string) (bool, error) {
 	if err != nil || missing && !isOurs(hooksPath) {
 		return false, err
 	}
+	defer repo.keepOwners()()
 	if missing {
 		s.Replaced = map[string]*string{hooksPathKey: nil}
 	}

@@ -1,0 +1,5 @@
+//go:build !unix
+
+package receive
+
+func (repository) keepOwners() (restore func()) { return func() {} }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -78,7 +79,7 @@ func (s *session) send(event string, fields object) reply {
 		r.denial, r.input, r.messages = out.Reason, own.ToolInput, own.Request.Messages
 		decision, foreign = out.Decision, own.PermissionDecision != "" || own.UpdatedInput != nil
 	}
-	mute := strings.Contains("BeforeTool PermissionRequest Notification Stop SubagentStop AfterAgent SessionEnd", event)
+	mute := slices.Contains(strings.Fields("BeforeTool PermissionRequest Notification Stop SubagentStop AfterAgent SessionEnd"), event)
 	switch {
 	case foreign, s.harness == hooks.Codex && r.input != nil, mute && r.context != "",
 		decision != map[bool]string{true: "deny"}[r.denial != ""],

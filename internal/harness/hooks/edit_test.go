@@ -47,7 +47,7 @@ func TestAnEditIsJudgedByTheProjectOfItsFile(t *testing.T) {
 }
 
 func TestAnotherHolderSinceTheLastLookCostsOneCall(t *testing.T) {
-	eachHarness(t, func(t *testing.T, w *world, h *hooks.Harness) {
+	eachHarness(t, func(_ *testing.T, w *world, h *hooks.Harness) {
 		editor, reader, b := w.session(h, "editor"), w.session(h, "reader"), w.session(h, "b")
 		editor.passes(editor.edit(plan, "mine\n"))
 		editor.endTurn()
@@ -88,7 +88,7 @@ func TestAFileThatChangedMustBeReadAgain(t *testing.T) {
 }
 
 func TestAFencedHolderEditsNothingUntilItReadsTheState(t *testing.T) {
-	eachHarness(t, func(t *testing.T, w *world, h *hooks.Harness) {
+	eachHarness(t, func(_ *testing.T, w *world, h *hooks.Harness) {
 		a, b := w.session(h, "a"), w.session(h, "b")
 		a.passes(a.edit(plan, "a\n"))
 		w.service.Advance(pastTTL)

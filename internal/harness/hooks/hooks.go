@@ -108,7 +108,13 @@ func (c *call) answer(ctx context.Context) (answer, error) {
 		return c.beforeModel(ctx)
 	case sessionStart:
 		return c.sessionStart(ctx)
+	default:
+		return c.tendLeases(ctx)
 	}
+}
+
+// tendLeases answers the events that have nothing to say without the holder's state.
+func (c *call) tendLeases(ctx context.Context) (answer, error) {
 	c.loadSettings()
 	a, err := c.open(c.dir)
 	switch {

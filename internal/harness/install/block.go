@@ -80,7 +80,7 @@ func (m markers) remove(text, owner string) (string, error) {
 	if err != nil || !slices.Contains(b.owners, owner) {
 		return text, err
 	}
-	eol := newline(text)
+	eol := newline(b.body)
 	if b.owners = slices.DeleteFunc(b.owners, func(name string) bool { return name == owner }); len(b.owners) > 0 {
 		return m.write(b, eol), nil
 	}

@@ -71,7 +71,8 @@ func Harnesses() []Harness {
 			Next: "Turn on the leasefence server in Cursor's MCP settings. Cursor gets no hooks, so its own edit tools are not checked.",
 			parts: func(*project.Project) []part {
 				return []part{
-					serverPart(".cursor/mcp.json", server{Type: "stdio"}),
+					// Cursor may start a server in the home folder.
+					serverPart(".cursor/mcp.json", server{Type: "stdio", Args: []string{"--dir", "${workspaceFolder}"}}),
 					cursorRulePart(".cursor/rules/leasefence.mdc"),
 				}
 			},

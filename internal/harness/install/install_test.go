@@ -109,6 +109,7 @@ func TestInstallIsRepeatableAndUninstallRestoresEveryByte(t *testing.T) {
 		"no files":         nil,
 		"ordinary":         each(strings.Clone),
 		"one line":         everyFile(`{"a":[1]}`, "a=1", "Be brief."),
+		"bare CR":          {"CLAUDE.md": "Be brief.\r"},
 		"no final newline": each(strings.TrimSpace),
 		"tabs":             each(strings.NewReplacer("    ", "\t").Replace),
 		"CRLF":             each(strings.NewReplacer("\n", "\r\n").Replace),
@@ -120,32 +121,33 @@ func TestInstallIsRepeatableAndUninstallRestoresEveryByte(t *testing.T) {
 		}),
 	} {
 		for _, h := range install.Harnesses() {
-			t.Run(name+"/"+h.Name, func(t *testing.T) {
-				c := newCheckout(t, existing)
-				before := c.snapshot()
-				if status := c.status(h.Name); status.Installed || len(status.Missing) == 0 {
-					t.Errorf("before: %+v", status)
-				}
-				for _, change := range c.apply(h.Install) {
-					if strings.Contains(change.Before, "\r\n") && strings.Count(change.After, "\n") != strings.Count(change.After, "\r\n") {
-						t.Errorf("%s has mixed line endings", change.Path)
-					}
-				}
-				if status := c.status(h.Name); !status.Installed || len(status.Missing) > 0 {
-					t.Errorf("after: %+v", status)
-				}
-				if again := c.apply(h.Install); len(again) > 0 {
-					t.Errorf("a second install changed %s", again[0].Path)
-				}
-				c.apply(h.Uninstall)
-				if diff := cmp.Diff(before, c.snapshot()); diff != "" {
-					t.Error(diff)
-				}
-				if again := c.apply(h.Uninstall); len(again) > 0 {
-					t.Errorf("a second uninstall changed %s", again[0].Path)
-				}
-			})
+			t.Run(name+"/"+h.Name, func(t *testing.T) { roundTrip(t, newCheckout(t, existing), h) })
 		}
+	}
+}
+
+func roundTrip(t *testing.T, c checkout, h install.Harness) {
+	before := c.snapshot()
+	if status := c.status(h.Name); status.Installed || len(status.Missing) == 0 {
+		t.Errorf("before: %+v", status)
+	}
+	for _, change := range c.apply(h.Install) {
+		if strings.Contains(change.Before, "\r\n") && strings.Count(change.After, "\n") != strings.Count(change.After, "\r\n") {
+			t.Errorf("%s has mixed line endings", change.Path)
+		}
+	}
+	if status := c.status(h.Name); !status.Installed || len(status.Missing) > 0 {
+		t.Errorf("after: %+v", status)
+	}
+	if again := c.apply(h.Install); len(again) > 0 {
+		t.Errorf("a second install changed %s", again[0].Path)
+	}
+	c.apply(h.Uninstall)
+	if diff := cmp.Diff(before, c.snapshot()); diff != "" {
+		t.Error(diff)
+	}
+	if again := c.apply(h.Uninstall); len(again) > 0 {
+		t.Errorf("a second uninstall changed %s", again[0].Path)
 	}
 }
 
@@ -161,7 +163,7 @@ func TestEachHarnessGetsItsOwnUnitsAndVariables(t *testing.T) {
 		{".gemini/settings.json", "hooks.BeforeModel.0.hooks.0.timeout", "30000"},
 		{".gemini/settings.json", "mcpServers.leasefence.env.DEV_DB", `"$DEV_DB"`},
 		{".mcp.json", "mcpServers.leasefence", `{"type":"stdio","command":"leasefence","args":["mcp"]}`},
-		{".cursor/mcp.json", "mcpServers.leasefence.command", `"leasefence"`},
+		{".cursor/mcp.json", "mcpServers.leasefence.args", `["mcp","--dir","${workspaceFolder}"]`},
 	} {
 		if value := gjson.Get(got[want[0]], want[1]+"|@ugly").Raw; value != want[2] {
 			t.Errorf("%s: %s is %s, want %s", want[0], want[1], value, want[2])

@@ -85,7 +85,7 @@ func startsOurServer(command string, args []string) bool {
 var errNameTaken = fmt.Errorf("it already has an MCP server named %q that does not run `%s mcp`; rename or remove that one", hooks.ServerName, program)
 
 func serverPart(path string, entry server) part {
-	entry.Command, entry.Args = program, []string{"mcp"}
+	entry.Command, entry.Args = program, append([]string{"mcp"}, entry.Args...)
 	at := []string{"mcpServers", hooks.ServerName}
 	ours := func(n node) bool {
 		var args []string

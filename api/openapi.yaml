@@ -1,1 +1,600 @@
 openapi: 3.0.3
+info:
+  title: Leasefence
+  version: "1"
+  license: {name: Apache-2.0}
+  description: |
+    Leases with fencing tokens. Bodies are JSON with or without a Content-Type.
+    An unknown field or query parameter is an error. Times are RFC 3339 UTC by the
+    store's clock, and durations are milliseconds. Limits given here are defaults.
+    Later releases may add fields to replies.
+security:
+  - {}
+  - apiKey: []
+paths:
+  /v1/acquire:
+    post:
+      operationId: acquire
+      summary: Take a lease on one or more resources, all or none
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - name: Idempotency-Key
+          in: header
+          description: |
+            A repeat with the same key gives the same grant, or FENCED if that lease has
+            ended. With a body that differs in more than wait_ms it is INVALID. Make it random.
+          schema: {type: string, maxLength: 256}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [holder]
+              properties:
+                resource: {$ref: "#/components/schemas/Resource"}
+                resources:
+                  description: In place of resource.
+                  type: array
+                  minItems: 1
+                  maxItems: 256
+                  items: {$ref: "#/components/schemas/Resource"}
+                holder: {type: string, minLength: 1, maxLength: 256}
+                ttl_ms: {$ref: "#/components/schemas/TTL"}
+                wait_ms: {type: integer, format: int64, minimum: 0, maximum: 600000, description: How long to wait in line.}
+                purpose: {$ref: "#/components/schemas/Text"}
+                if_last_token:
+                  description: FENCED if anything that overlaps was granted after this token, or if that cannot be known.
+                  allOf: [{$ref: "#/components/schemas/TokenInput"}]
+      responses:
+        "200":
+          description: The grant.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Grant"}
+        "409": {$ref: "#/components/responses/Held"}
+        "412": {$ref: "#/components/responses/Fenced"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/renew:
+    post:
+      operationId: renew
+      summary: Extend a lease from now, and resume it if it lapsed and nobody came
+      parameters: [{$ref: "#/components/parameters/namespace"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [lease_id]
+              properties:
+                lease_id: {$ref: "#/components/schemas/LeaseID"}
+                ttl_ms: {$ref: "#/components/schemas/TTL"}
+      responses:
+        "200": {$ref: "#/components/responses/Renewal"}
+        "409": {$ref: "#/components/responses/Held"}
+        "412": {$ref: "#/components/responses/Fenced"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/release:
+    post:
+      operationId: release
+      summary: End a lease; twice, or after it lapsed, is no error
+      parameters: [{$ref: "#/components/parameters/namespace"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [lease_id]
+              properties:
+                lease_id: {$ref: "#/components/schemas/LeaseID"}
+                note: {$ref: "#/components/schemas/Text"}
+      responses:
+        "200": {$ref: "#/components/responses/Lease"}
+        "412": {$ref: "#/components/responses/Fenced"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/check:
+    get:
+      operationId: checkByQuery
+      summary: Ask whether a token's lease is held now and covers a resource
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/requiredResource"
+        - {name: token, in: query, required: true, schema: {$ref: "#/components/schemas/Token"}}
+        - {name: holder, in: query, description: Must be the lease's holder., schema: {type: string}}
+      responses: &checkResponses
+        "200": {$ref: "#/components/responses/Lease"}
+        "409": {$ref: "#/components/responses/Lapsed"}
+        "412": {$ref: "#/components/responses/Fenced"}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: check
+      summary: The same, with a body
+      parameters: [{$ref: "#/components/parameters/namespace"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [resource, token]
+              properties:
+                resource: {$ref: "#/components/schemas/Resource"}
+                token: {$ref: "#/components/schemas/TokenInput"}
+                holder: {type: string}
+      responses: *checkResponses
+  /v1/claim:
+    post:
+      operationId: claim
+      summary: Check and renew in one recorded step, before a write
+      parameters: [{$ref: "#/components/parameters/namespace"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [lease_id, resource]
+              properties:
+                lease_id: {$ref: "#/components/schemas/LeaseID"}
+                resource: {$ref: "#/components/schemas/Resource"}
+                detail: {$ref: "#/components/schemas/Text"}
+      responses:
+        "200": {$ref: "#/components/responses/Renewal"}
+        "409": {$ref: "#/components/responses/Held"}
+        "412": {$ref: "#/components/responses/Fenced"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/leases:
+    get:
+      operationId: listLeases
+      summary: List held leases and then lapsed ones, each in order of resource
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/resource"
+        - $ref: "#/components/parameters/holder"
+        - $ref: "#/components/parameters/limit"
+        - {name: after, in: query, description: The `next` of the page before., schema: {type: string}}
+      responses:
+        "200": {$ref: "#/components/responses/LeaseList"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/state:
+    get:
+      operationId: state
+      summary: Read all that bears on one resource
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/requiredResource"
+      responses:
+        "200":
+          description: The state.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/State"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/events:
+    get:
+      operationId: listEvents
+      summary: Read the history, oldest first, or follow it
+      description: |
+        With `Accept: text/event-stream` the reply is a live stream. It starts from now
+        unless Last-Event-ID, after, since or tail selects a past; after=0 is all of it.
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/resource"
+        - $ref: "#/components/parameters/holder"
+        - $ref: "#/components/parameters/limit"
+        - name: type
+          in: query
+          description: May be repeated, or separated by commas.
+          schema: {type: array, items: {$ref: "#/components/schemas/EventType"}}
+        - {name: since, in: query, description: "A time, or a duration before now such as 15m.", schema: {type: string}}
+        - {name: after, in: query, description: An event's id or a page's `next`., schema: {type: string}}
+        - {name: tail, in: query, description: Take the last events that match instead of the first., schema: {type: boolean}}
+        - {name: Last-Event-ID, in: header, description: Where a stream resumes., schema: {type: string}}
+      responses:
+        "200":
+          description: A page of events, or a stream whose data lines are events.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [events, next, more, as_of]
+                properties:
+                  events: {type: array, items: {$ref: "#/components/schemas/Event"}}
+                  next: {type: string, description: "The `after` of the following request, on the last page too."}
+                  more: {type: boolean, description: Whether more events matched than this page holds.}
+                  as_of: {$ref: "#/components/schemas/Time"}
+            text/event-stream:
+              schema: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: report
+      summary: Record what a guard's resource did, even after the lease has ended
+      parameters: [{$ref: "#/components/parameters/namespace"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [lease_id, resource, type]
+              properties:
+                lease_id: {$ref: "#/components/schemas/LeaseID"}
+                resource: {$ref: "#/components/schemas/Resource"}
+                type: {type: string, enum: [write, fenced]}
+                detail: {$ref: "#/components/schemas/Text"}
+                reason: {$ref: "#/components/schemas/Reason"}
+      responses:
+        "200":
+          description: The event.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Event"}
+        "412": {$ref: "#/components/responses/Fenced"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/revoke:
+    post:
+      operationId: revoke
+      summary: End the leases that overlap a resource (admin)
+      parameters: [{$ref: "#/components/parameters/namespace"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [resource, reason]
+              properties:
+                resource: {$ref: "#/components/schemas/Resource"}
+                reason: {$ref: "#/components/schemas/Text"}
+                token:
+                  description: End only the lease with this token.
+                  allOf: [{$ref: "#/components/schemas/TokenInput"}]
+      responses:
+        "200": {$ref: "#/components/responses/LeaseList"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/floor:
+    post:
+      operationId: floor
+      summary: Make every later token exceed this one; never lowers (admin)
+      parameters: [{$ref: "#/components/parameters/namespace"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [token]
+              properties:
+                token: {$ref: "#/components/schemas/TokenInput"}
+      responses:
+        "200":
+          description: The namespace's counter, which every later token exceeds.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [token, as_of]
+                properties:
+                  token: {$ref: "#/components/schemas/Token"}
+                  as_of: {$ref: "#/components/schemas/Time"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/backup:
+    post:
+      operationId: backup
+      summary: Copy the embedded store into a folder on the server's machine (admin)
+      parameters: [{$ref: "#/components/parameters/namespace"}]
+      responses:
+        "200":
+          description: Where the copy is.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [path, as_of]
+                properties:
+                  path: {type: string}
+                  as_of: {$ref: "#/components/schemas/Time"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/whoami:
+    get:
+      operationId: whoami
+      summary: Say what the caller's API key may do
+      parameters: [{$ref: "#/components/parameters/namespace"}]
+      responses:
+        "200":
+          description: The key's name is empty if the service has no keys. An empty list is no limit.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [key, role, namespaces, prefixes]
+                properties:
+                  key: {type: string}
+                  role: {type: string, enum: [reader, agent, admin]}
+                  namespaces: {type: array, items: {type: string}}
+                  prefixes: {type: array, items: {type: string}}
+        default: {$ref: "#/components/responses/Error"}
+  /healthz:
+    get:
+      operationId: health
+      summary: Say that the process is up
+      security: []
+      responses:
+        "200":
+          description: It is.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [status, version]
+                properties:
+                  status: {type: string, enum: [ok]}
+                  version: {type: string}
+  /readyz:
+    get:
+      operationId: ready
+      summary: Say whether the store could record a grant now
+      security: []
+      responses:
+        "200":
+          description: It could.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [status, version, store, warnings]
+                properties:
+                  status: {type: string, enum: [ok]}
+                  version: {type: string}
+                  store: {type: string, enum: [embedded, redis]}
+                  warnings:
+                    description: Each store setting that weakens a promise, with the remedy.
+                    type: array
+                    items: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+  /metrics:
+    get:
+      operationId: metrics
+      summary: Prometheus metrics
+      security: []
+      responses:
+        "200":
+          description: The metrics.
+          content:
+            text/plain:
+              schema: {type: string}
+  /openapi.yaml:
+    get:
+      operationId: openapi
+      summary: This description
+      security: []
+      responses:
+        "200":
+          description: The description.
+          content:
+            application/yaml:
+              schema: {type: object}
+components:
+  securitySchemes:
+    apiKey: {type: http, scheme: bearer, description: Needed if the service has a keys file.}
+  parameters:
+    namespace:
+      name: namespace
+      in: query
+      schema: {type: string, default: default, maxLength: 64}
+    resource:
+      name: resource
+      in: query
+      description: Only what overlaps this resource.
+      schema: {$ref: "#/components/schemas/Resource"}
+    requiredResource:
+      name: resource
+      in: query
+      required: true
+      schema: {$ref: "#/components/schemas/Resource"}
+    holder:
+      name: holder
+      in: query
+      description: Only this holder's.
+      schema: {type: string}
+    limit:
+      name: limit
+      in: query
+      schema: {type: integer, minimum: 1, maximum: 1000, default: 100}
+  responses:
+    Lease:
+      description: The lease.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Lease"}
+    Renewal:
+      description: The lease, and whether it resumed.
+      content:
+        application/json:
+          schema:
+            allOf:
+              - $ref: "#/components/schemas/Lease"
+              - type: object
+                required: [resumed]
+                properties:
+                  resumed: {type: boolean}
+    LeaseList:
+      description: The leases.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [leases, as_of]
+            properties:
+              leases: {type: array, items: {$ref: "#/components/schemas/Lease"}}
+              next: {type: string, description: Present if there may be another page.}
+              as_of: {$ref: "#/components/schemas/Time"}
+    Fenced:
+      description: FENCED. Never retry; read the state and re-plan.
+      content:
+        application/problem+json:
+          schema:
+            allOf:
+              - $ref: "#/components/schemas/Problem"
+              - {type: object, required: [reason, message, as_of]}
+    Held:
+      description: HELD. Someone has it or is ahead in line.
+      headers:
+        Retry-After: {required: true, schema: {type: integer}}
+      content:
+        application/problem+json:
+          schema:
+            allOf:
+              - $ref: "#/components/schemas/Problem"
+              - {type: object, required: [held_by, waiters, as_of]}
+    Lapsed:
+      description: LAPSED. The lease is past its deadline and nobody came; a renew resumes it.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    Error:
+      description: INVALID (400, 404, 405, 413), UNAUTHORIZED (401), FORBIDDEN (403), OVERLOADED (429) or UNAVAILABLE (503).
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+  schemas:
+    Resource:
+      description: A path of up to 1,024 bytes and 64 segments. Two overlap if they are equal or one is a folder above the other.
+      type: string
+      minLength: 1
+    Token: {type: integer, format: int64, minimum: 0, maximum: 9007199254740991}
+    TokenInput:
+      oneOf:
+        - $ref: "#/components/schemas/Token"
+        - {type: string, pattern: "^[0-9]+$"}
+    LeaseID: {type: string, description: The opaque secret from the grant.}
+    TTL: {type: integer, format: int64, minimum: 100, maximum: 3600000, description: 60000 unless given.}
+    Text: {type: string, maxLength: 4096}
+    Time: {type: string, format: date-time}
+    LeaseState: {type: string, enum: [held, lapsed, superseded, released, revoked, reset]}
+    EventType: {type: string, enum: [grant, expire, resume, release, revoke, claim, write, fenced, floor, reset]}
+    Reason: {type: string, enum: [superseded, released, revoked, reset, max_hold, not_covered, unknown, changed, unread]}
+    Lease:
+      type: object
+      required: [resources, holder, purpose, token, state, ttl_ms, granted_at, renewed_at, expires_at, expires_in_ms, as_of]
+      properties:
+        resources: {type: array, items: {$ref: "#/components/schemas/Resource"}}
+        holder: {type: string}
+        purpose: {type: string}
+        token: {$ref: "#/components/schemas/Token"}
+        state: {$ref: "#/components/schemas/LeaseState"}
+        ttl_ms: {type: integer, format: int64}
+        granted_at: {$ref: "#/components/schemas/Time"}
+        renewed_at: {$ref: "#/components/schemas/Time"}
+        expires_at: {$ref: "#/components/schemas/Time"}
+        expires_in_ms: {type: integer, format: int64, minimum: 0, description: Zero unless the lease is held.}
+        as_of: {$ref: "#/components/schemas/Time"}
+    Grant:
+      allOf:
+        - $ref: "#/components/schemas/Lease"
+        - type: object
+          required: [lease_id, namespace, previous]
+          properties:
+            lease_id: {$ref: "#/components/schemas/LeaseID"}
+            namespace: {type: string}
+            previous:
+              description: For each resource with an earlier lease on record, the last one that overlapped it.
+              type: array
+              items: {$ref: "#/components/schemas/Previous"}
+    Previous:
+      type: object
+      required: [resource, holder, purpose, token, state, ended_at, note, writes]
+      properties:
+        resource: {$ref: "#/components/schemas/Resource"}
+        holder: {type: string}
+        purpose: {type: string}
+        token: {$ref: "#/components/schemas/Token"}
+        state: {$ref: "#/components/schemas/LeaseState"}
+        ended_at: {$ref: "#/components/schemas/Time"}
+        note: {type: string, description: "What the holder left on release, or the reason for a revoke."}
+        writes:
+          description: The last ten that guards reported.
+          type: array
+          items:
+            type: object
+            required: [at, resource, detail]
+            properties:
+              at: {$ref: "#/components/schemas/Time"}
+              resource: {$ref: "#/components/schemas/Resource"}
+              detail: {type: string}
+    Waiter:
+      type: object
+      required: [resources, holder, purpose, since]
+      properties:
+        resources: {type: array, items: {$ref: "#/components/schemas/Resource"}}
+        holder: {type: string}
+        purpose: {type: string}
+        since: {$ref: "#/components/schemas/Time"}
+    State:
+      type: object
+      required: [resource, leases, waiters, truncated, last_token, highest_token, events, as_of]
+      properties:
+        resource: {$ref: "#/components/schemas/Resource"}
+        leases: {type: array, items: {$ref: "#/components/schemas/Lease"}}
+        waiters: {type: array, items: {$ref: "#/components/schemas/Waiter"}}
+        truncated: {type: boolean, description: Whether there may be more than the 100 leases or waiters listed.}
+        last_token:
+          description: The newest token on record that overlaps the resource, or 0.
+          allOf: [{$ref: "#/components/schemas/Token"}]
+        highest_token:
+          description: The namespace's counter.
+          allOf: [{$ref: "#/components/schemas/Token"}]
+        events: {type: array, description: The last 20., items: {$ref: "#/components/schemas/Event"}}
+        as_of: {$ref: "#/components/schemas/Time"}
+    Event:
+      type: object
+      required: [id, at, type, resources, holder, token, detail]
+      properties:
+        id: {type: string, description: Opaque.}
+        at:
+          description: For an expire, the deadline.
+          allOf: [{$ref: "#/components/schemas/Time"}]
+        type: {$ref: "#/components/schemas/EventType"}
+        resources: {type: array, items: {$ref: "#/components/schemas/Resource"}}
+        holder: {type: string}
+        token: {$ref: "#/components/schemas/Token"}
+        detail: {type: string, description: "A grant's purpose, a release's note, a revoke's reason, or the detail of a claim or report."}
+        reason: {$ref: "#/components/schemas/Reason"}
+        key: {type: string, description: The name of the API key that caused it.}
+        waited_ms: {type: integer, format: int64, description: How long a grant waited in line.}
+        ttl_ms: {type: integer, format: int64}
+        granted_at: {$ref: "#/components/schemas/Time"}
+        renewed_at:
+          description: The lease's last heartbeat before the event.
+          allOf: [{$ref: "#/components/schemas/Time"}]
+        max_gap_ms: {type: integer, format: int64, description: The longest gap between the lease's heartbeats up to renewed_at.}
+    Problem:
+      description: RFC 9457.
+      type: object
+      required: [status, title, code, detail, retryable]
+      properties:
+        status: {type: integer}
+        title: {type: string}
+        code: {type: string, enum: [FENCED, HELD, LAPSED, INVALID, UNAUTHORIZED, FORBIDDEN, OVERLOADED, UNAVAILABLE]}
+        detail: {type: string}
+        retryable: {type: boolean}
+        field: {type: string, description: The input that an INVALID is about.}
+        reason: {$ref: "#/components/schemas/Reason"}
+        message: {type: string, description: "The FENCED text, written for a model."}
+        resource: {$ref: "#/components/schemas/Resource"}
+        token: {$ref: "#/components/schemas/Token"}
+        current_token: {$ref: "#/components/schemas/Token"}
+        current_holder: {type: string}
+        held_by: {type: array, description: Up to 16., items: {$ref: "#/components/schemas/Lease"}}
+        waiters: {type: array, description: Up to 16 that are ahead in line., items: {$ref: "#/components/schemas/Waiter"}}
+        as_of: {$ref: "#/components/schemas/Time"}

@@ -47,6 +47,13 @@ func (k *Key) In(namespace string) bool {
 // Resources returns the key's prefixes, parsed.
 func (k *Key) Resources() []api.Resource { return k.prefixes }
 
+// Identity describes the key to its user.
+func (k *Key) Identity() api.Identity {
+	return api.Identity{
+		Key: k.Name, Role: k.Role, Namespaces: append([]string{}, k.Namespaces...), Prefixes: append([]string{}, k.Prefixes...),
+	}
+}
+
 // mint gives the key a new secret, and returns it.
 func (k *Key) mint() string {
 	secret := "lfk_" + rand.Text()

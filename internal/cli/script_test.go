@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"testing"
 	"time"
@@ -30,6 +31,14 @@ var scriptCommands = map[string]func(ts *testscript.TestScript, neg bool, args [
 	},
 	"stop-service":    func(ts *testscript.TestScript, _ bool, _ []string) { scriptServer(ts).Stop() },
 	"restart-service": func(ts *testscript.TestScript, _ bool, _ []string) { scriptServer(ts).Restart() },
+	// capture NAME REGEXP sets a variable to the first group in the last stdout.
+	"capture": func(ts *testscript.TestScript, _ bool, args []string) {
+		match := regexp.MustCompile(args[1]).FindStringSubmatch(ts.ReadFile("stdout"))
+		if match == nil {
+			ts.Fatalf("no match for %#q in stdout", args[1])
+		}
+		ts.Setenv(args[0], match[1])
+	},
 	// exits CODE COMMAND... is exec, for a command that must end with that code.
 	"exits": func(ts *testscript.TestScript, _ bool, args []string) {
 		want, err := strconv.Atoi(args[0])

@@ -86,9 +86,7 @@ func (h *handler) checkBrowser(r *http.Request) error {
 	return api.Errorf(api.CodeForbidden, "a service without API keys answers only to localhost and IP addresses, not to %.100q; add that name to allowed_hosts, or use keys", host)
 }
 
-func whoami(c *call) (any, error) {
-	return api.Identity{Key: c.key.Name, Role: c.key.Role, Namespaces: c.key.Namespaces, Prefixes: c.key.Prefixes}, nil
-}
+func whoami(c *call) (any, error) { return c.key.Identity(), nil }
 
 // gate caps the requests of one kind. Waits and streams have their own, so that
 // they cannot crowd out the release that they are waiting for.

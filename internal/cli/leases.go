@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent"
+)
+
+func init() {
+	register("", checkCommand)
+	register("", leasesCommand)
+}
+
+// namedHolder is --holder if it is on the command line. One from the
+// environment says who is asking, and must not narrow the answer.
+func namedHolder(cmd *cobra.Command) string {
+	if flag := cmd.Flags().Lookup("holder"); flag.Changed {
+		return flag.Value.String()
+	}
+	return ""
+}
+
+func checkCommand() *cobra.Command {
+	cmd := holderCommand(&cobra.Command{
+		Use:     "check RESOURCE TOKEN",
+		Short:   "Say whether a token's lease is held now and covers a resource",
+		Long:    "Say whether a token's lease is held now and covers a resource.\nExits 0 if so, 75 if it has lapsed and nobody came, and 77 if it is FENCED.",
+		GroupID: groupLook,
+		Args:    cobra.ExactArgs(2),
+	}, func(cmd *cobra.Command, a *agent.Agent, args []string) error {
+		token, err := api.ParseToken(args[1])
+		if err != nil {
+			return api.Invalidf("TOKEN", "%v", err)
+		}
+		lease, err := a.Service.Check(cmd.Context(), api.CheckRequest{Resource: args[0], Token: token, Holder: namedHolder(cmd)})
+		if err != nil {
+			return err
+		}
+		return printResult(cmd, lease, func(w io.Writer) { printLeases(w, []api.Lease{lease}) })
+	})
+	cmd.Flags().Lookup("holder").Usage = "require the lease to be this `holder`'s"
+	return cmd
+}
+
+func leasesCommand() *cobra.Command {
+	cmd := holderCommand(&cobra.Command{
+		Use:     "leases [RESOURCE]",
+		Short:   "List everyone's held and lapsed leases",
+		GroupID: groupLook,
+		Args:    cobra.MaximumNArgs(1),
+	}, func(cmd *cobra.Command, a *agent.Agent, args []string) error {
+		query := api.LeasesQuery{Holder: namedHolder(cmd), Resource: strings.Join(args, ""), Limit: 1000}
+		all := api.LeaseList{Leases: []api.Lease{}}
+		for more := true; more; more = query.After != "" {
+			page, err := a.Service.Leases(cmd.Context(), query)
+			if err != nil {
+				return err
+			}
+			all.Leases, all.AsOf, query.After = append(all.Leases, page.Leases...), page.AsOf, page.Next
+		}
+		return printResult(cmd, all, func(w io.Writer) {
+			if len(all.Leases) == 0 {
+				fmt.Fprintf(w, "No leases in the namespace %s.\n", a.Service.Namespace())
+				return
+			}
+			printLeases(w, all.Leases)
+		})
+	})
+	cmd.Flags().Lookup("holder").Usage = "list only this `holder`'s"
+	return cmd
+}
+
+func printLeases(w io.Writer, leases []api.Lease) {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "RESOURCES\tHOLDER\tTOKEN\tSTATE\tPURPOSE")
+	for _, l := range leases {
+		state, left := string(l.State), l.ExpiresAt.Sub(l.AsOf).Round(time.Second)
+		switch l.State {
+		case api.StateHeld:
+			state = fmt.Sprintf("held, %s left", left)
+		case api.StateLapsed:
+			state = fmt.Sprintf("lapsed %s ago", -left)
+		default:
+		}
+		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\n", api.Printable(api.Clip(strings.Join(l.Resources, ", "), 200)),
+			api.Printable(l.Holder), l.Token, state, api.Printable(api.Clip(l.Purpose, 80)))
+	}
+	_ = table.Flush()
+}

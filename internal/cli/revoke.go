@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent"
+)
+
+func init() { register("", revokeCommand) }
+
+func revokeCommand() *cobra.Command {
+	var reason, only string
+	cmd := holderCommand(&cobra.Command{
+		Use:   "revoke RESOURCE",
+		Short: "End the leases that overlap a resource",
+		Long: "End the leases that overlap a resource. Their holders get FENCED at their next request.\n" +
+			"A write that is already claimed can still land until the next holder seals.",
+		GroupID: groupOperate,
+		Args:    cobra.ExactArgs(1),
+	}, func(cmd *cobra.Command, a *agent.Agent, args []string) error {
+		req := api.RevokeRequest{Resource: args[0], Reason: reason}
+		if cmd.Flags().Changed("token") {
+			token, err := api.ParseToken(only)
+			if err != nil {
+				return api.Invalidf("--token", "%v", err)
+			}
+			req.Token = &token
+		}
+		ended, err := a.Service.Revoke(cmd.Context(), req)
+		if err != nil {
+			return err
+		}
+		return printResult(cmd, ended, func(w io.Writer) {
+			if len(ended.Leases) == 0 {
+				fmt.Fprintf(w, "Nothing to revoke on %q.\n", args[0])
+				return
+			}
+			printLeases(w, ended.Leases)
+		})
+	})
+	cmd.Flags().StringVar(&reason, "reason", "revoked from the command line", "the `text` that the timeline and the next holder are shown")
+	cmd.Flags().StringVar(&only, "token", "", "end only the lease with this `token`")
+	return cmd
+}

@@ -1,0 +1,3 @@
+std = "lua51"
+read_globals = { "redis", "cmsgpack", "KEYS", "ARGV" }
+max_line_length = 130

@@ -1,0 +1,47 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+LDFLAGS := -s -w -X github.com/leasefence/leasefence/internal/version.release=$(VERSION)
+BIN := bin/leasefence
+
+# Where scripts/install-test-programs.sh puts what has no system package.
+export LEASEFENCE_TEST_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/leasefence/tools
+export PATH := $(LEASEFENCE_TEST_TOOLS)/bin:$(PATH)
+
+.PHONY: build run run-redis demo test lint faults fuzz bench scale dist clean
+
+build:
+	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o $(BIN) ./cmd/leasefence
+
+run: build
+	$(BIN) serve --data .data/embedded
+
+run-redis: build
+	scripts/run-redis.sh $(BIN)
+
+demo: build
+	$(BIN) demo
+
+test:
+	@scripts/test.sh
+
+lint:
+	scripts/lint.sh
+
+# The long run of the fault suite.
+faults:
+	LEASEFENCE_TEST_FAULT_SECONDS=$${LEASEFENCE_TEST_FAULT_SECONDS:-30} go test -count=1 -timeout 2h -v ./internal/faulttest
+
+FUZZTIME ?= 3m
+fuzz:
+	scripts/fuzz.sh $(FUZZTIME)
+
+bench: build
+	cd bench && go run . -leasefence ../$(BIN) $(ARGS)
+
+scale: build
+	cd bench && go run . -leasefence ../$(BIN) -scale $(ARGS)
+
+dist:
+	scripts/dist.sh '$(VERSION)' '$(LDFLAGS)'
+
+clean:
+	rm -rf bin dist

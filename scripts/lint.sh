@@ -1,0 +1,21 @@
+#!/bin/sh
+# Lints and type-checks the source in every language.
+set -eu
+cd "$(dirname "$0")/.."
+
+go build ./...
+go vet ./...
+go mod tidy -diff
+golangci-lint run ./...
+
+git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
+
+# Lua is checked as Redis gets it, since a script's files share their locals.
+lua=$(mktemp -d)
+trap 'rm -rf "$lua"' EXIT
+LEASEFENCE_TEST_LUA_DIR=$lua go test -count=1 -run '^TestEveryScriptCompiles$' ./internal/store/redis
+luacheck --config .luacheckrc --quiet "$lua"/*.lua
+
+for script in scripts/lint-*.sh; do
+	"$script"
+done

@@ -73,12 +73,11 @@ func (t *terminal) suspend() {
 	continued := make(chan os.Signal, 1)
 	signal.Notify(continued, unix.SIGCONT)
 	defer signal.Stop(continued)
-	signal.Reset(unix.SIGTSTP)
-	defer signal.Notify(t.signals, unix.SIGTSTP)
-	_ = unix.Kill(0, unix.SIGTSTP)
+	// Once Go has caught SIGTSTP it never stops on it again, and SIGSTOP would stop
+	// even a job that no shell is there to continue.
+	_ = unix.Kill(0, unix.SIGTTIN)
 	select {
 	case <-continued:
 	case <-time.After(time.Second):
-		// A job with no shell to continue it is not stopped.
 	}
 }

@@ -3,6 +3,7 @@ package agent_test
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"strconv"
@@ -59,11 +60,15 @@ func countUp(t *testing.T, setup []string) {
 		if err := errors.Join(err, unreadable); err != nil {
 			t.Fatal(err)
 		}
+		began := time.Now()
 		_, err = a.WriteFile(t.Context(), "counter", strings.NewReader(strconv.Itoa(count+1)), "")
 		if e, refused := errors.AsType[*api.Error](err); err == nil {
 			done++
 		} else if !refused || (e.Reason != api.ReasonChanged && e.Code != api.CodeHeld) {
 			t.Fatal(err)
+		} else {
+			// With no pause, every update would cost seven refusals.
+			time.Sleep(min(rand.N(8*counterProcesses*time.Since(began)+1), 2*time.Second))
 		}
 	}
 }

@@ -5,6 +5,7 @@ package cli_test
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -130,6 +131,16 @@ func TestRunEndsTheWholeProcessGroupWhenFenced(t *testing.T) {
 	gone()
 }
 
+func TestRunThatFailsUnderALostLeaseIsFenced(t *testing.T) {
+	r := newRunRig(t)
+	p := r.start("1h", untilStop+"; exit 1")
+	// With no heartbeat getting through, only the release can tell.
+	r.failing.Store(1 << 40)
+	_, err := r.server.Client().Revoke(t.Context(), api.RevokeRequest{Resource: "job", Reason: "a test"})
+	r.ok(errors.Join(err, os.WriteFile(filepath.Join(r.dir, "stop"), nil, 0o644)))
+	r.exits(p, 77, "revoked by an operator")
+}
+
 func TestRunRidesOutAShortOutageAndKeepsItsLeaseAlive(t *testing.T) {
 	r := newRunRig(t)
 	p := r.start("1h", untilStop)
@@ -205,6 +216,7 @@ func TestRunSharesTheTerminalWithItsCommand(t *testing.T) {
 		})
 	}
 	r.ok(os.WriteFile(filepath.Join(r.dir, "ask"), []byte(`echo ready; while read line; do echo "got $line"; done`), 0o644))
+	answers("set -o pipefail; echo $((6*7))\n", "42")
 	for _, pipeline := range []string{"", " | cat"} {
 		answers("leasefence run job --ttl 1h -- sh ask"+pipeline+"\n", "ready")
 		answers("one\n", "got one")
@@ -213,7 +225,7 @@ func TestRunSharesTheTerminalWithItsCommand(t *testing.T) {
 		answers("two\n", "got two")
 		answers("\x03", "^C")
 		testkit.Eventually(t, "the release", func() bool { return len(r.job().Leases) == 0 })
-		answers("echo code ${PIPESTATUS[0]}\n", "code 130")
+		answers("echo code $?\n", "code 130")
 	}
 }
 

@@ -192,6 +192,32 @@ func TestOnlyOneOfManyCreatorsWins(t *testing.T) {
 	}
 }
 
+func TestWritersUnderOneTokenLoseNoUpdate(t *testing.T) {
+	const writers, updates = 8, 25
+	tr := newTree(t)
+	tr.put("tally", "")
+	var group sync.WaitGroup
+	for range writers {
+		group.Go(func() {
+			for done := 0; done < updates; {
+				var text strings.Builder
+				read, err := file.Copy(&text, tr.root, "tally")
+				if err == nil {
+					err = tr.write("tally", 1, read.SHA256, text.String()+"|")
+				}
+				if err == nil {
+					done++
+				} else if !errors.Is(err, api.ErrFenced) {
+					t.Error(err)
+					return
+				}
+			}
+		})
+	}
+	group.Wait()
+	tr.has("tally", strings.Repeat("|", writers*updates))
+}
+
 func TestWriteKeepsTheMode(t *testing.T) {
 	tr := newTree(t)
 	for _, mode := range []fs.FileMode{0o600, 0o777, 0o755 | fs.ModeSetuid} {

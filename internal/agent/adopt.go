@@ -65,8 +65,10 @@ func (a *Agent) adopt(ctx context.Context, rec *record, grant api.Grant, resourc
 	err := a.update(func(rec *record) {
 		for _, l := range rec.overlapping(resources) {
 			// A lease that this very grant follows was not lost to anyone.
-			if l.Parked || follows(grant, l) {
+			if follows(grant, l) {
 				rec.drop(l.ID)
+			} else if l.Parked {
+				rec.lose(l, api.Refusal{Reason: api.ReasonSuperseded})
 			}
 		}
 	})

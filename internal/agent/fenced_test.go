@@ -173,4 +173,10 @@ func TestGrantMadeOverRESTKeepsTheRule(t *testing.T) {
 	w.fenced(adopt("A"), api.ReasonUnread)
 	a.state("docs")
 	w.ok(adopt("A"))
+
+	w.ok(a.Park(t.Context()))
+	w.ok(adopt("A"))
+	w.ok(a.Park(t.Context()))
+	w.holder("B").rewrite("docs/a", "B's again")
+	w.fenced(adopt("A"), api.ReasonUnread)
 }

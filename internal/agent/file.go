@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -128,11 +129,16 @@ func (a *Agent) CheckFile(path string) error {
 	if err != nil || last.Version == nil {
 		return err
 	}
-	found, err := file.Copy(io.Discard, a.Project.Root, c.path)
+	return c.still(last.Version[hashKey])
+}
+
+// still is FENCED unless the file has a hash. It takes no lock, so it only warns.
+func (c content) still(hash string) error {
+	found, err := file.Copy(io.Discard, c.guard.Root, c.path)
 	if err != nil {
 		return err
 	}
-	return c.guard.Unchanged(c.path, 0, found.SHA256, last.Version[hashKey])
+	return c.guard.Unchanged(c.path, 0, found.SHA256, hash)
 }
 
 // WriteFile replaces a file with what r holds, if its hash is still expect or,
@@ -154,12 +160,10 @@ func (a *Agent) WriteFile(ctx context.Context, path string, r io.Reader, expect 
 	detail := fmt.Sprintf("%s (%d bytes)", c.path, draft.Size)
 	// A writer killed after its rename finds the file changed, and reads it once.
 	token, err := a.Write(ctx, WriteRequest{
-		Site: c.Site, Detail: "write " + detail, ownLease: true,
+		Site: c.Site, Detail: "write " + detail,
+		alone: func(last guard.Version) error { return c.still(cmp.Or(expect, last[hashKey])) },
 		Do: func(ctx context.Context, at *Attempt) (Outcome, error) {
-			if expect == "" {
-				expect = at.Last[hashKey]
-			}
-			if err := draft.Commit(ctx, at.Fence, expect); err != nil {
+			if err := draft.Commit(ctx, at.Fence, cmp.Or(expect, at.Last[hashKey])); err != nil {
 				return Outcome{}, err
 			}
 			return Outcome{Version: guard.Version{hashKey: draft.SHA256}, Detail: "wrote " + detail}, nil

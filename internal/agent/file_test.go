@@ -118,6 +118,17 @@ func TestWriteWithNoLeaseLeavesNoneAndRespectsOthers(t *testing.T) {
 	w.ok(a.write("new/file", "more"))
 }
 
+func TestRefusedWriteDoesNotCostALapsedHolderItsLease(t *testing.T) {
+	w := newFileWorld(t)
+	a, b := w.holder("A"), w.holder("B")
+	a.rewrite("plan.md", "A's")
+	b.acquire("plan.md")
+	b.rewrite("plan.md", "B's")
+	w.lapse()
+	w.fenced(a.write("plan.md", "stale"), api.ReasonChanged)
+	w.ok(b.write("plan.md", "B goes on"))
+}
+
 func TestFileWriteWithTheServiceDownIsUnavailable(t *testing.T) {
 	w := newFileWorld(t)
 	a, b := w.holder("A"), w.holder("B")
@@ -128,6 +139,7 @@ func TestFileWriteWithTheServiceDownIsUnavailable(t *testing.T) {
 	w.refused(a.write("leased", "new"), api.CodeUnavailable, "")
 	w.refused(b.write("free", "new"), api.CodeUnavailable, "")
 	w.refused(b.write("new/file", "new"), api.CodeUnavailable, "")
+	w.refused(b.write("leased", "never read"), api.CodeUnavailable, "")
 	w.has("leased", "old")
 	w.has("free", "old")
 	if entries, _ := os.ReadDir(w.root); len(entries) != 4 {

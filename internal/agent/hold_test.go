@@ -1,6 +1,7 @@
 package agent_test
 
 import (
+	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -99,6 +100,28 @@ func TestParkedLeaseComesBackOnlyIfNobodyCame(t *testing.T) {
 	b.rewrite("docs/b", "B's")
 	a.state("docs")
 	a.acquire("docs")
+}
+
+func TestParkingInParallelIsNoLoss(t *testing.T) {
+	w := newFileWorld(t)
+	a := w.holder("A")
+	docs := a.acquire("docs")
+	plan, _ := api.ParseResource("docs/plan.md")
+	for request, call := range map[string]func() error{
+		"/v1/claim": func() error { return a.Claim(t.Context(), plan, "an edit") },
+		"/v1/renew": func() error { _, err := a.Renew(t.Context(), nil, 0); return errors.Join(err, a.Unpark(t.Context())) },
+	} {
+		park := sync.OnceFunc(func() { w.ok(w.holder("A").Park(t.Context())) })
+		a.before = func(path string) {
+			if path == request {
+				park()
+			}
+		}
+		w.ok(errors.Join(call(), a.Unread()))
+		if live := w.live(); len(live) != 1 || live[0].Token <= docs.Token {
+			t.Errorf("%s: %+v", request, live)
+		}
+	}
 }
 
 func TestHookLearnsWhoCameSinceTheHolderLastLooked(t *testing.T) {

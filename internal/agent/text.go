@@ -67,10 +67,19 @@ func (a Acquired) Text() string {
 // Text is the state, for a model to plan from.
 func (v View) Text() string {
 	var p page
+	// Resources that are leased together have one story, which is told once.
+	toldFor := map[string]string{}
 	for _, r := range v.Resources {
 		p.line("State of %q, read at %s:", r.Resource, clock(v.AsOf))
 		v.holders(&p, r)
-		v.earlier(&p, r.History)
+		var story page
+		v.earlier(&story, r.History)
+		if first, told := toldFor[story.String()]; told && story.Len() > 0 {
+			p.line("  earlier: the same as for %q", first)
+		} else {
+			toldFor[story.String()] = r.Resource
+			p.WriteString(story.String())
+		}
 		for _, g := range r.Guards {
 			label := g.Kind
 			if g.Resource != r.Resource {

@@ -40,9 +40,7 @@ func (r *Run) Watch(ctx context.Context) error {
 		beat, cancel := context.WithTimeout(ctx, limit)
 		err := r.beat(beat)
 		cancel()
-		switch failing = err != nil; {
-		case ctx.Err() != nil:
-			return nil
+		switch failing = err != nil && ctx.Err() == nil; {
 		case errors.Is(err, api.ErrFenced), errors.Is(err, api.ErrHeld):
 			return err
 		case failing && r.left() <= 0:

@@ -38,16 +38,16 @@ func (w *fileWorld) ok(err error) {
 	}
 }
 
-func (w *fileWorld) refused(err error, code api.Code, reason api.Reason) *api.Error {
+func (w *fileWorld) refused(err error, code api.Code, reason api.Reason) api.Error {
 	w.Helper()
 	e, ok := errors.AsType[*api.Error](err)
 	if !ok || e.Code != code || e.Reason != reason {
 		w.Fatalf("got %v, want %s %s", err, code, reason)
 	}
-	return e
+	return *e
 }
 
-func (w *fileWorld) fenced(err error, reason api.Reason) *api.Error {
+func (w *fileWorld) fenced(err error, reason api.Reason) api.Error {
 	w.Helper()
 	return w.refused(err, api.CodeFenced, reason)
 }

@@ -5,18 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/guard"
-)
-
-const (
-	// oneWritePurpose marks a lease that lasts for one write, and so is worth
-	// waiting for. Its TTL bounds how long a killed writer is in others' way.
-	oneWritePurpose = "one write"
-	oneWriteTTL     = 15 * time.Second
-	oneWriteWait    = 2 * oneWriteTTL
 )
 
 // WriteRequest is one guarded write.
@@ -28,8 +19,9 @@ type WriteRequest struct {
 	// loses the lease, unless its reason is changed.
 	Do func(ctx context.Context, attempt *Attempt) (Outcome, error)
 
-	// ownLease takes a lease for just this write, if the holder has none.
-	ownLease bool
+	// alone, if set, lets a holder with no lease take one for just this write. It
+	// says whether the site looks as it did when last read.
+	alone func(last guard.Version) error
 }
 
 // Attempt is what a guard needs for a write.
@@ -81,7 +73,7 @@ func (a *Agent) Write(ctx context.Context, req WriteRequest) (api.Token, error) 
 		case held:
 			token = l.Token
 			return a.write(ctx, l, req)
-		case req.ownLease:
+		case req.alone != nil:
 			token, err = a.writeAlone(ctx, req)
 			return err
 		}
@@ -111,38 +103,6 @@ func (a *Agent) write(ctx context.Context, l Lease, req WriteRequest) error {
 		err = errors.Join(err, a.update(func(rec *record) { rec.drop(l.ID) }))
 	}
 	return err
-}
-
-// writeAlone writes under a lease of its own. That lease is never in the record:
-// if this process is killed, its ask is all that is left to recover.
-func (a *Agent) writeAlone(ctx context.Context, req WriteRequest) (api.Token, error) {
-	k := ask{Resources: Resources{req.Site.Resource}, TTLMs: oneWriteTTL.Milliseconds(), Purpose: oneWritePurpose}
-	grant, err := a.request(ctx, &k, 0)
-	if held, ok := errors.AsType[*api.Error](err); ok && held.Code == api.CodeHeld &&
-		!slices.ContainsFunc(held.HeldBy, func(l api.Lease) bool { return l.Purpose != oneWritePurpose }) {
-		grant, err = a.request(ctx, &k, oneWriteWait)
-	}
-	if err != nil {
-		return 0, err
-	}
-	l := Lease{ID: grant.LeaseID, Resources: k.Resources, Token: grant.Token, TTLMs: grant.TTLMs}
-	stop := a.keepAlive(ctx, l)
-	if err = a.sealSites(ctx, l); err == nil {
-		err = a.claim(ctx, l, req.Site.Resource, req.Detail)
-	}
-	if err == nil {
-		err = a.attempt(ctx, l, req)
-	}
-	stop()
-	released := a.abandon(ctx, l)
-	return l.Token, errors.Join(err, a.update(func(rec *record) {
-		if released {
-			rec.answered(k.Key)
-		}
-		if refusal, fenced := refusalOf(err); fenced && refusal.Reason != api.ReasonChanged {
-			rec.lose(l, refusal)
-		}
-	}))
 }
 
 func (a *Agent) claim(ctx context.Context, l Lease, r api.Resource, detail string) error {
@@ -201,14 +161,22 @@ func (a *Agent) Claim(ctx context.Context, r api.Resource, detail string) error 
 	if err != nil {
 		return err
 	}
-	switch l, held := rec.covering(r); {
-	case !held:
-		return a.noLease(r)
-	case l.Parked:
-		return api.Errorf(api.CodeHeld, "your lease on %q was parked, and another holder is now in line for it", r)
-	default:
-		return a.learn(l, a.claim(ctx, l, r, detail))
+	if l, held := rec.covering(r); held && !l.Parked {
+		err := a.claim(ctx, l, r, detail)
+		if refusal, _ := refusalOf(err); refusal.Reason != api.ReasonReleased {
+			return a.learn(l, err)
+		}
 	}
+	// Another command of this holder may be parking or widening the lease.
+	return a.turn(ctx, Resources{r}, lockLimit, func(rec *record) error {
+		if err := a.settle(ctx, rec, Resources{r}); err != nil {
+			return err
+		}
+		if l, held := rec.covering(r); held {
+			return a.learn(l, a.claim(ctx, l, r, detail))
+		}
+		return a.noLease(r)
+	})
 }
 
 // Report puts such a write in the timeline, if the holder has a lease on it.

@@ -77,7 +77,7 @@ func (p *Project) File(path string) (File, error) {
 // resolve is filepath.EvalSymlinks for a path whose end may not exist yet.
 func resolve(path string, links int) (string, error) {
 	resolved, err := filepath.EvalSymlinks(path)
-	dir, name := filepath.Split(strings.TrimRight(path, "/"+string(filepath.Separator)))
+	dir, name := filepath.Split(strings.TrimRight(filepath.FromSlash(path), string(filepath.Separator)))
 	if !errors.Is(err, fs.ErrNotExist) || dir == "" || name == ".." {
 		return resolved, err
 	}

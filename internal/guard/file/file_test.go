@@ -72,13 +72,13 @@ func (t tree) write(name string, token api.Token, expect, text string) error {
 	return draft.Commit(t.Context(), fence(token), expect)
 }
 
-func (t tree) fenced(err error, reason api.Reason) *api.Error {
+func (t tree) fenced(err error, reason api.Reason) api.Error {
 	t.Helper()
 	e, ok := errors.AsType[*api.Error](err)
 	if !ok || e.Code != api.CodeFenced || e.Reason != reason {
 		t.Fatalf("got %v, want FENCED %s", err, reason)
 	}
-	return e
+	return *e
 }
 
 func (t tree) names(dir string) (names []string) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/auth"
+	"github.com/leasefence/leasefence/internal/httpapi/web"
 	"github.com/leasefence/leasefence/internal/metrics"
 	"github.com/leasefence/leasefence/internal/service"
 )
@@ -67,6 +68,9 @@ func New(svc *service.Service, cfg Config, m *metrics.Metrics, log *slog.Logger)
 	mux.NotFound(func(w http.ResponseWriter, r *http.Request) {
 		h.refuse(w, api.Errorf(api.CodeInvalid, "there is no route %.100q; /openapi.yaml lists them", r.URL.Path).WithStatus(http.StatusNotFound))
 	})
+	page := web.Handler(mux.NotFoundHandler())
+	mux.Get("/", page.ServeHTTP)
+	mux.Get("/assets/{file}", page.ServeHTTP)
 	mux.MethodNotAllowed(func(w http.ResponseWriter, r *http.Request) {
 		var allowed []string
 		for _, method := range []string{http.MethodGet, http.MethodPost} {

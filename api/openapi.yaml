@@ -239,6 +239,21 @@ paths:
               schema: {$ref: "#/components/schemas/Event"}
         "412": {$ref: "#/components/responses/Fenced"}
         default: {$ref: "#/components/responses/Error"}
+  /v1/stats:
+    get:
+      operationId: stats
+      summary: Hold times, heartbeat gaps, waits and TTL advice, from the newest history
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/resource"
+        - {name: since, in: query, description: "A time, or a duration before now such as 15m.", schema: {type: string}}
+      responses:
+        "200":
+          description: The statistics.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Stats"}
+        default: {$ref: "#/components/responses/Error"}
   /v1/revoke:
     post:
       operationId: revoke
@@ -384,6 +399,31 @@ paths:
           content:
             application/yaml:
               schema: {type: object}
+  /:
+    get:
+      operationId: page
+      summary: The web page
+      security: []
+      responses:
+        "200":
+          description: The page, which asks for a key if the service needs one.
+          content:
+            text/html: {}
+  /assets/{file}:
+    get:
+      operationId: pageFile
+      summary: A script, style sheet or image of the web page
+      security: []
+      parameters:
+        - {name: file, in: path, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: The file.
+          content:
+            text/javascript: {}
+            text/css: {}
+            image/svg+xml: {}
+        default: {$ref: "#/components/responses/Error"}
 components:
   securitySchemes:
     apiKey: {type: http, scheme: bearer, description: Needed if the service has a keys file.}
@@ -578,6 +618,77 @@ components:
           description: The lease's last heartbeat before the event.
           allOf: [{$ref: "#/components/schemas/Time"}]
         max_gap_ms: {type: integer, format: int64, description: The longest gap between the lease's heartbeats up to renewed_at.}
+    Stats:
+      type: object
+      required: [window, overall, resources, more_resources, reservations, reservation_ms, as_of]
+      properties:
+        window:
+          description: What was read.
+          type: object
+          required: [events, truncated, held_truncated]
+          properties:
+            from: {$ref: "#/components/schemas/Time"}
+            to: {$ref: "#/components/schemas/Time"}
+            events: {type: integer}
+            truncated: {type: boolean, description: There are older events that were not read.}
+            held_truncated: {type: boolean, description: There are held leases that were not read.}
+        overall: {$ref: "#/components/schemas/Usage"}
+        resources: {type: array, description: The 50 busiest., items: {$ref: "#/components/schemas/Usage"}}
+        more_resources: {type: integer}
+        reservations:
+          description: Up to 10 leases held for reservation_ms or more, those still held first.
+          type: array
+          items:
+            type: object
+            required: [resources, holder, token, granted_at, held_ms, still_held]
+            properties:
+              resources: {type: array, items: {$ref: "#/components/schemas/Resource"}}
+              holder: {type: string}
+              token: {$ref: "#/components/schemas/Token"}
+              granted_at: {$ref: "#/components/schemas/Time"}
+              held_ms: {type: integer, format: int64}
+              still_held: {type: boolean}
+        reservation_ms: {type: integer, format: int64}
+        as_of: {$ref: "#/components/schemas/Time"}
+    Usage:
+      description: A set of leases. `gap` has one value a lease, the longest silence that its holder came back from.
+      type: object
+      required: [leases, lapsed, abandoned, fenced, fence_rate, reservations, hold, gap, wait, ttl_ms, enough_data, candidates, advice]
+      properties:
+        resource: {type: string, description: Absent from `overall`.}
+        leases: {type: integer}
+        lapsed: {type: integer}
+        abandoned: {type: integer, description: "Lapsed, and the holder has not come back."}
+        fenced: {type: integer, description: Refused at least once.}
+        fence_rate: {type: number}
+        reservations: {type: integer}
+        hold: {$ref: "#/components/schemas/Distribution"}
+        gap: {$ref: "#/components/schemas/Distribution"}
+        wait: {$ref: "#/components/schemas/Distribution"}
+        ttl_ms: {type: integer, format: int64, description: The TTL that most of the leases had.}
+        enough_data: {type: boolean}
+        candidates:
+          type: array
+          items:
+            type: object
+            required: [ttl_ms, would_lapse, lapse_rate, blocked_ms]
+            properties:
+              ttl_ms: {type: integer, format: int64, description: Also the longest that one dead holder would block.}
+              would_lapse: {type: integer, description: Leases that would have lapsed under a live holder.}
+              lapse_rate: {type: number}
+              blocked_ms: {type: integer, format: int64, description: How long the abandoned leases would have blocked in all.}
+        recommended_ttl_ms: {type: integer, format: int64, description: Absent without enough data.}
+        advice: {type: string}
+    Distribution:
+      description: Nearest-rank percentiles, which are zero if count is.
+      type: object
+      required: [count, p50_ms, p90_ms, p99_ms, max_ms]
+      properties:
+        count: {type: integer}
+        p50_ms: {type: integer, format: int64}
+        p90_ms: {type: integer, format: int64}
+        p99_ms: {type: integer, format: int64}
+        max_ms: {type: integer, format: int64}
     Problem:
       description: RFC 9457.
       type: object

@@ -23,6 +23,7 @@ func (h *handler) routes() []route {
 		{get, "/v1/leases", api.RoleReader, []string{"holder", "resource", "after", "limit"}, h.leases},
 		{get, "/v1/state", api.RoleReader, []string{"resource"}, h.state},
 		{get, "/v1/events", api.RoleReader, []string{"resource", "holder", "type", "since", "after", "limit", "tail"}, h.events},
+		{get, "/v1/stats", api.RoleReader, []string{"resource", "since"}, h.stats},
 		{get, whoamiPath, api.RoleReader, nil, whoami},
 		{post, "/v1/revoke", api.RoleAdmin, nil, withBody(h, h.service.Revoke)},
 		{post, "/v1/floor", api.RoleAdmin, nil, h.floor},

@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent"
+	"github.com/leasefence/leasefence/internal/duration"
+)
+
+func init() { register("", statsCommand) }
+
+func statsCommand() *cobra.Command {
+	var since string
+	cmd := holderCommand(&cobra.Command{
+		Use:   "stats [RESOURCE]",
+		Short: "Show hold times, heartbeat gaps and waits, and advise a TTL",
+		Long: "Read the newest history and show, for each resource, the median and tail of hold times,\n" +
+			"heartbeat gaps and waits, and what each of a few TTLs would have cost.",
+		GroupID: groupLook,
+		Args:    cobra.MaximumNArgs(1),
+	}, func(cmd *cobra.Command, a *agent.Agent, args []string) error {
+		resource, err := optionalResource(args)
+		if err != nil {
+			return err
+		}
+		q := api.StatsQuery{Resource: resource.Name}
+		if q.Since, err = parseMoment(cmd.Context(), a.Service, "since", since); err != nil {
+			return err
+		}
+		stats, err := a.Service.Stats(cmd.Context(), q)
+		if err != nil {
+			return err
+		}
+		return printResult(cmd, stats, func(w io.Writer) { printStats(w, stats) })
+	})
+	cmd.Flags().StringVar(&since, "since", "", "read no history before this `time`: "+momentExamples)
+	return cmd
+}
+
+func printStats(w io.Writer, stats api.Stats) {
+	window := stats.Window
+	if window.Events == 0 {
+		fmt.Fprintln(w, "No events are on record for this selection.")
+	} else {
+		fmt.Fprintf(w, "Events read: %d, from %s to %s.\n", window.Events,
+			window.From.Local().Format(time.DateTime), window.To.Local().Format(time.DateTime+" MST"))
+	}
+	if window.Truncated {
+		fmt.Fprintln(w, "Older events were not read. Name a resource to reach further back.")
+	}
+	if window.HeldTruncated {
+		fmt.Fprintln(w, "Not every held lease was read, so a reservation may be missing. Name a resource to read fewer.")
+	}
+	if len(stats.Resources) != 1 {
+		printUsage(w, "All resources", stats.Overall)
+	}
+	for _, r := range stats.Resources {
+		printUsage(w, api.Printable(r.Resource), r.Usage)
+	}
+	if stats.MoreResources > 0 {
+		fmt.Fprintf(w, "\nQuieter resources not shown: %d. Name one to see it.\n", stats.MoreResources)
+	}
+	if stats.Overall.Reservations > 0 {
+		fmt.Fprintf(w, "\nReservations (held for %s or more): %d. Lease for the write, not for the whole task.\n",
+			duration.Millis(stats.ReservationMs), stats.Overall.Reservations)
+	}
+	for _, r := range stats.Reservations {
+		verb := "held"
+		if r.StillHeld {
+			verb = "has held"
+		}
+		fmt.Fprintf(w, "  %s %s %s for %s (token %d)\n", api.Printable(r.Holder), verb,
+			api.Printable(api.Clip(strings.Join(r.Resources, ", "), 200)), duration.Millis(r.HeldMs), r.Token)
+	}
+}
+
+func printUsage(w io.Writer, name string, u api.Usage) {
+	fmt.Fprintf(w, "\n%s\n  leases %d, lapsed %d, abandoned %d, fenced %d (%.1f%%)\n", name, u.Leases, u.Lapsed, u.Abandoned, u.Fenced, 100*u.FenceRate)
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	header := "  \tmedian\tp90\tp99\tmax\tleases\n"
+	for _, row := range []struct {
+		name string
+		api.Distribution
+	}{{"hold", u.Hold}, {"longest gap", u.Gap}, {"wait", u.Wait}} {
+		if row.Count > 0 {
+			fmt.Fprintf(table, "%s  %s\t%s\t%s\t%s\t%s\t%d\n", header, row.name,
+				duration.Millis(row.P50Ms), duration.Millis(row.P90Ms), duration.Millis(row.P99Ms), duration.Millis(row.MaxMs), row.Count)
+			header = ""
+		}
+	}
+	if u.EnoughData {
+		fmt.Fprint(table, "\n  TTL\twould have lapsed\ta dead holder blocks\tthe abandoned in all\n")
+	}
+	for _, c := range u.Candidates {
+		var marks string
+		if c.TTLMs == u.TTLMs {
+			marks += "  <- in use"
+		}
+		if c.TTLMs == u.RecommendedTTLMs {
+			marks += "  <- advised"
+		}
+		fmt.Fprintf(table, "  %s\t%d (%.1f%%)\tup to %s\t%s%s\n",
+			duration.Millis(c.TTLMs), c.WouldLapse, 100*c.LapseRate, duration.Millis(c.TTLMs), duration.Millis(c.BlockedMs), marks)
+	}
+	_ = table.Flush()
+	fmt.Fprintf(w, "  %s\n", api.Printable(u.Advice))
+}

@@ -36,4 +36,27 @@
 // take turns within each round, since absolute figures drift, and each figure is
 // the median over the rounds. Latency is that of a whole cycle. Server CPU is user
 // and system time of all the system's processes, Redis included.
+//
+// # Scale
+//
+// With -scale it runs these on each store, with the lean client and with
+// limits.leases raised. A large and a small case are two servers that take turns.
+//
+//   - cycle: 16 clients cycle beside 100,000 and 10,000 live leases. The figure is
+//     the time that the server needs for a cycle, the inverse of its throughput.
+//   - parent: those leases share one parent. The same for an acquire of the parent,
+//     which must be refused, and for a cycle on a sibling below it.
+//   - memory: resident, two seconds after a start on an empty store, and the peak
+//     while it is filled to 100,000 leases and then loaded. Redis's is listed apart.
+//   - restart: from kill -9 at 100,000 leases to the next grant, the worst of the
+//     rounds; on Redis also with Redis killed. Every lease must still be held.
+//   - handoff: the time for a cycle on one lock with 1,000 and with 16 waiters.
+//   - lapse: 100,000 leases are renewed to one deadline. Four clients acquire and
+//     release from just before it until all have lapsed; the figure is the slowest
+//     single request. Then their parent is acquired, which supersedes them all.
+//   - timeline: the p50 of reading one resource's 100 events, spread evenly through
+//     a history of a million and of ten thousand.
+//   - soak: 16 clients renew and claim, wait in line, and abandon leases on ever new
+//     names. /metrics is sampled 30 times. Flat means that the median of the last
+//     third is within 10% of the middle third's; in the first, caches fill.
 package main

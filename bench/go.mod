@@ -9,6 +9,7 @@ require (
 	github.com/tidwall/gjson v1.21.2
 	go.etcd.io/etcd/client/v3 v3.7.5
 	go.uber.org/zap v1.27.1
+	golang.org/x/sync v0.25.0
 	golang.org/x/text v0.44.0
 )
 

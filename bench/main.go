@@ -21,6 +21,11 @@ type options struct {
 	systems, clients, loads choice
 	rounds                  int
 	duration                time.Duration
+
+	scale             bool
+	stores, scenarios choice
+	shrink            int
+	soakLength        time.Duration
 }
 
 func main() {
@@ -45,15 +50,21 @@ func run(ctx context.Context) error {
 	if len(o.env) > 0 {
 		fmt.Printf("Leasefence runs with `%s`.\n", strings.Join(o.env, " "))
 	}
+	if o.scale {
+		return measureScale(ctx, o)
+	}
 	return compareSpeed(ctx, o)
 }
 
 func parseFlags() (*options, error) {
 	o := &options{
-		systems: all(etcd, embedded, onRedis, bare, empty),
-		clients: all(leanClient, stockClient),
-		loads:   all("one", "many", "contended", "mix"),
+		systems:   all(etcd, embedded, onRedis, bare, empty),
+		clients:   all(leanClient, stockClient),
+		loads:     all(each(loads, func(l load) string { return l.name })...),
+		stores:    all(embedded, onRedis),
+		scenarios: all(each(scenarios, func(s scenario) string { return s.name })...),
 	}
+	o.scenarios.picked = slices.DeleteFunc(slices.Clone(o.scenarios.known), func(name string) bool { return name == "soak" })
 	flag.StringVar(&o.leasefence, "leasefence", "../bin/leasefence", "the `binary` to measure")
 	flag.Func("env", "set `NAME=VALUE` for the Leasefence processes; may be repeated", func(entry string) error {
 		if !strings.Contains(entry, "=") {
@@ -67,6 +78,11 @@ func parseFlags() (*options, error) {
 	flag.Var(&o.loads, "loads", "the `list` of loads")
 	flag.IntVar(&o.rounds, "rounds", 5, "how many rounds to take the median of")
 	flag.DurationVar(&o.duration, "duration", 2*time.Second, "the length of a round")
+	flag.BoolVar(&o.scale, "scale", false, "measure how Leasefence scales instead")
+	flag.Var(&o.stores, "stores", "with -scale, the `list` of stores")
+	flag.Var(&o.scenarios, "scenarios", "with -scale, the `list` of scenarios; soak runs only if it is named")
+	flag.IntVar(&o.shrink, "shrink", 1, "with -scale, divide the leases and events by this, for a quick look without verdicts")
+	flag.DurationVar(&o.soakLength, "soak", 10*time.Minute, "the length of the soak")
 	flag.Parse()
 	switch {
 	case flag.NArg() > 0:
@@ -75,6 +91,10 @@ func parseFlags() (*options, error) {
 		return nil, errors.New("-rounds must be from 1 to 100")
 	case o.duration < 100*time.Millisecond || o.duration > time.Minute:
 		return nil, errors.New("-duration must be from 100ms to 1m")
+	case o.shrink < 1 || o.shrink > 100:
+		return nil, errors.New("-shrink must be from 1 to 100")
+	case o.soakLength < 3*time.Second || o.soakLength > 6*time.Hour:
+		return nil, errors.New("-soak must be from 3s to 6h")
 	}
 	return o, nil
 }

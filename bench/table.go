@@ -40,3 +40,5 @@ func verdict(met bool) string {
 	}
 	return "**missed**"
 }
+
+func mebibytes(bytes uint64) string { return grouped("%.1f MiB", float64(bytes)/(1<<20)) }

@@ -2,10 +2,7 @@ package config
 
 import (
 	"cmp"
-	"fmt"
-	"io"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,8 +10,6 @@ import (
 	"github.com/agnivade/levenshtein"
 	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/leasefence/leasefence/api"
 )
@@ -83,39 +78,6 @@ func load(flags *pflag.FlagSet, settings []setting) error {
 		}
 	}
 	return nil
-}
-
-func readFile(v *viper.Viper, path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
-	format := strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))
-	if format != "toml" && format != "json" {
-		format = "yaml"
-	}
-	v.SetConfigType(format)
-	if err := v.ReadConfig(DecodeText(file)); err != nil {
-		return err
-	}
-	known := Keys()
-	for _, key := range slices.Sorted(slices.Values(v.AllKeys())) {
-		section := slices.IndexFunc(known, func(k string) bool { return strings.HasPrefix(k, key+".") })
-		switch {
-		case slices.Contains(known, key), section >= 0 && v.Get(key) == nil:
-		case section >= 0:
-			return fmt.Errorf("%q is a section, with keys such as %s", key, known[section])
-		default:
-			return fmt.Errorf("unknown key %q%s", key, suggestion(key, known))
-		}
-	}
-	return nil
-}
-
-// DecodeText reads UTF-8, or whichever Unicode form a byte-order mark names.
-func DecodeText(r io.Reader) io.Reader {
-	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
 func checkEnvironment() error {

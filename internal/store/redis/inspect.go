@@ -2,6 +2,7 @@ package redis
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"slices"
@@ -84,7 +85,8 @@ func (s *Store) inspect(parent context.Context) *verdict {
 
 func isUnfit(err error) bool {
 	_, unfit := errors.AsType[unfitError](err)
-	return unfit || err != nil && (goredis.IsAuthError(err) || goredis.IsPermissionError(err))
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return unfit || untrusted || err != nil && (goredis.IsAuthError(err) || goredis.IsPermissionError(err))
 }
 
 func (s *Store) eachPrimary(ctx context.Context, visit func(context.Context, *goredis.Client) error) error {

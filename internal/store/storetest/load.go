@@ -73,6 +73,23 @@ func SweepAll(tb testing.TB, s store.Store) lease.Result {
 	}
 }
 
+// RetentionLoad is how many distinct resources a test of retention leases.
+func RetentionLoad() int {
+	if testing.Short() {
+		return 2000
+	}
+	return 100_000
+}
+
+// OutliveRetention lets every lease lapse, and then leave the record.
+func OutliveRetention(tb testing.TB, s store.Store, clock *Clock) {
+	tb.Helper()
+	for range 2 {
+		clock.Advance(8 * 24 * time.Hour)
+		SweepAll(tb, s)
+	}
+}
+
 func countListed(t *testing.T, s store.Store) (count int) {
 	for op := (&lease.List{Limit: 77}); ; {
 		r := Do(t, s, op)

@@ -10,7 +10,7 @@ mkdir -p "$tools/bin"
 PATH=$tools/bin:$PATH
 
 packages="git make curl jq redis-server postgresql pgbouncer mariadb-server chromium fonts-dejavu-core
-	prometheus systemd shellcheck lua-check etcd-server"
+	prometheus systemd shellcheck lua-check etcd-server bash-completion zsh fish"
 command -v python3 >/dev/null || packages="$packages python3"
 command -v npm >/dev/null || packages="$packages nodejs npm"
 
@@ -50,5 +50,8 @@ conda_program() {
 conda_program ruff ruff
 conda_program mypy mypy
 conda_program valkey-server valkey-server
+conda_program docker-compose docker-compose
+conda_program kustomize kustomize
+conda_program kube-apiserver kubernetes-server
 
 npm ci --prefix examples --no-audit --no-fund

@@ -409,21 +409,6 @@ paths:
           description: The page, which asks for a key if the service needs one.
           content:
             text/html: {}
-  /assets/{file}:
-    get:
-      operationId: pageFile
-      summary: A script, style sheet or image of the web page
-      security: []
-      parameters:
-        - {name: file, in: path, required: true, schema: {type: string}}
-      responses:
-        "200":
-          description: The file.
-          content:
-            text/javascript: {}
-            text/css: {}
-            image/svg+xml: {}
-        default: {$ref: "#/components/responses/Error"}
 components:
   securitySchemes:
     apiKey: {type: http, scheme: bearer, description: Needed if the service has a keys file.}

@@ -49,7 +49,8 @@ func Clip(text string, limit int) string {
 	return text[:end] + mark
 }
 
-var secretPattern = regexp.MustCompile(`\b(lfl_[0-9a-z]+|lfk)_[A-Z2-7]{26,}`)
+// secretPattern also matches a secret that was cut short.
+var secretPattern = regexp.MustCompile(`(lfl_[0-9a-z]+|lfk)_[A-Z2-7]{12,}`)
 
 // Redact replaces the secret part of every lease id and API key in text.
 func Redact(text string) string {

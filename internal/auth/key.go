@@ -9,9 +9,9 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/leasefence/leasefence/api"
 )
@@ -29,10 +29,14 @@ type Key struct {
 	prefixes []api.Resource
 }
 
-var (
-	roles       = []api.Role{api.RoleReader, api.RoleAgent, api.RoleAdmin}
-	namePattern = regexp.MustCompile(`^[\pL\pN][\pL\pN._@-]{0,63}$`)
-)
+var roles = []api.Role{api.RoleReader, api.RoleAgent, api.RoleAdmin}
+
+func validName(name string) bool {
+	const maxBytes = 64
+	return name != "" && len(name) <= maxBytes && !strings.ContainsFunc(name, func(r rune) bool {
+		return !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) && !strings.ContainsRune("._@-", r)
+	})
+}
 
 // Can reports whether the key has a role, or one above it.
 func (k *Key) Can(role api.Role) bool {
@@ -64,7 +68,7 @@ func (k *Key) mint() string {
 
 // normalise checks an entry and puts it into the form in which it is compared.
 func (k *Key) normalise() (err error) {
-	if k.Name = strings.TrimSpace(k.Name); !namePattern.MatchString(k.Name) {
+	if k.Name = strings.TrimSpace(k.Name); !validName(k.Name) {
 		return errors.New("name: use up to 64 letters, digits, '.', '_', '@' and '-'")
 	}
 	if k.Role = api.Role(strings.ToLower(strings.TrimSpace(string(k.Role)))); !slices.Contains(roles, k.Role) {

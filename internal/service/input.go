@@ -40,6 +40,9 @@ func (c Caller) resource(field, raw string) (api.Resource, error) {
 	if raw == "" {
 		return api.Resource{}, api.Invalidf(field, "a name is required")
 	}
+	if err := noSecret(field, raw); err != nil {
+		return api.Resource{}, err
+	}
 	r, err := api.ParseResource(raw)
 	if err != nil {
 		return r, api.Invalidf(field, "%v", err)
@@ -158,7 +161,15 @@ func holder(raw string) (string, error) {
 	case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
 		return "", api.Invalidf("holder", "it contains a control character, or is not valid UTF-8")
 	}
-	return name, nil
+	return name, noSecret("holder", name)
+}
+
+// noSecret refuses a name with a lease id or API key in it, since names are public.
+func noSecret(field, name string) error {
+	if api.Redact(name) != name {
+		return api.Invalidf(field, "it contains a lease id or an API key, which must stay secret")
+	}
+	return nil
 }
 
 // text checks a caller's free text, and takes any lease id or API key out of it

@@ -68,7 +68,7 @@ func (p *process) listening() bool {
 	if err != nil {
 		return false
 	}
-	sockets, _ := fs.NetTCP()
+	sockets, _ := fs.NetTCP() //nolint:staticcheck // Netlink is faster, but not worth a dependency for a start-up check.
 	open, _ := p.proc.FileDescriptorTargets()
 	for _, s := range sockets {
 		if fmt.Sprintf("%s:%d", s.LocalAddr, s.LocalPort) == p.address && slices.Contains(open, fmt.Sprintf("socket:[%d]", s.Inode)) {

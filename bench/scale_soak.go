@@ -36,8 +36,8 @@ func (sc *scale) soak(ctx context.Context) error {
 	var memory, goroutines []float64
 	_, err = work.run(ctx, sc.soakLength, func(ctx context.Context) error {
 		start := time.Now()
-		for n := range time.Duration(soakSamples) {
-			if err := sleep(ctx, sc.soakLength*(n+1)/soakSamples-time.Since(start)); err != nil {
+		for n := range soakSamples {
+			if err := sleep(ctx, sc.soakLength*time.Duration(n+1)/soakSamples-time.Since(start)); err != nil {
 				return err
 			}
 			v, err := scrape(ctx, s, "process_resident_memory_bytes", "go_goroutines", "leasefence_grants_total")

@@ -1,12 +1,27 @@
 -- Breaks in Redis's history: a restart, a failover, a flush or a restore. Only
 -- t.lose has a twin, in admin.go. An epoch is the stretch between two breaks.
 
+local KEPT_BREAKS, LONGEST_PAUSE = 32, 2000
+-- CLOCK_REFUSED, as pausedUntil, is a pause that is over but for a slow clock.
+local CLOCK_REFUSED = 1
+
+-- The header describes the latest break, and the field 'breaks' those before it,
+-- oldest first: the epoch that each began, and the event and counter it found.
+local function allBreaks()
+  local packed = t.field('breaks')
+  local breaks = packed and unpacked(packed) or {}
+  breaks[#breaks + 1] = { header.epoch, header.foundEvent, header.foundCounter }
+  return breaks
+end
+
 -- markBreak records the state as it was found, since the next grant hides it.
 function t.markBreak(replid)
   if header.epoch == 0 then
     -- Without the records, whatever is left of the other keys means nothing.
     call('UNLINK', LIVE, HISTORY, EVENTS)
   else
+    local breaks = allBreaks()
+    t.setField('breaks', pack({ unpack(breaks, max(1, #breaks - KEPT_BREAKS + 1)) }))
     header.brokeAt = now
   end
   header.replid, header.epoch = replid, max(header.epoch + 1, env.seenEpoch + 1, micros)
@@ -14,18 +29,27 @@ function t.markBreak(replid)
   header.pausedUntil = now + env.pause
 end
 
--- reconcile compares what this server saw before the break with what was found.
+-- reconcile compares what this server last saw with what was found at the break
+-- that followed it. Any later break found newer events, which hide the loss.
 function t.reconcile()
-  if env.seenEvent <= header.foundEvent then return end
-  header.lastEvent = max(header.lastEvent, env.seenEvent)
-  local upTo = max(header.foundCounter, env.seenToken, env.clockFloor and header.epoch or 0)
-  if upTo > header.lost then t.lose(upTo) end
+  if env.seenEvent == 0 then return end
+  for _, found in ipairs(allBreaks()) do
+    local epoch, event, counter = unpack(found)
+    if epoch > env.seenEpoch then
+      if env.seenEvent <= event then return end
+      header.lastEvent = max(header.lastEvent, env.seenEvent)
+      local upTo = max(counter, env.seenToken, env.clockFloor and epoch or 0)
+      if upTo > header.lost then t.lose(upTo) end
+      return
+    end
+  end
 end
 
--- lose ends every lease with a token up to upTo.
+-- lose ends every lease with a token up to upTo. Moving brokeAt ends those that
+-- have lapsed since the break.
 function t.lose(upTo)
   local why = 'the store lost data'
-  header.counter, header.lost = max(header.counter, upTo), upTo
+  header.counter, header.lost, header.brokeAt = max(header.counter, upTo), upTo, now
   t.record({ at = now, type = 'reset', token = upTo, detail = why })
   for _, e in ipairs(t.scan('d', '', 0, '\255', 0, header.held)) do
     local l = e.n <= upTo and t.find(e.n)
@@ -36,7 +60,14 @@ end
 -- endPause lets grants go on once the pause has outlasted clock error, unless
 -- Redis's clock is so far behind that the next token might be a used one.
 function t.endPause()
+  -- A clock that is set back during the pause must not prolong it by as much.
+  if header.pausedUntil > now + max(env.pause, LONGEST_PAUSE) then header.pausedUntil = now + env.pause end
   if now < header.pausedUntil then return 'paused' end
-  if env.clockFloor and micros + env.maxSkew * 1000 < env.serverMicros then return 'clock_behind' end
+  if env.clockFloor and micros + env.maxSkew * 1000 < env.serverMicros then
+    header.pausedUntil = CLOCK_REFUSED
+    return 'clock_behind'
+  end
+  -- The slow clock dated the break too early, before deadlines that had passed.
+  if header.pausedUntil == CLOCK_REFUSED then header.brokeAt = now end
   header.pausedUntil = 0
 end

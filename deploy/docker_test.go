@@ -18,7 +18,7 @@ import (
 // instructions returns the arguments of each such instruction in the image's last stage.
 func instructions(t *testing.T, name string) (found []string) {
 	text := strings.ReplaceAll(read(t, "Dockerfile"), "\\\n", "")
-	for line := range strings.Lines(text[strings.LastIndex(text, "\nFROM "):]) {
+	for line := range strings.Lines(text[strings.LastIndex(text, "\nFROM ")+1:]) {
 		if rest, ok := strings.CutPrefix(line, name+" "); ok {
 			found = append(found, strings.TrimSpace(rest))
 		}
@@ -30,7 +30,8 @@ func instructions(t *testing.T, name string) (found []string) {
 }
 
 func execForm(t *testing.T, instruction string) (args []string) {
-	must(t, json.Unmarshal([]byte(instruction[strings.Index(instruction, "["):]), &args))
+	_, list, _ := strings.Cut(instruction, "[")
+	must(t, json.Unmarshal([]byte("["+list), &args))
 	return args
 }
 

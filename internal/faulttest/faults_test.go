@@ -4,14 +4,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"testing"
 
 	"github.com/leasefence/leasefence/internal/testkit/testredis"
 )
-
-// recordsKey is in the Cluster slot of the namespace under load.
-const recordsKey = "leasefence:{default}:records"
 
 func killEmbedded(tr *trial) func() {
 	tr.serve(1, "--data", tr.TempDir())
@@ -117,7 +113,8 @@ func restoreSnapshot(_ *trial, redis *testredis.Server) func() {
 	}
 }
 
-var appendOnly = []string{"--appendonly", "yes", "--auto-aof-rewrite-percentage", "0"}
+// appendOnly keeps one file, which only grows.
+var appendOnly = slices.Concat(testredis.Durable, []string{"--auto-aof-rewrite-percentage", "0"})
 
 // witnessed is the loss while the servers run on.
 func (prepare lossOfData) witnessed(args ...string) func(*trial) func() {
@@ -139,76 +136,6 @@ func (prepare lossOfData) forgotten(args ...string) func(*trial) func() {
 			lose := prepare(tr, redis)
 			tr.awaitGrants()
 			tr.withoutServers(lose)
-		}
-	}
-}
-
-// lag lets a primary run ahead of its replica. Grants that wait for the replica
-// stop, so those get only time.
-func (tr *trial) lag(primary *testredis.Server, replicas int) {
-	primary.CutReplicas()
-	if replicas == 0 {
-		tr.awaitGrants()
-	} else {
-		tr.pause()
-	}
-}
-
-func replicated(url string, replicas int) []string {
-	return []string{"--redis", url, "--redis-replicas", strconv.Itoa(replicas)}
-}
-
-func sentinelFailover(replicas int) func(*trial) func() {
-	return func(tr *trial) func() {
-		group := testredis.StartSentinel(tr.T, testredis.Durable...)
-		tr.serve(2, replicated(group.URL(), replicas)...)
-		return func() {
-			tr.lag(group.Primary, replicas)
-			group.Primary.Process.Kill()
-			group.FailOver()
-			group.Replica.Launch()
-			group.Rejoin()
-		}
-	}
-}
-
-func clusterFailover(replicas int) func(*trial) func() {
-	return func(tr *trial) func() {
-		cluster := testredis.StartCluster(tr.T, testredis.Durable...)
-		tr.serve(2, replicated(cluster.URL(), replicas)...)
-		return func() {
-			primary := cluster.Primary(recordsKey)
-			tr.lag(primary, replicas)
-			primary.Process.Kill()
-			cluster.FailOver(recordsKey)
-			primary.Launch()
-			cluster.Settle()
-		}
-	}
-}
-
-// isolatePrimary leaves one server with the old primary while the others go on
-// with the new one, which gets a replica of its own for that time.
-func isolatePrimary(replicas int) func(*trial) func() {
-	return func(tr *trial) func() {
-		group := testredis.StartSentinel(tr.T, testredis.Durable...)
-		tr.serve(2, replicated(group.URL(), replicas)...)
-		return func() {
-			stranded := startServer(tr.T, slices.Concat(replicated(group.Primary.URL(), replicas), tr.flags)...)
-			tr.load.add(stranded)
-			tr.awaitGrantsAt(stranded)
-			group.Primary.Isolate()
-			group.FailOver()
-			group.WithStandIn(func() {
-				tr.awaitGrants()
-				if replicas > 0 {
-					tr.awaitRefusal(stranded)
-				} else {
-					tr.awaitGrantsAt(stranded)
-				}
-			})
-			group.Rejoin()
-			stranded.kill()
 		}
 	}
 }

@@ -10,6 +10,8 @@ import (
 var durable = []fault{
 	{name: "cluster failover", setUp: clusterFailover(1)},
 	{name: "sentinel failover", setUp: sentinelFailover(1)},
+	{name: "cluster primary frozen", setUp: freezeInCluster},
+	{name: "sentinel primary frozen", setUp: freezeUnderSentinel},
 	{name: "isolated primary", setUp: isolatePrimary(1)},
 	{name: "redis killed", setUp: killRedis},
 	{name: "replies dropped", setUp: dropReplies, keepsStore: true},

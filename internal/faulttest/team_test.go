@@ -52,13 +52,12 @@ func TestTwentyGoneWaitersDelayALiveOneByAtMostFiveSeconds(t *testing.T) {
 			held, err := clients[0].Acquire(t.Context(), forAnHour("first"))
 			must(t, err)
 
-			var waiters sync.WaitGroup
-			defer waiters.Wait()
+			var gone, waiters sync.WaitGroup
 			doomed, hangUp := context.WithCancel(t.Context())
 			defer hangUp()
 			theirs := servers[1].client.Load()
 			for i := range 20 {
-				waiters.Go(func() { _, _ = theirs.Acquire(doomed, forAnHour(fmt.Sprint("gone-", i))) })
+				gone.Go(func() { _, _ = theirs.Acquire(doomed, forAnHour(fmt.Sprint("gone-", i))) })
 			}
 			awaitWaiters(t, clients[0], 20)
 			var live api.Grant
@@ -67,6 +66,7 @@ func TestTwentyGoneWaitersDelayALiveOneByAtMostFiveSeconds(t *testing.T) {
 			awaitWaiters(t, clients[0], 21)
 
 			vanish(servers[1], hangUp)
+			gone.Wait()
 			released, err := clients[0].Release(t.Context(), api.ReleaseRequest{LeaseID: held.LeaseID})
 			must(t, err)
 			waiters.Wait()

@@ -56,11 +56,12 @@ func (c *Cluster) URL() string {
 	return "redis+cluster://" + c.Nodes[0].Addr + "?addr=" + c.Nodes[1].Addr + "&addr=" + c.Nodes[2].Addr
 }
 
-// Primary waits until a running node serves a key, and returns it.
-func (c *Cluster) Primary(key string) (primary *Server) {
+// Primary waits until a node serves a key, and returns it. It does not ask those
+// that are down.
+func (c *Cluster) Primary(key string, down ...*Server) (primary *Server) {
 	c.tb.Helper()
 	testkit.Eventually(c.tb, "a primary for "+key, func() bool {
-		for _, primary = range c.running() {
+		for _, primary = range c.but(down) {
 			if primary.Client.Exists(context.Background(), key).Err() == nil {
 				return true
 			}
@@ -70,11 +71,11 @@ func (c *Cluster) Primary(key string) (primary *Server) {
 	return primary
 }
 
-// FailOver waits for the cluster to replace the killed primary of a key.
-func (c *Cluster) FailOver(key string) {
+// FailOver waits for the cluster to replace a key's killed or frozen primary.
+func (c *Cluster) FailOver(down *Server, key string) {
 	c.tb.Helper()
-	c.giveUpAfter(hastyTimeout)
-	c.Primary(key)
+	c.giveUpAfter(hastyTimeout, down)
+	c.Primary(key, down)
 }
 
 // Settle waits until every node runs and knows the others, and every replica
@@ -94,20 +95,13 @@ func (c *Cluster) Settle() {
 	c.giveUpAfter(patientTimeout)
 }
 
-func (c *Cluster) giveUpAfter(milliseconds string) {
+func (c *Cluster) giveUpAfter(milliseconds string, down ...*Server) {
 	c.tb.Helper()
-	for _, node := range c.running() {
+	for _, node := range c.but(down) {
 		node.Do("config", "set", "cluster-node-timeout", milliseconds)
 	}
 }
 
-func (c *Cluster) running() (nodes []*Server) {
-	for _, node := range c.Nodes {
-		select {
-		case <-node.Process.Exited():
-		default:
-			nodes = append(nodes, node)
-		}
-	}
-	return nodes
+func (c *Cluster) but(down []*Server) []*Server {
+	return slices.DeleteFunc(slices.Clone(c.Nodes), func(node *Server) bool { return slices.Contains(down, node) })
 }

@@ -60,8 +60,8 @@ sentinel failover-timeout %[3]s 4000
 // URL is the group's, for --redis.
 func (s *Sentinel) URL() string { return "redis+sentinel://" + s.addr + "?master_name=" + groupName }
 
-// FailOver waits for the Sentinel to replace a primary that was killed or
-// isolated. The old primary is then Replica, and stays out until Rejoin.
+// FailOver waits for the Sentinel to replace a primary that was killed, frozen
+// or isolated. The old primary is then Replica, and stays out until Rejoin.
 func (s *Sentinel) FailOver() {
 	s.tb.Helper()
 	s.giveUpAfter(hastyTimeout)

@@ -1,0 +1,55 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/leasefence/leasefence/api"
+)
+
+// Recorded is the highest token that one site has on record, or zero.
+type Recorded struct {
+	Kind     string    `json:"kind"`
+	Resource string    `json:"resource"`
+	Token    api.Token `json:"token"`
+}
+
+func (r Recorded) String() string {
+	switch r.Kind {
+	case fileKind:
+		return "this work tree's files"
+	case databaseKind:
+		return fmt.Sprintf("the database of %q", r.Resource)
+	}
+	return fmt.Sprintf("%q", r.Resource)
+}
+
+// Recorded reads the fence of every site of the project, in this namespace. It
+// asks no service and changes nothing. Beside an error, it returns the sites
+// that could be read.
+func (a *Agent) Recorded(ctx context.Context) ([]Recorded, error) {
+	sites, failures := a.Sites(ctx)
+	defer CloseSites(sites)
+	found := []Recorded{}
+	for _, s := range sites {
+		token, err := s.Guard.Highest(ctx, a.Service.Namespace())
+		r := Recorded{Kind: s.Kind, Resource: s.Resource.Name, Token: token}
+		if err != nil {
+			failures = errors.Join(failures, fmt.Errorf("reading the fence of %s: %w", r, err))
+			continue
+		}
+		found = append(found, r)
+	}
+	return found, failures
+}
+
+// Highest returns the entry with the highest token, or the zero value.
+func Highest(found []Recorded) (highest Recorded) {
+	for _, r := range found {
+		if r.Token > highest.Token {
+			highest = r
+		}
+	}
+	return highest
+}

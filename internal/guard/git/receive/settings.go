@@ -82,6 +82,11 @@ func parsePattern(raw string) (string, error) {
 	return key, nil
 }
 
+// Guards reports whether hooks that were installed with patterns guard a branch.
+func Guards(patterns []string, branch string) bool {
+	return settings{Branches: patterns}.guards(fenceref.Heads + branch)
+}
+
 // guards reports whether a pattern matches the branch or a folder above it.
 func (s settings) guards(ref string) bool {
 	if !strings.HasPrefix(ref, fenceref.Heads) {

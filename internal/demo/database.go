@@ -154,7 +154,9 @@ func (db *database) drop(ctx context.Context) (err error) {
 	if db.server == nil {
 		return err
 	}
-	if failed := db.change(ctx, "DROP DATABASE IF EXISTS "+db.name); failed != nil {
+	// FORCE ends the connections that a pooler keeps, but is new in PostgreSQL 13.
+	drop := "DROP DATABASE IF EXISTS " + db.name
+	if failed := db.change(ctx, drop); failed != nil && db.change(ctx, drop+" WITH (FORCE)") != nil {
 		err = errors.Join(err, fmt.Errorf("the demo's database may be left; remove it with DROP DATABASE %s: %w", db.name, failed))
 	}
 	return errors.Join(err, db.server.Close())

@@ -64,7 +64,6 @@ func (s *scene) playFenced() {
 	s.try("renumbers its migration to 0043 and applies it", apply)
 	s.try("asks for a fresh lease", func() error { return acquire(a, purposeA) })
 
-	s.at(s.now + aTries)
 	s.do(func() error {
 		view, err := a.State(s.ctx, resources...)
 		if err == nil && !showsColumnOfB(view) {

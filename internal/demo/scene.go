@@ -98,9 +98,9 @@ func (s *scene) say(holder, format string, args ...any) {
 	s.run.Steps = append(s.run.Steps, Step{AtMs: s.now.Milliseconds(), Holder: holder, Action: fmt.Sprintf(format, args...)})
 }
 
-// try lets a moment pass, and records what comes of a stale attempt of agent-A's.
+// try records what comes of a stale attempt of agent-A's, and lets a moment pass.
 func (s *scene) try(action string, attempt func() error) {
-	s.at(s.now + aTries)
+	defer s.at(s.now + aTries)
 	s.do(func() error {
 		step := Step{AtMs: s.now.Milliseconds(), Holder: holderA, Action: action, Outcome: OutcomeAccepted}
 		err := attempt()

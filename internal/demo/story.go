@@ -33,7 +33,7 @@ const (
 	aWakes    = aApplies + silence
 	// aTries is the time between the attempts of agent-A once it is awake.
 	aTries    = 20 * time.Second
-	runLength = aWakes + 7*aTries
+	runLength = aWakes + 6*aTries
 )
 
 const (

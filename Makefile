@@ -1,6 +1,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 LDFLAGS := -s -w -X github.com/leasefence/leasefence/internal/version.release=$(VERSION)
 BIN := bin/leasefence
+DATA := .data/embedded
 
 # Where scripts/install-test-programs.sh puts what has no system package.
 export LEASEFENCE_TEST_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/leasefence/tools
@@ -12,7 +13,7 @@ build:
 	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o $(BIN) ./cmd/leasefence
 
 run: build
-	$(BIN) serve --data .data/embedded
+	$(BIN) serve --data $(DATA)
 
 run-redis: build
 	scripts/run-redis.sh $(BIN)

@@ -409,6 +409,16 @@ paths:
           description: The page, which asks for a key if the service needs one.
           content:
             text/html: {}
+  /assets/{file}:
+    get:
+      operationId: asset
+      summary: One of the web page's own files, whose names may change
+      security: []
+      parameters:
+        - {name: file, in: path, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: The file.
 components:
   securitySchemes:
     apiKey: {type: http, scheme: bearer, description: Needed if the service has a keys file.}

@@ -138,7 +138,9 @@ func startRun(ctx context.Context, a *agent.Agent, req agent.AcquireRequest, sig
 		case <-waiting.Done():
 		}
 	}()
+	clearLine := showLine(waiting, a, req)
 	run, err := a.StartRun(waiting, req)
+	clearLine()
 	cancel()
 	if sig := <-caught; sig != nil {
 		if err == nil {

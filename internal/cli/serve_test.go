@@ -20,12 +20,17 @@ import (
 func serveProcess(t *testing.T, args ...string) (*testkit.Process, string) {
 	t.Helper()
 	process := testkit.Start(t, exec.CommandContext(t.Context(), "leasefence", append([]string{"serve", "--listen", "127.0.0.1:0"}, args...)...))
+	return process, listeningAt(t, process)
+}
+
+func listeningAt(t *testing.T, process *testkit.Process) string {
+	t.Helper()
 	var url []string
 	testkit.Eventually(t, "the service to listen", func() bool {
 		url = regexp.MustCompile(`msg=listening url=(\S+)`).FindStringSubmatch(process.Output())
 		return url != nil
 	})
-	return process, url[1]
+	return url[1]
 }
 
 func clientOf(t *testing.T, url string) *client.Client {

@@ -131,9 +131,7 @@ func (r rig) conforms(req *http.Request, resp *http.Response, body []byte) error
 			return err
 		}
 	}
-	if strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html") {
-		options.ExcludeResponseBody = true
-	}
+	options.ExcludeResponseBody = !strings.Contains(resp.Header.Get("Content-Type"), "json")
 	if err := openapi3filter.ValidateResponse(req.Context(), &openapi3filter.ResponseValidationInput{
 		RequestValidationInput: input, Status: resp.StatusCode, Header: resp.Header, Body: io.NopCloser(bytes.NewReader(body)), Options: options,
 	}); err != nil {

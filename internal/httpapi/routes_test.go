@@ -80,13 +80,13 @@ func TestEveryRouteIsDescribedAndTried(t *testing.T) {
 	for path, item := range doc.Paths.Map() {
 		for method, operation := range item.Operations() {
 			if _, tried := r.described.Load(operation.OperationID); !tried {
-				r.call(t.Context(), method, path, "").want(200)
+				r.call(t.Context(), method, strings.Replace(path, "{file}", "main.js", 1), "").want(200)
 			}
 		}
 	}
 	mux := httpapi.New(nil, httpapi.Config{}, metrics.New("test"), nil).(chi.Routes)
 	if err := chi.Walk(mux, func(method, path string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
-		if item := doc.Paths.Value(path); strings.HasPrefix(path, "/v1/") && (item == nil || item.GetOperation(method) == nil) {
+		if item := doc.Paths.Value(path); item == nil || item.GetOperation(method) == nil {
 			t.Errorf("%s %s is not in openapi.yaml", method, path)
 		}
 		return nil

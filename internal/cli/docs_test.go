@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/leasefence/leasefence/api/client"
+	"github.com/leasefence/leasefence/internal/testkit"
+	"github.com/leasefence/leasefence/internal/testkit/testgit"
+	"github.com/leasefence/leasefence/internal/testkit/testserver"
+)
+
+const repoRoot = "../.."
+
+func readDoc(t *testing.T, name string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(repoRoot, name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+// codeBlocks returns the contents of a page's blocks in one language.
+func codeBlocks(t *testing.T, page, language string) (blocks []string) {
+	t.Helper()
+	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(readDoc(t, page), -1) {
+		blocks = append(blocks, match[1])
+	}
+	if len(blocks) == 0 {
+		t.Fatalf("%s has no %s block", page, language)
+	}
+	return blocks
+}
+
+// runShell runs a page's commands as one script. A comment on a line of its own
+// is a piece of what the commands since the last such comment must print.
+func runShell(t *testing.T, dir, url, commands string, env ...string) {
+	t.Helper()
+	testkit.Program(t, "docs", "curl", "curl")
+	const mark = "\n--- expect ---\n"
+	var wanted []string
+	script := regexp.MustCompile(`(?m)^# .*$`).ReplaceAllStringFunc(commands, func(comment string) string {
+		wanted = append(wanted, comment[2:])
+		return fmt.Sprintf("printf %%b %q", mark)
+	})
+	cmd := exec.CommandContext(t.Context(), "sh", "-ec", strings.ReplaceAll(script, client.DefaultURL, url))
+	cmd.Dir, cmd.Env = dir, append(append(os.Environ(), "LEASEFENCE_URL="+url), env...)
+	output, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v:\n%s", err, output)
+	}
+	for i, printed := range strings.Split(string(output), mark)[:len(wanted)] {
+		if !strings.Contains(printed, wanted[i]) {
+			t.Errorf("want %s in:\n%s", wanted[i], printed)
+		}
+	}
+}
+
+func TestTheReadmeStartsTheServiceAndCurlGetsFenced(t *testing.T) {
+	blocks := codeBlocks(t, "README.md", "sh")
+	if targets := regexp.MustCompile(`(?m)^make (\S+)`).FindAllString(blocks[0], -1); fmt.Sprint(targets) != "[make run make test make demo]" {
+		t.Fatalf("the first screen has %q, and this test knows of others", targets)
+	}
+	// The binary that TestMain has put on PATH stands in for the build.
+	program := testkit.Program(t, "docs", "make", "make")
+	recipe := func(target string) string {
+		cmd := exec.CommandContext(t.Context(), program, "--no-print-directory", "-n", "-o", "build", "-C", repoRoot, target, "BIN=leasefence")
+		output, err := cmd.Output()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return string(output)
+	}
+	serve := exec.CommandContext(t.Context(), "sh", "-c", "exec "+recipe("run"))
+	serve.Dir, serve.Env = t.TempDir(), append(os.Environ(), "LEASEFENCE_LISTEN=127.0.0.1:0")
+	url := listeningAt(t, testkit.Start(t, serve))
+	runShell(t, t.TempDir(), url, strings.Join(blocks[1:], ""))
+	runShell(t, t.TempDir(), url, recipe("demo")+"# B's work is INTACT\n")
+}
+
+func TestTheReadmeWorksInAProject(t *testing.T) {
+	checkout := testgit.NewRemote(t).Clone()
+	checkout.Git("checkout", "-b", "feat/billing")
+	checkout.Commit("db/migrations/0042_currency.sql", "CREATE TABLE invoices (currency text);", "Add a currency")
+	checkout.Commit("docs/plan.md", "old", "Plan")
+	checkout.Commit("new-plan.md", "new", "Plan again")
+	commands := strings.ReplaceAll("\n"+strings.Join(codeBlocks(t, "README.md", "console"), ""), "\n$ ", "\n")
+	runShell(t, checkout.Dir, testserver.Start(t).URL, commands+"cat docs/plan.md\n# currency is in 0042\ncat docs/plan.md\n# new\n",
+		append(testgit.Env(), "HOME="+t.TempDir(), "LEASEFENCE_STATE_DIR="+t.TempDir(), "DATABASE_URL=sqlite:"+filepath.Join(t.TempDir(), "dev.db"))...)
+}
+
+func TestTheRunbookWorks(t *testing.T) {
+	s := testserver.Start(t)
+	hourLease(t, s.URL, "db/migrations")
+	runShell(t, t.TempDir(), s.URL, strings.Join(codeBlocks(t, "docs/runbook.md", "sh"), ""))
+}
+
+func TestLinksBetweenPagesLeadSomewhere(t *testing.T) {
+	pages := []string{"README.md"}
+	if err := fs.WalkDir(os.DirFS(repoRoot), "docs", func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, ".md") {
+			pages = append(pages, path)
+		}
+		return err
+	}); err != nil {
+		t.Fatal(err)
+	}
+	link, punctuation := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`), regexp.MustCompile(`[^\pL\pN\n# -]`)
+	for _, page := range pages {
+		if page != "README.md" && !strings.Contains(readDoc(t, "README.md"), "("+page+")") {
+			t.Errorf("the README does not list %s", page)
+		}
+		for _, match := range link.FindAllStringSubmatch(readDoc(t, page), -1) {
+			target := page
+			if match[1] != "" {
+				target = filepath.Join(filepath.Dir(page), match[1])
+			}
+			if _, err := os.Stat(filepath.Join(repoRoot, target)); err != nil {
+				t.Errorf("%s: %v", page, err)
+			} else if match[2] != "" {
+				headings := strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(readDoc(t, target)), ""), " ", "-")
+				if !strings.Contains(headings, "#-"+match[2]+"\n") {
+					t.Errorf("%s: %s has no heading #%s", page, target, match[2])
+				}
+			}
+		}
+	}
+}

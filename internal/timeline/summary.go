@@ -33,7 +33,7 @@ func summary(e api.Event, taken []lapse) string {
 	case api.EventRelease:
 		add("after %s", duration.Format(e.At.Sub(e.GrantedAt)))
 		// A gap between two renews has no event of its own.
-		if e.MaxGapMs >= e.TTLMs/2 {
+		if notable(e.MaxGapMs, e.TTLMs) {
 			add("longest heartbeat gap %s", duration.Millis(e.MaxGapMs))
 		}
 	case api.EventFenced:

@@ -126,8 +126,7 @@ func (n *Narrator) lapsed(e api.Event) {
 	n.lapses = append(n.lapses[max(0, len(n.lapses)-keptLapses+1):], lapse{e, parse(e.Resources)})
 }
 
-// hear notes a sign of life, and returns the silence that it ends if that
-// lasted for half of the lease's TTL or more.
+// hear notes a sign of life, and returns the silence that it ends if that is notable.
 func (h *holder) hear(e api.Event) []Entry {
 	under, from := h.lapse, h.heard
 	if e.Type != api.EventGrant {
@@ -140,11 +139,14 @@ func (h *holder) hear(e api.Event) []Entry {
 	if e.Type == api.EventFenced && e.Reason != api.ReasonChanged {
 		h.spent = e.Token
 	}
-	if under == nil || e.At.Sub(from).Milliseconds() < under.TTLMs/2 {
+	if under == nil || !notable(e.At.Sub(from).Milliseconds(), under.TTLMs) {
 		return nil
 	}
 	return []Entry{silence(*under, from, e.At, false)}
 }
+
+// notable is true of a gap that lapsed its lease, or came near to it.
+func notable(gapMs, ttlMs int64) bool { return 4*gapMs >= 3*ttlMs }
 
 func (n *Narrator) takeOver(grant api.Event) (taken []lapse) {
 	granted := parse(grant.Resources)

@@ -8,11 +8,12 @@ import { FIRST_PAGES, link, pin } from "./view.js";
 /** @import { Story } from "./story.js" */
 /** @import { Period } from "./view.js" */
 /** @typedef {{holder: string, tracks: Story[][], from: number}} Lane */
+/** @typedef {{x: number, width: number}} Box */
 
-const MOST = { lanes: 12, tracks: 4, stories: 80, marks: 40 };
+const MOST = { lanes: 10, tracks: 4, stories: 80, marks: 40 };
 // In pixels. LETTER is an upper bound on the width of a label's usual character.
 const [AXIS, TRACK, PAD, BAR, INSET, LETTER] = [26, 34, 5, 18, 14, 7];
-const STEPS = [0.1, 0.5, 1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 10_800, 21_600, 86_400, 604_800].map(
+const STEPS = [0.1, 0.5, 1, 2, 5, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 10_800, 21_600, 86_400, 604_800].map(
   (s) => s * 1000,
 );
 
@@ -46,6 +47,8 @@ function arrange(stories) {
       (story) => story.holder,
     ),
   ];
+  // Many holders share the height that a few would have to themselves.
+  const mostTracks = Math.max(1, Math.min(MOST.tracks, Math.floor(MOST.lanes / byHolder.length)));
   let cut = false;
   const lanes = byHolder.slice(0, MOST.lanes).map(([holder, own]) => {
     /** @type {Story[][]} */
@@ -54,7 +57,7 @@ function arrange(stories) {
     for (const story of own.slice(0, MOST.stories)) {
       const free = tracks.find((track) => track.every((other) => end(other) <= story.from || end(story) <= other.from));
       if (free) free.push(story);
-      else if (tracks.length < MOST.tracks) tracks.push([story]);
+      else if (tracks.length < mostTracks) tracks.push([story]);
       else cut = true;
     }
     const first = (/** @type {Story[]} */ track) => Math.min(...track.map((story) => story.from));
@@ -66,7 +69,7 @@ function arrange(stories) {
 
 /** @param {number} height */
 function axis(height) {
-  const step = STEPS.find((ms) => x(drawn.from + ms) - INSET >= 80) ?? (drawn.to - drawn.from) / 4;
+  const step = STEPS.find((ms) => x(drawn.from + ms) - INSET >= (ms < 60_000 ? 80 : 56)) ?? (drawn.to - drawn.from) / 4;
   const offset = new Date(drawn.from).getTimezoneOffset() * 60_000;
   const parts = [];
   for (let at = Math.ceil((drawn.from - offset) / step) * step + offset; at <= drawn.to; at += step) {
@@ -97,24 +100,39 @@ function drawStory(story, y, now) {
     const text = `silent ${silence.to === Infinity ? ticking(now - silence.from) : duration(silence.to - silence.from)}`;
     for (const box of span(silence)) {
       group.append(svg("rect", { class: "silence", ...box }, svg("title", {}, `${text}, from ${clock(silence.from)}`)));
-      if (box.width > text.length * LETTER + 30) {
-        group.append(svg("text", { class: "silent", x: box.x + box.width / 2, y: y + 4 }, text));
-      }
+      group.append(...silenceLabel(text, box, holds, y));
     }
   }
   const [first] = holds;
-  const room = first ? Math.floor((Math.min(x(Math.min(end(story), now)), chart.clientWidth) - first.x) / 6) : 0;
+  const room = first ? Math.floor((Math.min(x(Math.min(end(story), now)), chart.clientWidth) - first.x - 7) / 6) : 0;
   if (first && room >= 6) {
     group.append(
       svg(
         "text",
-        { class: "name", x: first.x, y: y - BAR / 2 - 3 },
+        { class: "name", x: first.x + 7, y: y - BAR / 2 - 3 },
         name.length > room ? `${name.slice(0, room - 1)}…` : name,
       ),
     );
   }
   group.append(...drawMarks(story, y));
   return group;
+}
+
+/**
+ * Puts the label on the wider side of the lapse, so that the two never meet.
+ * @param {string} text @param {Box} box @param {Box[]} holds @param {number} y
+ */
+function silenceLabel(text, box, holds, y) {
+  const right = box.x + box.width;
+  const lapse = holds.map((hold) => hold.x + hold.width).find((edge) => edge > box.x && edge < right) ?? right;
+  const [from, to] = lapse - box.x > right - lapse ? [box.x, lapse] : [lapse, right];
+  const label = [text, text.replace("silent ", "")].find((words) => words.length * LETTER + 20 <= to - from);
+  if (!label) return [];
+  const [middle, width] = [(from + to) / 2, label.length * LETTER + 8];
+  return [
+    svg("rect", { class: "plate", x: middle - width / 2, y: y - 7, width, height: 14, rx: 7 }),
+    svg("text", { class: "silent", x: middle, y: y + 4 }, label),
+  ];
 }
 
 /** @param {Story} story @param {number} y */
@@ -174,6 +192,8 @@ export function drawLanes(stories, period, now) {
   part("lanes").hidden = lanes.length === 0;
   if (dragFrom !== null) return result;
   drawn = period;
+  // The names come first, since they decide how wide the chart is.
+  reconcile(part("lane-names"), lanes.map(laneName));
   /** @type {Map<Story, number>} */
   const middles = new Map();
   const rules = [];
@@ -201,7 +221,6 @@ export function drawLanes(stories, period, now) {
     chart,
     Object.entries(layers).map(([key, parts]) => svg("g", { "data-key": key }, ...parts)),
   );
-  reconcile(part("lane-names"), lanes.map(laneName));
   return result;
 }
 

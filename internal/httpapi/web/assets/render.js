@@ -44,7 +44,7 @@ function periodOf(view, events, leases, now) {
 /** @param {View} view @param {[string, string, string][]} tiles each a value of `show`, a figure and a label */
 function drawTiles(view, tiles) {
   const drawTile = (/** @type {[string, string, string]} */ [name, figure, label]) => {
-    const attributes = { "data-key": name, class: `tile ${name}${figure === "0" ? " none" : ""}` };
+    const attributes = { "data-key": name, class: `tile ${name}${figure.startsWith("0") ? " none" : ""}` };
     const parts = [html("b", {}, figure), html("span", {}, label)];
     if (name === "waiting") return html("div", attributes, ...parts);
     const href = link({ show: view.show === name ? "" : name, ...FIRST_PAGES });
@@ -123,7 +123,7 @@ export function render(feed, view, identity) {
   drawTiles(view, [
     ["held", figure(held, feed.cut.leases), "held"],
     ["waiting", figure(waiters, feed.cut.waiters), "waiting"],
-    ["lapsed", figure(lapsed, feed.cut.leases), "lapsed, not taken over"],
+    ["lapsed", figure(lapsed, feed.cut.leases), "lapsed, no taker"],
     ["fenced", figure(refusals, partial), "FENCED in this period"],
   ]);
 

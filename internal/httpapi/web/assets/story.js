@@ -23,6 +23,8 @@ import { overlap } from "./text.js";
 
 // Each grant is compared with this many lapsed leases at most.
 const KEPT_LAPSES = 200;
+/** The share of its TTL from which a lease's gap between heartbeats is a silence. */
+export const NOTABLE = 3 / 4;
 const MARKS = ["expire", "write", "fenced", "revoke", "reset"];
 
 /** @param {string | undefined} text */
@@ -66,7 +68,7 @@ function apply(story, event) {
   else if (event.type === "expire") addSilence(story, renewed, Infinity);
   else if (event.type !== "revoke" && event.type !== "reset" && event.reason !== "not_covered") {
     close(story.silences, at);
-    if (!story.ended && at - renewed >= (event.ttl_ms ?? 0) / 2) addSilence(story, renewed, at);
+    if (!story.ended && at - renewed >= (event.ttl_ms ?? 0) * NOTABLE) addSilence(story, renewed, at);
   }
   if (event.type === "resume" && story.holds.at(-1)?.to !== Infinity) story.holds.push({ from: at, to: Infinity });
   if (["expire", "release", "revoke", "reset"].includes(event.type)) close(story.holds, at);
@@ -123,5 +125,5 @@ function addLive(all, lease, asOf) {
   [story.resources, story.purpose] = [lease.resources, lease.purpose];
   if (!known && lease.state === "lapsed") close(story.holds, time(lease.expires_at));
   const renewed = time(lease.renewed_at);
-  if (!story.ended && asOf - renewed >= lease.ttl_ms / 2) addSilence(story, renewed, Infinity);
+  if (!story.ended && asOf - renewed >= lease.ttl_ms * NOTABLE) addSilence(story, renewed, Infinity);
 }

@@ -1,6 +1,7 @@
 // The rows of the tables, and their paging.
 
 import { html, part, reconcile, svg } from "./dom.js";
+import { NOTABLE } from "./story.js";
 import { clock, day, duration, number, overlap, ticking } from "./text.js";
 import { current, FIRST_PAGES, link } from "./view.js";
 
@@ -58,7 +59,7 @@ function countdown(lease, now) {
   const share = Math.max(0, Math.min(1, left / lease.ttl_ms));
   const gauge = svg(
     "svg",
-    { class: share < 1 / 3 ? "gauge low" : "gauge", "aria-hidden": "true" },
+    { class: share < 1 - NOTABLE ? "gauge low" : "gauge", "aria-hidden": "true" },
     svg("rect", { width: `${Math.round(share * 100)}%`, height: "100%" }),
   );
   // Only the service can say that it lapsed: it may have been renewed since it was read.

@@ -1,0 +1,127 @@
+package timeline
+
+import (
+	"strings"
+	"testing"
+	"time"
+	"unicode"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/leasefence/leasefence/api"
+)
+
+func clock(text string) time.Time {
+	at, err := time.Parse(time.DateTime, "2026-01-30 "+text)
+	if err != nil {
+		panic(err)
+	}
+	return at
+}
+
+// event is about a lease on db with a TTL of 5m, granted at its last heartbeat.
+func event(at string, eventType api.EventType, holder string, token api.Token, renewed string) api.Event {
+	e := api.Event{
+		At: clock(at), Type: eventType, Holder: holder, Token: token, Resources: []string{"db"},
+		TTLMs: 300_000, GrantedAt: clock(renewed), RenewedAt: clock(renewed),
+	}
+	if eventType == api.EventFenced {
+		e.Reason = api.ReasonSuperseded
+	}
+	return e
+}
+
+func tell(t *testing.T, events ...api.Event) string {
+	t.Helper()
+	var n Narrator
+	var entries []Entry
+	for _, e := range events {
+		entries = append(entries, n.Add(e)...)
+	}
+	Sort(entries)
+	var b strings.Builder
+	if err := (&Printer{W: &b, Zone: time.UTC}).Print(entries); err != nil {
+		t.Fatal(err)
+	}
+	return b.String()
+}
+
+func TestTheIncidentReadsAsOneList(t *testing.T) {
+	got := tell(t,
+		event("14:26:10", api.EventGrant, "agent-A", 33, "14:26:10"),
+		event("14:36:00", api.EventExpire, "agent-A", 33, "14:31:00"),
+		event("14:36:04", api.EventGrant, "代理-B", 34, "14:36:04"),
+		event("14:37:20", api.EventRelease, "代理-B", 34, "14:36:04"),
+		event("14:40:07", api.EventFenced, "agent-A", 33, "14:31:00"),
+		event("14:50:00", api.EventFenced, "agent-A", 33, "14:31:00"),
+	)
+	want := `Friday 2026-01-30, UTC
+TIME      EVENT    HOLDER   TOKEN  RESOURCE  DETAIL
+14:26:10  grant    agent-A  33     db        TTL 5m
+14:36:00  lapse    agent-A  33     db        no heartbeat for 5m
+14:36:04  grant    代理-B   34     db        TTL 5m, takes over from agent-A (token 33)
+14:37:20  release  代理-B   34     db        after 1m16s
+          ...      agent-A silent for 9m07s
+14:40:07  FENCED   agent-A  33     db        superseded
+14:50:00  FENCED   agent-A  33     db        superseded
+`
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestOnlyRealSilenceIsCalledOut(t *testing.T) {
+	lapse := event("10:05:00", api.EventExpire, "A", 1, "10:00:00")
+	for name, c := range map[string]struct {
+		events []api.Event
+		silent string
+	}{
+		"a near miss":          {[]api.Event{event("10:04:00", api.EventClaim, "A", 1, "10:00:00")}, "A silent for 4m\n"},
+		"a short gap":          {[]api.Event{event("10:03:00", api.EventClaim, "A", 1, "10:00:00")}, ""},
+		"it asks again":        {[]api.Event{lapse, event("10:20:00", api.EventGrant, "A", 2, "10:20:00")}, "A silent for 20m\n"},
+		"busy with another":    {[]api.Event{lapse, event("10:20:00", api.EventRelease, "A", 2, "10:19:30")}, ""},
+		"idle between leases":  {[]api.Event{event("10:00:00", api.EventRelease, "A", 1, "10:00:00"), event("11:00:00", api.EventGrant, "A", 2, "11:00:00")}, ""},
+		"a revoke is not back": {[]api.Event{lapse, event("10:20:00", api.EventRevoke, "A", 1, "10:00:00")}, ""},
+	} {
+		if got := tell(t, c.events...); !strings.Contains(got, c.silent) || strings.Contains(got, "silent") != (c.silent != "") {
+			t.Errorf("%s:\n%s", name, got)
+		}
+	}
+
+	var n Narrator
+	n.Add(lapse)
+	if got := n.Silent(clock("10:12:00"), nil); len(got) != 1 || got[0].Summary != "A silent for 12m so far" || !got[0].Ongoing {
+		t.Errorf("a holder that is still away: %+v", got)
+	}
+	if got := n.Silent(clock("10:12:00"), []api.Lease{{Holder: "A", RenewedAt: clock("10:11:00")}}); got != nil {
+		t.Errorf("a holder that renews another lease: %+v", got)
+	}
+}
+
+func TestControlCharactersNeverReachTheTerminal(t *testing.T) {
+	const text = "a\x1b[2J\r\n\t\u009b\u202e\xffz"
+	var events []api.Event
+	for _, eventType := range append([]api.EventType{api.EventExpire, text}, api.EventTypes()...) {
+		e := event("10:09:00", eventType, text, 1, "10:00:00")
+		e.Resources, e.Detail, e.Key, e.Reason = []string{"db", text}, text, text, text
+		events = append(events, e)
+	}
+	got := tell(t, events...) + BypassBetween(text, text, time.Time{}, clock("10:00:00")).Summary
+	if strings.ContainsFunc(got, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }) || strings.Contains(got, "\nz") || !strings.Contains(got, `a\x1b[2J\r\n`) {
+		t.Errorf("%q", got)
+	}
+}
+
+func TestMomentsAreReadAsPeopleWriteThem(t *testing.T) {
+	now := clock("14:40:00").In(time.FixedZone("", 3600))
+	for text, want := range map[string]time.Time{
+		" 15M ": clock("14:25:00"), "2d": clock("14:40:00").AddDate(0, 0, -2),
+		"15:26": clock("14:26:00"), "23:00:05": clock("22:00:05").AddDate(0, 0, -1),
+		"2026-01-30 12:00": clock("11:00:00"), "2026-01-30t12:00:00z": clock("12:00:00"), "2026-01-31": clock("23:00:00"),
+		"-5m": {}, "15": {}, "25:00": {}, "yesterday": {},
+	} {
+		if got, err := ParseMoment(text, now); !got.Equal(want) || (err != nil) != want.IsZero() {
+			t.Errorf("%q is %v (%v), want %v", text, got, err, want)
+		}
+	}
+}

@@ -9,11 +9,15 @@ import (
 	"strconv"
 	"sync"
 	"testing"
+
+	"github.com/redis/go-redis/v9/logging"
 )
 
 var buildDir string
 
 func TestMain(m *testing.M) {
+	// Failed dials to a killed Redis would bury the results.
+	logging.Disable()
 	var err error
 	if buildDir, err = os.MkdirTemp("", "leasefence-faults-"); err != nil {
 		fmt.Fprintln(os.Stderr, err)

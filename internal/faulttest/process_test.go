@@ -2,9 +2,9 @@ package faulttest
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -22,8 +22,6 @@ import (
 // 3 s, and the rest is room for a busy machine.
 const hangAfter = 20 * time.Second
 
-var listening = regexp.MustCompile(`msg=listening url=http://(\S+)`)
-
 // server is one `leasefence serve`, through all its restarts.
 type server struct {
 	t       *testing.T
@@ -32,39 +30,39 @@ type server struct {
 	addr    string
 
 	// client makes one attempt at this server alone. It is nil while the server
-	// is down, since its port may then be anyone's.
+	// is down.
 	client atomic.Pointer[client.Client]
 	// grants counts those it made, and refusals the times it said UNAVAILABLE.
 	grants, refusals atomic.Int64
 }
 
+// leasefence is a command that sees no settings or state but those in home.
+func leasefence(t *testing.T, home string, args ...string) *exec.Cmd {
+	t.Helper()
+	program, err := build()
+	must(t, err)
+	cmd := exec.CommandContext(context.Background(), program, args...)
+	cmd.Dir, cmd.Env = home, []string{"HOME=" + home}
+	return cmd
+}
+
 func startServer(t *testing.T, args ...string) *server {
 	t.Helper()
-	s := &server{t: t, args: args}
+	s := &server{t: t, args: args, addr: fmt.Sprint("127.0.0.1:", testkit.FreePort(t))}
 	s.launch()
 	return s
 }
 
 func (s *server) launch() {
 	s.t.Helper()
-	program, err := build()
-	if err != nil {
-		s.t.Fatal(err)
-	}
-	cmd := exec.CommandContext(context.Background(), program, slices.Concat([]string{"serve", "--listen", "127.0.0.1:0"}, s.args)...)
-	cmd.Env = []string{"HOME=" + s.t.TempDir()}
-	s.process = testkit.Start(s.t, cmd)
+	s.process = testkit.Start(s.t, leasefence(s.t, s.t.TempDir(), slices.Concat([]string{"serve", "--listen", s.addr}, s.args)...))
 	testkit.Eventually(s.t, "the server to listen", func() bool {
 		select {
 		case <-s.process.Exited():
 			s.t.Fatal("the server exited")
 		default:
 		}
-		found := listening.FindStringSubmatch(s.process.Output())
-		if found != nil {
-			s.addr = found[1]
-		}
-		return found != nil
+		return strings.Contains(s.process.Output(), "msg=listening")
 	})
 	s.reachAt(s.addr)
 }

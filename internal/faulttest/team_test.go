@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -168,5 +169,36 @@ func TestLosingAServerLosesNoLeaseAndNoWait(t *testing.T) {
 	must(t, err)
 	if must(t, <-waited); next.Token <= held.Token {
 		t.Fatalf("token %d came after %d", next.Token, held.Token)
+	}
+}
+
+func TestTheCommandsPassOverDeadServers(t *testing.T) {
+	t.Parallel()
+	servers, clients := team(t, 3)
+	var urls []string
+	for _, s := range servers {
+		urls = append(urls, "http://"+s.addr)
+	}
+	home := t.TempDir()
+	run := func(args ...string) {
+		t.Helper()
+		cmd := leasefence(t, home, args...)
+		cmd.Env = append(cmd.Env, "LEASEFENCE_HOLDER=A", "LEASEFENCE_URL="+strings.Join(urls, ","))
+		if output, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("leasefence %s: %v\n%s", args[0], err, output)
+		}
+	}
+	servers[0].kill()
+	run("acquire", "db", "--ttl", "1h")
+	servers[1].kill()
+	run("renew")
+	run("release")
+
+	var happened []api.EventType
+	for _, e := range allEvents(t, clients[2]) {
+		happened = append(happened, e.Type)
+	}
+	if want := []api.EventType{api.EventGrant, api.EventRelease}; !slices.Equal(happened, want) {
+		t.Fatalf("the history has %q, want %q", happened, want)
 	}
 }

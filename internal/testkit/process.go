@@ -1,8 +1,6 @@
 package testkit
 
 import (
-	"context"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -62,17 +60,6 @@ func (p *Process) Exited() <-chan struct{} { return p.exited }
 func (p *Process) Output() string {
 	output, _ := os.ReadFile(p.logPath)
 	return string(output)
-}
-
-// FreePort returns a loopback port that was free a moment ago.
-func FreePort(tb testing.TB) int {
-	tb.Helper()
-	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
-	if err != nil {
-		tb.Fatal(err)
-	}
-	defer func() { _ = listener.Close() }()
-	return listener.Addr().(*net.TCPAddr).Port
 }
 
 // Eventually polls until done is true, and fails the test after Patience.

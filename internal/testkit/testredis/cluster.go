@@ -28,7 +28,7 @@ func StartCluster(tb testing.TB, args ...string) *Cluster {
 	c := &Cluster{tb: tb}
 	for i := range 2 * shards {
 		bus := strconv.Itoa(testkit.FreePort(tb))
-		node := Start(tb, slices.Concat(promptSync, args, []string{
+		node := Start(tb, slices.Concat(promptSync, locked(Rules+" "+ClusterRules), args, []string{
 			"--cluster-enabled", "yes", "--cluster-port", bus, "--cluster-node-timeout", "2000",
 			"--cluster-replica-validity-factor", "0", "--cluster-allow-replica-migration", "no",
 		})...)
@@ -53,7 +53,7 @@ func StartCluster(tb testing.TB, args ...string) *Cluster {
 
 // URL is the cluster's, for --redis.
 func (c *Cluster) URL() string {
-	return "redis+cluster://" + c.Nodes[0].Addr + "?addr=" + c.Nodes[1].Addr + "&addr=" + c.Nodes[2].Addr
+	return "redis+cluster://" + c.Nodes[0].login + c.Nodes[0].Addr + "?addr=" + c.Nodes[1].Addr + "&addr=" + c.Nodes[2].Addr
 }
 
 // Primary waits until a node serves a key, and returns it. It does not ask those

@@ -36,7 +36,7 @@ type Sentinel struct {
 func StartSentinel(tb testing.TB, args ...string) *Sentinel {
 	tb.Helper()
 	s := &Sentinel{tb: tb}
-	s.Primary, s.Replica = StartPair(tb, args...)
+	s.Primary, s.Replica = StartPair(tb, slices.Concat(locked(Rules), args)...)
 	port, dir := testkit.FreePort(tb), tb.TempDir()
 	s.addr = net.JoinHostPort("127.0.0.1", strconv.Itoa(port))
 	settings := fmt.Sprintf(`bind 127.0.0.1
@@ -45,20 +45,32 @@ dir %q
 sentinel monitor %[3]s 127.0.0.1 %[4]d 1
 sentinel down-after-milliseconds %[3]s %[5]s
 sentinel failover-timeout %[3]s 4000
-`, port, dir, groupName, s.Primary.Port, patientTimeout)
+sentinel auth-pass %[3]s %[6]s
+requirepass %[6]s
+user %[7]s on >%[8]s %[9]s
+`, port, dir, groupName, s.Primary.Port, patientTimeout, adminPassword, sentinelUser, sentinelPassword, SentinelRules)
 	path := filepath.Join(dir, "sentinel.conf")
 	if err := os.WriteFile(path, []byte(settings), 0o600); err != nil {
 		tb.Fatal(err)
 	}
 	testkit.Start(tb, exec.CommandContext(context.Background(), Program(tb), path, "--sentinel"))
-	s.client = goredis.NewSentinelClient(&goredis.Options{Addr: s.addr, DialerRetries: 1})
+	s.client = goredis.NewSentinelClient(&goredis.Options{Addr: s.addr, Password: adminPassword, DialerRetries: 1, ReadTimeout: testkit.Patience})
 	tb.Cleanup(func() { _ = s.client.Close() })
 	s.awaitReplica()
 	return s
 }
 
 // URL is the group's, for --redis.
-func (s *Sentinel) URL() string { return "redis+sentinel://" + s.addr + "?master_name=" + groupName }
+func (s *Sentinel) URL() string {
+	return fmt.Sprintf("redis+sentinel://%s:%s@%s?master_name=%s&username=%s&password=%s", sentinelUser, sentinelPassword, s.addr, groupName, user, password)
+}
+
+// Denied lists the commands and channels that the Sentinel or a data node has
+// refused a user since it started.
+func (s *Sentinel) Denied() []string {
+	s.tb.Helper()
+	return slices.Concat(denied(s.tb, s.client.Process), s.Primary.Denied(), s.Replica.Denied())
+}
 
 // FailOver waits for the Sentinel to replace a primary that was killed, frozen
 // or isolated. The old primary is then Replica, and stays out until Rejoin.
@@ -77,7 +89,7 @@ func (s *Sentinel) FailOver() {
 // Sentinel is told never to promote it.
 func (s *Sentinel) WithStandIn(meanwhile func()) {
 	s.tb.Helper()
-	standIn := Start(s.tb, append([]string{"--replica-priority", "0"}, promptSync...)...)
+	standIn := Start(s.tb, slices.Concat(promptSync, locked(Rules), []string{"--replica-priority", "0"})...)
 	defer standIn.Process.Kill()
 	standIn.Follow(s.Primary)
 	meanwhile()

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -31,6 +32,8 @@ type Server struct {
 
 	tb   testing.TB
 	args []string
+	// login is the start of a URL, if the server is locked.
+	login string
 }
 
 // Program returns the server to test against: redis-server, or the program that
@@ -46,7 +49,11 @@ func Start(tb testing.TB, args ...string) *Server {
 	tb.Helper()
 	s := &Server{tb: tb, args: args, Port: testkit.FreePort(tb), Dir: tb.TempDir()}
 	s.Addr = net.JoinHostPort("127.0.0.1", strconv.Itoa(s.Port))
-	s.Client = goredis.NewClient(&goredis.Options{Addr: s.Addr, DialerRetries: 1, ReadTimeout: testkit.Patience})
+	options := &goredis.Options{Addr: s.Addr, DialerRetries: 1, ReadTimeout: testkit.Patience}
+	if slices.Contains(args, adminPassword) {
+		options.Password, s.login = adminPassword, user+":"+password+"@"
+	}
+	s.Client = goredis.NewClient(options)
 	tb.Cleanup(func() { _ = s.Client.Close() })
 	s.Launch()
 	return s
@@ -68,7 +75,7 @@ func (s *Server) Launch() {
 }
 
 // URL is the server's, for --redis.
-func (s *Server) URL() string { return "redis://" + s.Addr }
+func (s *Server) URL() string { return "redis://" + s.login + s.Addr }
 
 // Do runs a command that must succeed.
 func (s *Server) Do(args ...any) any {

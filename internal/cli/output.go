@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unicode"
+	"unicode/utf16"
 
 	"github.com/spf13/cobra"
 
@@ -48,10 +50,26 @@ func printResult(cmd *cobra.Command, result any, text func(w io.Writer)) error {
 	return err
 }
 
+// writeJSON also escapes the controls that JSON allows and a terminal obeys,
+// such as U+009B and U+202E. They can only be inside a string.
 func writeJSON(w io.Writer, value any) error {
-	encoder := json.NewEncoder(w)
+	var encoded, safe strings.Builder
+	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	for _, r := range encoded.String() {
+		if r == '\n' || unicode.IsGraphic(r) {
+			safe.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&safe, `\u%04x`, unit)
+		}
+	}
+	_, err := io.WriteString(w, safe.String())
+	return err
 }
 
 // report prints a command's error and returns its exit code.

@@ -5,16 +5,13 @@ import (
 	"io"
 	"strings"
 	"time"
-	"unicode"
-
-	"golang.org/x/text/width"
 
 	"github.com/leasefence/leasefence/api"
 )
 
 const (
 	// widestColumn keeps one long name from pushing every line off the screen.
-	// A longer cell is printed whole, and shifts only its own line.
+	// A longer holder is shortened, and a longer resource ends its line.
 	widestColumn   = 44
 	shownResources = 3
 )
@@ -31,17 +28,22 @@ type Printer struct {
 
 	widths [len(header) - 1]int
 	day    string
+	names  names
 }
 
-// Print writes entries, under a heading for each day.
+// Print writes entries, under a heading for each day. The header comes again if
+// a column has had to grow since the last call.
 func (p *Printer) Print(entries []Entry) error {
 	rows := make([]row, len(entries))
+	var b strings.Builder
+	before := p.widths
 	p.fit(header)
 	for i, entry := range entries {
-		rows[i] = p.row(entry)
+		holder, legend := p.names.fit(entry.Holder)
+		b.WriteString(legend)
+		rows[i] = p.row(entry, holder)
 		p.fit(rows[i])
 	}
-	var b strings.Builder
 	for i, entry := range entries {
 		if day := entry.At.In(p.Zone).Format("Monday 2006-01-02, MST"); day != p.day {
 			if p.day != "" {
@@ -50,6 +52,8 @@ func (p *Printer) Print(entries []Entry) error {
 			p.day = day
 			b.WriteString(day + "\n")
 			p.write(&b, header)
+		} else if i == 0 && p.widths != before {
+			p.write(&b, header)
 		}
 		p.write(&b, rows[i])
 	}
@@ -57,8 +61,8 @@ func (p *Printer) Print(entries []Entry) error {
 	return err
 }
 
-func (p *Printer) row(e Entry) row {
-	clock, label, holder, token := e.At.In(p.Zone).Format(time.TimeOnly), api.Printable(string(e.Type)), "-", "-"
+func (p *Printer) row(e Entry, holder string) row {
+	clock, label, token := e.At.In(p.Zone).Format(time.TimeOnly), api.Printable(string(e.Type)), "-"
 	if e.Approximate {
 		clock = "~" + clock
 	}
@@ -71,8 +75,8 @@ func (p *Printer) row(e Entry) row {
 		return row{"", "...", "", "", "", e.Summary}
 	default:
 	}
-	if e.Holder != "" {
-		holder = api.Printable(e.Holder)
+	if holder == "" {
+		holder = "-"
 	}
 	if e.Token != 0 {
 		token = e.Token.String()
@@ -97,26 +101,18 @@ func (p *Printer) fit(r row) {
 
 func (p *Printer) write(b *strings.Builder, r row) {
 	var line string
+	indent := 0
 	for i, w := range p.widths {
 		// A silence reads across the empty columns.
 		if i > 0 && r[i] == "" {
 			break
 		}
-		line += r[i] + strings.Repeat(" ", max(0, w-columns(r[i]))+2)
-	}
-	b.WriteString(strings.TrimRight(line+r[len(r)-1], " ") + "\n")
-}
-
-// columns is how wide text is on a terminal.
-func columns(text string) (n int) {
-	for _, r := range text {
-		switch kind := width.LookupRune(r).Kind(); {
-		case unicode.In(r, unicode.Mn, unicode.Me):
-		case kind == width.EastAsianWide || kind == width.EastAsianFullwidth:
-			n += 2
-		default:
-			n++
+		line, indent = line+r[i], indent+w+2
+		if n := columns(r[i]); n > w {
+			line += "\n" + strings.Repeat(" ", indent)
+		} else {
+			line += strings.Repeat(" ", w-n+2)
 		}
 	}
-	return n
+	b.WriteString(strings.TrimRight(line+r[len(r)-1], " \n") + "\n")
 }

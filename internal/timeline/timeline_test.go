@@ -70,6 +70,55 @@ TIME      EVENT    HOLDER   TOKEN  RESOURCE  DETAIL
 	}
 }
 
+func TestLongNamesKeepTheColumns(t *testing.T) {
+	const one, two = "dev@build-host-17.example:/srv/one/checkouts/billing-service", "dev@build-host-17.example:/srv/two/checkouts/billing-service"
+	deep := event("10:00:04", api.EventGrant, "agent-A", 4, "10:00:04")
+	deep.Resources = []string{"services/billing/internal/invoices/currency.go"}
+	got := tell(t,
+		event("10:00:00", api.EventGrant, one, 1, "10:00:00"),
+		event("10:00:01", api.EventRelease, one, 1, "10:00:00"),
+		event("10:00:02", api.EventGrant, two, 2, "10:00:02"),
+		event("10:00:03", api.EventGrant, strings.Repeat("代", 23), 3, "10:00:03"),
+		deep,
+	)
+	want := `dev@build-ho…ckouts/billing-service is ` + one + `
+dev@build-ho…ckouts/billing-service#2 is ` + two + `
+代代代代代代…代代代代代代代代代代代 is ` + strings.Repeat("代", 23) + `
+Friday 2026-01-30, UTC
+TIME      EVENT    HOLDER                                 TOKEN  RESOURCE  DETAIL
+10:00:00  grant    dev@build-ho…ckouts/billing-service    1      db        TTL 5m
+10:00:01  release  dev@build-ho…ckouts/billing-service    1      db        after 1s
+10:00:02  grant    dev@build-ho…ckouts/billing-service#2  2      db        TTL 5m
+10:00:03  grant    代代代代代代…代代代代代代代代代代代    3      db        TTL 5m
+10:00:04  grant    agent-A                                4      services/billing/internal/invoices/currency.go
+                                                                           TTL 5m
+`
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestTheHeaderComesAgainWhenAFollowedColumnGrows(t *testing.T) {
+	var b strings.Builder
+	p := Printer{W: &b, Zone: time.UTC}
+	for _, holder := range []string{"A", "B", "migrator", "C"} {
+		if err := p.Print(new(Narrator).Add(event("10:00:00", api.EventGrant, holder, 1, "10:00:00"))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	want := `Friday 2026-01-30, UTC
+TIME      EVENT    HOLDER  TOKEN  RESOURCE  DETAIL
+10:00:00  grant    A       1      db        TTL 5m
+10:00:00  grant    B       1      db        TTL 5m
+TIME      EVENT    HOLDER    TOKEN  RESOURCE  DETAIL
+10:00:00  grant    migrator  1      db        TTL 5m
+10:00:00  grant    C         1      db        TTL 5m
+`
+	if diff := cmp.Diff(want, b.String()); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestOnlyRealSilenceIsCalledOut(t *testing.T) {
 	lapse := event("10:05:00", api.EventExpire, "A", 1, "10:00:00")
 	for name, c := range map[string]struct {

@@ -12,7 +12,7 @@ go test -count=1 -timeout 30m "$@" ./...
 status=$?
 
 if [ -s "$LEASEFENCE_TEST_SKIP_LOG" ]; then
-	echo "Skipped suites: $(sort -u "$LEASEFENCE_TEST_SKIP_LOG" | paste -sd ';' - | sed 's/;/; /g'). scripts/install-test-programs.sh installs them all."
+	echo "Skipped suites: $(sort -u "$LEASEFENCE_TEST_SKIP_LOG" | paste -sd ';' - | sed 's/;/; /g'). scripts/install-test-programs.sh installs every program."
 else
 	echo "Skipped suites: none."
 fi

@@ -67,3 +67,13 @@ func TestTokensAreComparedOnlyWhereOneGrantCameFirst(t *testing.T) {
 		t.Fatalf("got %+v, want %+v", got, want)
 	}
 }
+
+func TestASecondExpireNeedsAResumeBeforeIt(t *testing.T) {
+	recorded := []api.Event{
+		{Type: api.EventExpire, Token: 5}, {Type: api.EventExpire, Token: 6}, {Type: api.EventResume, Token: 5},
+		{Type: api.EventExpire, Token: 5}, {Type: api.EventExpire, Token: 6},
+	}
+	if got, want := countLapses(recorded), (lapses{expires: 4, doubled: 1}); got != want {
+		t.Fatalf("got %+v, want %+v", got, want)
+	}
+}

@@ -59,6 +59,17 @@ func killRedis(tr *trial) func() {
 	}
 }
 
+// freezeRedis is a Redis too slow to answer, which then runs the requests that
+// the servers have given up on.
+func freezeRedis(tr *trial) func() {
+	redis := tr.onRedis(testredis.Durable...)
+	return func() {
+		thaw := redis.Freeze()
+		tr.awaitRefusal(tr.servers...)
+		thaw()
+	}
+}
+
 func flushScripts(tr *trial) func() {
 	redis := tr.onRedis(testredis.Durable...)
 	return func() {

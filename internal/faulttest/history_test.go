@@ -95,6 +95,29 @@ type tally struct {
 	lost int
 }
 
+// lapses counts the expire events in a history.
+type lapses struct {
+	// doubled follow another of the same lease with no resume between them.
+	expires, doubled int
+}
+
+func countLapses(recorded []api.Event) (n lapses) {
+	lapsed := map[api.Token]bool{}
+	for _, e := range recorded {
+		switch e.Type {
+		case api.EventExpire:
+			if n.expires++; lapsed[e.Token] {
+				n.doubled++
+			}
+			lapsed[e.Token] = true
+		case api.EventResume:
+			lapsed[e.Token] = false
+		default:
+		}
+	}
+	return n
+}
+
 func count(history []request, recorded []api.Event) tally {
 	kept := map[sighting]bool{}
 	for _, e := range recorded {

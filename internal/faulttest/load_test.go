@@ -167,13 +167,18 @@ func (c *caller) attempt(service *client.Client, v verb) (r reply, err error) {
 	return r, err
 }
 
+// isRefusal tells a server's own UNAVAILABLE from a client's that reached none.
+func isRefusal(err error) bool {
+	return errors.Is(err, api.ErrUnavailable) && strings.Contains(err.Error(), "the lease store cannot be used")
+}
+
 func (l *load) note(s *server, r request, err error) {
 	switch {
 	case r.isGrant():
 		s.grants.Add(1)
 	case errors.Is(err, context.DeadlineExceeded):
 		l.t.Errorf("%s hung for %s", r.verb, hangAfter)
-	case r.inDoubt() && strings.Contains(err.Error(), "the lease store cannot be used"):
+	case isRefusal(err):
 		s.refusals.Add(1)
 	case !slices.Contains([]api.Code{"", api.CodeHeld, api.CodeLapsed, api.CodeFenced, api.CodeUnavailable}, r.code):
 		l.t.Errorf("%s: %v", r.verb, err)

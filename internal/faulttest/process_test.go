@@ -16,6 +16,7 @@ import (
 
 	"github.com/leasefence/leasefence/api/client"
 	"github.com/leasefence/leasefence/internal/testkit"
+	"github.com/leasefence/leasefence/internal/testkit/testredis"
 )
 
 // hangAfter is when a request counts as hung. The service promises an answer in
@@ -56,6 +57,14 @@ func startServer(t *testing.T, args ...string) *server {
 func (s *server) launch() {
 	s.t.Helper()
 	s.process = testkit.Start(s.t, leasefence(s.t, s.t.TempDir(), slices.Concat([]string{"serve", "--listen", s.addr}, s.args)...))
+	process := s.process
+	s.t.Cleanup(func() {
+		for _, secret := range append([]string{"lfl_"}, testredis.Passwords...) {
+			if strings.Contains(process.Output(), secret) {
+				s.t.Errorf("a server logged %q, which is a password or starts a lease id", secret)
+			}
+		}
+	})
 	testkit.Eventually(s.t, "the server to listen", func() bool {
 		select {
 		case <-s.process.Exited():

@@ -14,10 +14,13 @@ var durable = []fault{
 	{name: "sentinel primary frozen", setUp: freezeUnderSentinel},
 	{name: "isolated primary", setUp: isolatePrimary(1)},
 	{name: "redis killed", setUp: killRedis},
+	{name: "redis frozen", setUp: freezeRedis, keepsStore: true},
+	{name: "redis full", setUp: fillRedis, keepsStore: true},
 	{name: "replies dropped", setUp: dropReplies, keepsStore: true},
 	{name: "server killed", setUp: killServer, keepsStore: true},
 	{name: "scripts flushed", setUp: flushScripts, keepsStore: true},
 	{name: "embedded killed", setUp: killEmbedded},
+	{name: "embedded disk full", setUp: fillDisk},
 }
 
 // witnessed are losses of data that a server lives through.
@@ -68,6 +71,9 @@ func TestDurableSettingsLoseNothing(t *testing.T) {
 		found.wantRisingTokens(t)
 		if found.lost != 0 {
 			t.Errorf("%d of %d acknowledged grants were lost", found.lost, found.grants)
+		}
+		if found.doubled != 0 {
+			t.Errorf("%d of %d expire events repeat a lapse that was already recorded", found.doubled, found.expires)
 		}
 		if found.fencedKeeper != 0 {
 			t.Errorf("a lease with an hour to run was refused %d times", found.fencedKeeper)

@@ -139,6 +139,37 @@ func TestServersRecordOneExpirePerLapse(t *testing.T) {
 	}
 }
 
+func TestTheLapsesOfADeadServersLeasesAreRecordedOnceEach(t *testing.T) {
+	t.Parallel()
+	servers, clients := team(t, 3)
+	const leases = 20
+	var ids []string
+	for i := range leases {
+		grant, err := clients[0].Acquire(t.Context(), api.AcquireRequest{Resource: fmt.Sprint("r", i), Holder: "A", TTLMs: 1000})
+		must(t, err)
+		ids = append(ids, grant.LeaseID)
+	}
+	servers[0].kill()
+	awaitLapses := func(want int) {
+		t.Helper()
+		var got lapses
+		testkit.Eventually(t, "every lease to lapse", func() bool {
+			got = countLapses(allEvents(t, clients[1]))
+			return got.expires >= want
+		})
+		if got != (lapses{expires: want}) {
+			t.Fatalf("got %+v, want %d expires", got, want)
+		}
+	}
+	awaitLapses(leases)
+	// A lease that resumes lapses anew.
+	for i, id := range ids {
+		_, err := clients[1+i%2].Renew(t.Context(), api.RenewRequest{LeaseID: id})
+		must(t, err)
+	}
+	awaitLapses(2 * leases)
+}
+
 func TestLosingAServerLosesNoLeaseAndNoWait(t *testing.T) {
 	t.Parallel()
 	servers, clients := team(t, 3)

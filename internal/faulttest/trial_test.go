@@ -35,6 +35,7 @@ type fault struct {
 // findings are what a trial showed.
 type findings struct {
 	tally
+	lapses
 	// fencedKeeper counts the refusals of a lease that was far from its deadline.
 	fencedKeeper int
 	verdict      porcupine.CheckResult
@@ -57,7 +58,8 @@ func (f fault) run(t *testing.T, flags ...string) findings {
 	}
 	history := tr.load.stop()
 
-	found := findings{tally: count(history, allEvents(t, newClient(t, testkit.Patience, tr.servers[0].addr)))}
+	recorded := allEvents(t, newClient(t, testkit.Patience, tr.servers[0].addr))
+	found := findings{tally: count(history, recorded), lapses: countLapses(recorded)}
 	found.verdict, found.why = linearizable(history, !f.keepsStore)
 	var doubts int
 	var slowest time.Duration
@@ -68,8 +70,9 @@ func (f fault) run(t *testing.T, flags ...string) findings {
 			found.fencedKeeper++
 		}
 	}
-	t.Logf("strikes=%d requests=%d unavailable=%d slowest=%s grants=%d repeats=%d falls=%d lost=%d porcupine=%s",
-		strikes, len(history), doubts, slowest.Round(100*time.Millisecond), found.grants, found.repeats, found.falls, found.lost, found.verdict)
+	t.Logf("strikes=%d requests=%d unavailable=%d slowest=%s grants=%d repeats=%d falls=%d lost=%d expires=%d doubled=%d porcupine=%s",
+		strikes, len(history), doubts, slowest.Round(100*time.Millisecond), found.grants, found.repeats, found.falls, found.lost,
+		found.expires, found.doubled, found.verdict)
 	return found
 }
 

@@ -36,15 +36,21 @@ func Missing(tb testing.TB, suite, install string) {
 	if os.Getenv("CI") != "" {
 		tb.Fatalf("the %s tests cannot run: install %s, or run scripts/install-test-programs.sh", suite, install)
 	}
+	skip(tb, suite, "install "+install)
+}
+
+// skip ends the test, and has `make test` name its suite and the remedy.
+func skip(tb testing.TB, suite, remedy string) {
+	tb.Helper()
 	if path := os.Getenv(skipLogEnv); path != "" {
 		log, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 		if err != nil {
 			tb.Fatal(err)
 		}
-		fmt.Fprintf(log, "%s (install %s)\n", suite, install)
+		fmt.Fprintf(log, "%s (%s)\n", suite, remedy)
 		if err := log.Close(); err != nil {
 			tb.Fatal(err)
 		}
 	}
-	tb.Skipf("skipping the %s tests: install %s", suite, install)
+	tb.Skipf("skipping the %s tests: %s", suite, remedy)
 }

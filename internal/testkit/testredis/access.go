@@ -24,6 +24,9 @@ const (
 	adminPassword = "for-admin"
 )
 
+// Passwords are those in the URL of a Sentinel group or a Cluster.
+var Passwords = []string{password, sentinelPassword}
+
 // locked are the arguments of a server that needs a password, and has the
 // service's user under these rules.
 func locked(rules string) []string {

@@ -33,11 +33,7 @@ func (op *Events) apply(t *txn) {
 }
 
 func (t *txn) eventsOf(r api.Resource, span Range) []*Event {
-	var events []*Event
-	for _, id := range t.overlapping(historyIndex, []api.Resource{r}, span) {
-		events = append(events, t.Tables.Events(Range{After: Entry{N: id - 1}, Before: Entry{N: id + 1}, Limit: 1})...)
-	}
-	return events
+	return t.EventsByID(t.overlapping(historyIndex, []api.Resource{r}, span))
 }
 
 // eventOf describes a lease as it is now.

@@ -48,9 +48,13 @@ func (t *txn) blockers(resources []api.Resource, limit int) []*Lease {
 	}
 	for _, r := range resources {
 		// While a lease covers r nothing else that overlaps r can be granted, so
-		// if there is one, it is the newest.
-		if l := t.find(t.newest(r)); l != nil && covers(l.Resources, r) && consider(l) {
-			return found
+		// if there is one, it is the newest. Once it has ended, all that came
+		// before it has ended or is superseded.
+		if l := t.find(t.newest(r)); l != nil && covers(l.Resources, r) {
+			if consider(l) {
+				return found
+			}
+			continue
 		}
 		for below := beneath(r, shown); ; {
 			entries := t.Scan(Held, below)

@@ -30,6 +30,9 @@ type Tables interface {
 	DeleteEvent(id int64)
 	// Events returns the events of a Range whose keys are empty.
 	Events(r Range) []*Event
+	// EventsByID returns those of ids that are on record, in the order of ids,
+	// which rise or fall.
+	EventsByID(ids []int64) []*Event
 }
 
 // Mark names one number.

@@ -1,7 +1,9 @@
 package embedded
 
 import (
+	"bytes"
 	"errors"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -60,6 +62,24 @@ func (d *disk) get(key []byte, read func(value []byte)) {
 	must(err)
 	read(value)
 	must(closer.Close())
+}
+
+// getSorted is get for many keys in rising order, and much cheaper.
+func (d *disk) getSorted(keys [][]byte, read func(value []byte)) {
+	if len(keys) == 0 {
+		return
+	}
+	iter, err := d.db.NewIter(&pebble.IterOptions{LowerBound: keys[0], UpperBound: slices.Concat(keys[len(keys)-1], []byte{0})})
+	must(err)
+	for _, key := range keys {
+		if iter.SeekGE(key) && bytes.Equal(iter.Key(), key) {
+			value, err := iter.ValueAndErr()
+			must(err)
+			read(value)
+		}
+		must(iter.Error())
+	}
+	must(iter.Close())
 }
 
 // scan visits the keys from low up to but not including high, until visit

@@ -3,6 +3,7 @@ package embedded
 import (
 	"cmp"
 	"encoding/binary"
+	"slices"
 
 	"github.com/google/btree"
 
@@ -153,23 +154,31 @@ func (ns *namespace) DeleteEvent(id int64) {
 	ns.trimmed = id
 }
 
-func (ns *namespace) Events(r lease.Range) []*lease.Event {
-	var events []*lease.Event
-	take := func(value []byte) {
-		e, c := new(lease.Event), record.Reader(value)
-		c.Event(e)
-		must(c.Err())
-		events = append(events, e)
-	}
-	first := max(r.After.N, ns.trimmed) + 1
-	low := ns.numberKey(nil, eventTag, first)
-	if first+1 == r.Before.N {
-		ns.disk.get(low, take)
-		return events
-	}
-	ns.disk.scan(low, ns.numberKey(nil, eventTag, r.Before.N), r.Reverse, func(_, value []byte) bool {
-		take(value)
+func (ns *namespace) Events(r lease.Range) (events []*lease.Event) {
+	low, high := ns.numberKey(nil, eventTag, max(r.After.N, ns.trimmed)+1), ns.numberKey(nil, eventTag, r.Before.N)
+	ns.disk.scan(low, high, r.Reverse, func(_, value []byte) bool {
+		events = append(events, decodeEvent(value))
 		return len(events) < r.Limit
 	})
 	return events
+}
+
+// EventsByID reads from the oldest, since a seek forward goes on from the last.
+func (ns *namespace) EventsByID(ids []int64) (events []*lease.Event) {
+	keys := make([][]byte, len(ids))
+	for i, id := range slices.Sorted(slices.Values(ids)) {
+		keys[i] = ns.numberKey(nil, eventTag, id)
+	}
+	ns.disk.getSorted(keys, func(value []byte) { events = append(events, decodeEvent(value)) })
+	if !slices.IsSorted(ids) {
+		slices.Reverse(events)
+	}
+	return events
+}
+
+func decodeEvent(value []byte) *lease.Event {
+	e, c := new(lease.Event), record.Reader(value)
+	c.Event(e)
+	must(c.Err())
+	return e
 }

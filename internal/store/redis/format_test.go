@@ -19,7 +19,10 @@ import (
 // With LEASEFENCE_TEST_LUA_DIR set, this also writes the scripts out for the linter.
 func TestEveryScriptCompiles(t *testing.T) {
 	server := testredis.Start(t)
-	for name, script := range scripts() {
+	for name, script := range map[string]func() *script{
+		"ready": readyScript, "register": registerScript, "apply": applyScript, "apply-when-full": applyWhenFullScript,
+	} {
+		script := script()
 		if sha := server.Do("script", "load", script.source); sha != script.sha {
 			t.Errorf("%s loaded as %v, not %s", name, sha, script.sha)
 		}

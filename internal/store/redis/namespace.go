@@ -17,6 +17,7 @@ const registryKey = "leasefence:namespaces"
 type namespace struct {
 	// keys share a hash tag, so that a Cluster keeps them on one node.
 	keys []string
+	line line
 
 	mu   sync.Mutex
 	seen sight
@@ -51,7 +52,9 @@ func (s *Store) namespace(ctx context.Context, req store.Request) (*namespace, e
 }
 
 func (s *Store) register(ctx context.Context, name string) error {
-	added, err := s.eval(ctx, scripts()["register"], []string{registryKey}, name, s.opts.MaxNamespaces)
+	added, err := persist(ctx, func() (any, error) {
+		return s.eval(ctx, registerScript, []string{registryKey}, name, s.opts.MaxNamespaces)
+	})
 	if err == nil && added != int64(1) {
 		return store.ErrTooManyNamespaces
 	}

@@ -3,6 +3,8 @@ package redis
 import (
 	"embed"
 	"fmt"
+	"io/fs"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -13,75 +15,65 @@ import (
 //go:embed lua
 var luaFiles embed.FS
 
-// recipe says how an operation's script is put together. Redis has no way for
-// one script to call another, so each carries the rule files that it uses.
-type recipe struct {
-	// rules are those that it usually needs, beyond baseRules.
-	rules []string
-	// whenFull lets it run on a Redis that is out of memory, because it only
-	// reads or frees.
-	whenFull bool
-}
-
-var (
-	baseRules = []string{"txn", "record", "tables", "overlap", "life", "run"}
-	// otherRules are defined only when first called, since defining a function
-	// costs time on every run of a script.
-	otherRules = []string{"grant", "holder", "list", "queue", "condition", "fence", "break"}
-
-	recipes = map[string]recipe{
-		"acquire": {rules: []string{"grant"}},
-		"renew":   {rules: []string{"holder"}},
-		"claim":   {rules: []string{"holder"}},
-		"check":   {rules: []string{"holder"}},
-		"report":  {rules: []string{"holder"}},
-		"release": {rules: []string{"holder"}, whenFull: true},
-		"leave":   {whenFull: true},
-		"revoke":  {whenFull: true},
-		"floor":   {},
-		"break":   {whenFull: true},
-		"sweep":   {whenFull: true},
-		"list":    {whenFull: true},
-		"state":   {whenFull: true},
-		"events":  {whenFull: true},
-	}
-)
-
 // script is a Lua script with its source, for a Redis that does not have it.
 type script struct {
 	source, sha string
 }
 
-func newScript(source string) *script {
-	return &script{source: source, sha: goredis.NewScript(source).Hash()}
+// The scripts, each put together on first use.
+var (
+	readyScript         = lazyScript(func() string { return luaFile("ready") })
+	registerScript      = lazyScript(func() string { return luaFile("register") })
+	applyScript         = lazyScript(func() string { return "#!lua\n" + assemble() })
+	applyWhenFullScript = lazyScript(func() string { return "#!lua flags=allow-oom\n" + assemble() })
+)
+
+func lazyScript(source func() string) func() *script {
+	return sync.OnceValue(func() *script {
+		text := source()
+		return &script{source: text, sha: goredis.NewScript(text).Hash()}
+	})
 }
 
-// scripts has every script by name.
-var scripts = sync.OnceValue(func() map[string]*script {
-	all := map[string]*script{"register": newScript(luaFile("register")), "ready": newScript(luaFile("ready"))}
-	for name, r := range recipes {
-		all[name] = newScript(r.assemble(name))
-	}
-	return all
-})
+// baseRules are the files that every run needs, and whose locals all others see.
+var baseRules = []string{"txn", "record", "tables", "overlap", "life", "run"}
 
-func (r recipe) assemble(name string) string {
+// assemble joins the rules and the operations. Defining a function costs time on
+// every run, so each file beyond the base runs only when it is first wanted.
+func assemble() string {
 	var b strings.Builder
-	b.WriteString("#!lua")
-	if r.whenFull {
-		b.WriteString(" flags=allow-oom")
+	for _, name := range baseRules {
+		b.WriteString(luaFile("rules/"+name) + "\n")
 	}
-	for _, rules := range slices.Concat(baseRules, r.rules) {
-		b.WriteString("\n" + luaFile("rules/"+rules))
-	}
-	b.WriteString("\nsetmetatable(t, { __index = function(_, wanted)\nsetmetatable(t, nil)\n")
-	for _, rules := range otherRules {
-		if !slices.Contains(r.rules, rules) {
-			fmt.Fprintf(&b, "do\n%s\nend\n", luaFile("rules/"+rules))
+	b.WriteString("setmetatable(t, { __index = function(_, wanted)\n")
+	defined := regexp.MustCompile(`(?m)^function t\.(\w+)`)
+	for _, name := range luaNames("rules") {
+		if slices.Contains(baseRules, name) {
+			continue
 		}
+		var tests []string
+		for _, match := range defined.FindAllStringSubmatch(luaFile("rules/"+name), -1) {
+			tests = append(tests, fmt.Sprintf("wanted == %q", match[1]))
+		}
+		fmt.Fprintf(&b, "if %s then\n%send\n", strings.Join(tests, "\nor "), luaFile("rules/"+name))
 	}
-	b.WriteString("return t[wanted]\nend })\n" + luaFile("ops/"+name))
-	return b.String()
+	b.WriteString("return rawget(t, wanted)\nend })\nreturn t.run(function(operation)\n")
+	for _, name := range luaNames("ops") {
+		fmt.Fprintf(&b, "if operation == %q then\n%send\n", name, luaFile("ops/"+name))
+	}
+	return b.String() + "end)\n"
+}
+
+func luaNames(dir string) []string {
+	entries, err := fs.ReadDir(luaFiles, "lua/"+dir)
+	if err != nil {
+		panic(err)
+	}
+	var names []string
+	for _, entry := range entries {
+		names = append(names, strings.TrimSuffix(entry.Name(), ".lua"))
+	}
+	return names
 }
 
 func luaFile(name string) string {

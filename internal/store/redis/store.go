@@ -1,6 +1,7 @@
 // Package redis is the store for a team: any number of servers share one Redis,
-// Sentinel group or Cluster. Each operation is one Lua script, made of its own
-// file in lua/ops and the rule book's twin in lua/rules.
+// Sentinel group or Cluster. One Lua script applies the operations that are
+// waiting for a namespace. It is made of a file for each operation in lua/ops,
+// and the rule book's twin in lua/rules.
 package redis
 
 import (
@@ -36,8 +37,8 @@ type Store struct {
 	opts   store.Options
 	client goredis.UniversalClient
 
-	// lanes maps a node to its *lane, and namespaces a name to its *namespace.
-	lanes, namespaces sync.Map
+	// namespaces maps a name to its *namespace.
+	namespaces sync.Map
 	// verdict is what the last look at Redis's settings found.
 	verdict atomic.Pointer[verdict]
 	stop    context.CancelFunc
@@ -72,7 +73,7 @@ func (s *Store) Do(ctx context.Context, req store.Request) (lease.Result, error)
 	// A paused attempt may still have recorded a loss of data.
 	var appended []*lease.Event
 	for {
-		result, err := s.attempt(ctx, ns, req)
+		result, err := persist(ctx, func() (lease.Result, error) { return s.attempt(ctx, ns, req) })
 		if err != nil {
 			return lease.Result{}, err
 		}
@@ -90,30 +91,6 @@ func (s *Store) Do(ctx context.Context, req store.Request) (lease.Result, error)
 			}
 			return result, nil
 		}
-	}
-}
-
-func (s *Store) attempt(ctx context.Context, ns *namespace, req store.Request) (lease.Result, error) {
-	seen := ns.sight()
-	reply, err := s.eval(ctx, scripts()[req.Op.Name()], ns.keys, s.encodeEnv(req, seen), encodeOp(req.Op))
-	if err != nil {
-		return lease.Result{}, err
-	}
-	packed, _ := reply.(string)
-	result, epoch, err := decodeReply(req.Op, []byte(packed))
-	if err != nil {
-		return lease.Result{}, err
-	}
-	return result, ns.witness(seen, sight{epoch: epoch, event: result.Header.LastEvent, token: result.Header.Counter})
-}
-
-// sleep waits a moment before another attempt, and reports whether to make it.
-func sleep(ctx context.Context) bool {
-	select {
-	case <-time.After(50 * time.Millisecond):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 
@@ -138,7 +115,7 @@ func (s *Store) Ready(ctx context.Context) error {
 	if err := s.verdict.Load().err; err != nil {
 		return err
 	}
-	_, err := s.eval(ctx, scripts()["ready"], []string{registryKey})
+	_, err := persist(ctx, func() (any, error) { return s.eval(ctx, readyScript, []string{registryKey}) })
 	return err
 }
 

@@ -16,37 +16,36 @@ const (
 )
 
 // encodeEnv is the first argument of a script, which txn.lua reads.
-func (s *Store) encodeEnv(req store.Request, seen sight) []byte {
+func (s *Store) encodeEnv(creates bool, seen sight) []byte {
 	var (
 		c          = record.Writer(make([]byte, 0, 128))
 		p          = s.opts.Policy
 		pause      = s.cfg.Pause.Milliseconds()
 		maxSkew    = s.cfg.MaxSkew.Milliseconds()
 		replicated = s.cfg.Replicas > 0
-		creates    = req.Creates()
 		ownClock   = s.opts.Clock == nil
 		micros     = s.opts.Now().UnixMicro()
 	)
 	c.Bool(&p.ClockFloor)
 	c.Int(&p.MaxHold, &p.Retention, &p.MaxEvents, &p.MaxHeld, &p.MaxWaiters, &pause, &maxSkew)
-	c.Bool(&replicated)
-	c.String(&req.Server, &req.Key)
-	c.Bool(&creates, &ownClock)
+	c.Bool(&replicated, &creates, &ownClock)
 	c.Int(&micros, &seen.epoch, &seen.event)
 	c.Token(&seen.token)
 	return c.Bytes()
 }
 
-// encodeOp is the second argument: those of the function in the op's file.
-func encodeOp(op lease.Op) []byte {
-	c := record.Writer(make([]byte, 0, 160))
+// encodeRequest is one of the further arguments: the operation's name, who asks,
+// and the arguments of the function in the operation's file.
+func encodeRequest(req store.Request) []byte {
+	c := record.Writer(make([]byte, 0, 192))
+	c.String(new(req.Op.Name()), &req.Server, &req.Key)
 	id := func(id *lease.ID) {
 		c.Token(&id.Token)
 		c.String(&id.Secret)
 	}
 	resource := func(r api.Resource) { c.Resources(&[]api.Resource{r}) }
 	count := func(n int) { c.Int(new(int64(n))) }
-	switch op := op.(type) {
+	switch op := req.Op.(type) {
 	case *lease.Acquire:
 		c.Ask(&op.Ask)
 		c.Bool(&op.Wait)
@@ -96,20 +95,36 @@ func encodeOp(op lease.Op) []byte {
 	return c.Bytes()
 }
 
-// decodeReply reads what run.lua returns: the result, and the epoch it is from.
-func decodeReply(op lease.Op, data []byte) (r lease.Result, epoch int64, err error) {
-	c := record.Reader(data)
-	c.String((*string)(&r.Outcome))
-	c.Int(&r.Now)
+// decodeReply reads what run.lua returns into the calls, and says how far the
+// namespace had come by the end of them.
+func decodeReply(calls []*call, data []byte) (sight, error) {
+	var (
+		c          = record.Reader(data)
+		now, epoch int64
+		header     lease.Header
+	)
+	c.Int(&now)
 	c.Nested(func(c *record.Coder) {
 		c.Int(new(int64))
-		c.Header(&r.Header)
+		c.Header(&header)
 		c.Int(&epoch)
 	})
-	r.Lease = nested(&c, (*record.Coder).Lease)
-	r.Leases = nestedList(&c, (*record.Coder).Lease)
-	r.Waiters = nestedList(&c, (*record.Coder).Waiter)
-	r.Events = nestedList(&c, (*record.Coder).Event)
+	for _, call := range calls {
+		call.result.Now, call.result.Header = now, header
+		decodeResult(&c, call.req.Op, &call.result)
+	}
+	if err := c.Err(); err != nil {
+		return sight{}, fmt.Errorf("reading the reply: %w", err)
+	}
+	return sight{epoch: epoch, event: header.LastEvent, token: header.Counter}, nil
+}
+
+func decodeResult(c *record.Coder, op lease.Op, r *lease.Result) {
+	c.String((*string)(&r.Outcome))
+	r.Lease = nested(c, (*record.Coder).Lease)
+	r.Leases = nestedList(c, (*record.Coder).Lease)
+	r.Waiters = nestedList(c, (*record.Coder).Waiter)
+	r.Events = nestedList(c, (*record.Coder).Event)
 	c.Bool(&r.Resumed)
 	c.Int(&r.Gap)
 	c.Bool(&r.More)
@@ -126,11 +141,11 @@ func decodeReply(op lease.Op, data []byte) (r lease.Result, epoch int64, err err
 	}
 	c.String((*string)(&r.Refusal.Reason), &r.Refusal.Resource, &r.Refusal.CurrentHolder)
 	c.Token(&r.Refusal.Token, &r.Refusal.CurrentToken)
-	r.Appended = nestedList(&c, (*record.Coder).Event)
+	r.Appended = nestedList(c, (*record.Coder).Event)
 	for range c.Len(0) {
 		c.Len(0)
-		granted := nested(&c, (*record.Coder).Lease)
-		r.HandOffs = append(r.HandOffs, lease.HandOff{Lease: granted, Previous: nestedList(&c, (*record.Coder).Lease)})
+		granted := nested(c, (*record.Coder).Lease)
+		r.HandOffs = append(r.HandOffs, lease.HandOff{Lease: granted, Previous: nestedList(c, (*record.Coder).Lease)})
 	}
 	for range c.Len(0) {
 		var w lease.Wake
@@ -138,10 +153,6 @@ func decodeReply(op lease.Op, data []byte) (r lease.Result, epoch int64, err err
 		c.String(&w.Server, &w.Secret)
 		r.Wakes = append(r.Wakes, w)
 	}
-	if err := c.Err(); err != nil {
-		return lease.Result{}, 0, fmt.Errorf("reading the reply to %s: %w", op.Name(), err)
-	}
-	return r, epoch, nil
 }
 
 func nested[T any](c *record.Coder, read func(*record.Coder, *T)) (value *T) {

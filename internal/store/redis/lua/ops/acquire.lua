@@ -17,7 +17,7 @@ local function repeated(ask, l)
   end
 end
 
-return t.run(function(...)
+local function apply(...)
   local ask, wait = t.askOf(...)
   local held = t.blockers(ask.keys, SHOWN)
   while #work.freed > 0 do
@@ -49,4 +49,6 @@ return t.run(function(...)
     answer(t.grant(ask, env.key, w and w.since or now))
   end
   if w then t.dequeue(w) end
-end, true)
+end
+
+return { apply = apply, vouches = true }

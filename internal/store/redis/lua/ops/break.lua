@@ -1,4 +1,6 @@
-return t.run(function(dataLost)
+local function apply(dataLost)
   header.brokeAt = now
   if dataLost then t.lose(max(header.counter, env.clockFloor and micros or 0)) end
-end)
+end
+
+return { apply = apply }

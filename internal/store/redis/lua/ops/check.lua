@@ -1,4 +1,4 @@
-return t.run(function(token, keys, names, holder)
+local function apply(token, keys, names, holder)
   local asked, l = { keys = keys, names = names }, t.find(token)
   if not l or holder ~= '' and holder ~= l.holder then
     local reason = l and 'not_covered' or t.whyMissing(token)
@@ -7,4 +7,6 @@ return t.run(function(token, keys, names, holder)
     result.lease = t.view(l)
     if l.state == 'lapsed' then result.outcome = 'expired' end
   end
-end, true)
+end
+
+return { apply = apply, vouches = true }

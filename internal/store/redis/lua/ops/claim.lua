@@ -1,4 +1,4 @@
-return t.run(function(token, secret, keys, names, detail)
+local function apply(token, secret, keys, names, detail)
   local asked, described = { keys = keys, names = names }, t.describe('claim', detail)
   local l = t.identify(token, secret, asked, described)
   if not l or not t.stillOwned(l, asked, described) then return end
@@ -8,4 +8,6 @@ return t.run(function(token, secret, keys, names, detail)
     t.record(e)
     result.lease = t.view(l)
   end
-end, true)
+end
+
+return { apply = apply, vouches = true }

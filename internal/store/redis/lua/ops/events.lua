@@ -1,4 +1,4 @@
-return t.run(function(key, after, before, limit, reverse)
+local function apply(key, after, before, limit, reverse)
   if before == 0 then before = ENDLESS end
   if key == '' then
     result.events = t.events(after, before, limit, reverse)
@@ -6,4 +6,6 @@ return t.run(function(key, after, before, limit, reverse)
     result.events = t.eventsOf(key, after, before, limit, reverse)
   end
   result.more = #result.events == limit
-end)
+end
+
+return { apply = apply, readsEvents = true }

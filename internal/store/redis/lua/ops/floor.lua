@@ -1,6 +1,8 @@
-return t.run(function(token)
+local function apply(token)
   if token > header.counter then
     header.counter = token
     t.record({ at = now, type = 'floor', token = token, key = env.key })
   end
-end)
+end
+
+return { apply = apply }

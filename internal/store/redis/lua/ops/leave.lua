@@ -1,4 +1,4 @@
-return t.run(function(...)
+local function apply(...)
   local ask = t.askOf(...)
   local w = t.waiterOf(ask)
   if w and w.secret == ask.secret then t.dequeue(w) end
@@ -7,4 +7,6 @@ return t.run(function(...)
   if l.idempotency ~= '' then t.setMark('i' .. l.idempotency, 0) end
   l.note = 'the waiter went away before it heard of this grant'
   t.finish(l, 'released', t.eventOf(l, 'release', l.note))
-end)
+end
+
+return { apply = apply }

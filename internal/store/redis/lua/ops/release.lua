@@ -1,4 +1,4 @@
-return t.run(function(token, secret, note)
+local function apply(token, secret, note)
   local l = t.identify(token, secret, nil, 'release')
   if not l then return end
   local state = t.state(l)
@@ -10,4 +10,6 @@ return t.run(function(token, secret, note)
     return t.fenceHolder(l, state, nil, 'release')
   end
   result.lease = t.view(l)
-end)
+end
+
+return { apply = apply }

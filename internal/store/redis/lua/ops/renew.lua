@@ -1,4 +1,6 @@
-return t.run(function(token, secret, ttl)
+local function apply(token, secret, ttl)
   local l = t.identify(token, secret, nil, 'renew')
   if l and t.stillOwned(l, nil, 'renew') and t.heartbeat(l, ttl) then result.lease = t.view(l) end
-end, true)
+end
+
+return { apply = apply, vouches = true }

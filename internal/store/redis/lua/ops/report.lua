@@ -7,7 +7,7 @@ local function overlaps(l, asked)
   return t.covers(l.keys, asked.keys[1])
 end
 
-return t.run(function(token, secret, keys, names, eventType, reason, detail)
+local function apply(token, secret, keys, names, eventType, reason, detail)
   local asked, described = { keys = keys, names = names }, t.describe('report', detail)
   local l = t.identify(token, secret, asked, described)
   if not l then return end
@@ -22,4 +22,6 @@ return t.run(function(token, secret, keys, names, eventType, reason, detail)
     l.writes[#l.writes + 1] = { now, names[1] or keys[1], detail }
     t.putLease(l)
   end
-end)
+end
+
+return { apply = apply }

@@ -10,7 +10,7 @@ local function listAll(key)
   return all
 end
 
-return t.run(function(key, reason, token)
+local function apply(key, reason, token)
   result.leases = {}
   for _, l in ipairs(listAll(key)) do
     if token == 0 or token == l.token then
@@ -20,4 +20,6 @@ return t.run(function(key, reason, token)
       result.leases[#result.leases + 1] = t.view(l)
     end
   end
-end)
+end
+
+return { apply = apply }

@@ -1,6 +1,6 @@
 local STATE_LIMIT, STATE_EVENTS = 100, 20
 
-return t.run(function(key)
+local function apply(key)
   local newestFirst = t.eventsOf(key, 0, ENDLESS, STATE_EVENTS, true)
   result.events = {}
   for i = #newestFirst, 1, -1 do
@@ -13,4 +13,6 @@ return t.run(function(key)
   for _, l in ipairs(found) do
     result.number = max(result.number, l.token)
   end
-end)
+end
+
+return { apply = apply, readsEvents = true }

@@ -29,7 +29,7 @@ local function trim()
   return #events == BATCH or excess > 0 and #events > 0
 end
 
-return t.run(function()
+local function apply()
   local more = trim()
   -- An entry is also removed by itself, in case a failed script left it behind.
   local dead = t.scan('a', '', 0, timeKey(now), ENDLESS, BATCH)
@@ -48,4 +48,6 @@ return t.run(function()
   result.more = more or #dead == BATCH or #overdue == BATCH
   local first = t.scan('d', '', 0, '\255', 0, 1)[1]
   result.number = first and tonumber(first.key) or 0
-end)
+end
+
+return { apply = apply, readsEvents = true }

@@ -53,7 +53,7 @@ end
 
 function t.free(keys)
   for _, key in ipairs(keys) do
-    work.freed[#work.freed + 1] = key
+    work.freed = added(work.freed, key)
   end
 end
 
@@ -98,5 +98,7 @@ function t.record(e)
   e.id = max(header.lastEvent + 1, micros)
   header.lastEvent, header.events = e.id, header.events + 1
   t.fileByPath('e', 'f', e.keys or NONE, e.id, true)
-  result.appended[#result.appended + 1] = t.packEvent(e)
+  local packed = t.packEvent(e)
+  t.appendEvent(e.id, packed)
+  result.appended = added(result.appended, packed)
 end

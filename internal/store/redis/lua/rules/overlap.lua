@@ -59,15 +59,18 @@ function t.blockers(keys, limit)
   end
   for _, key in ipairs(keys) do
     local newest = t.find(t.newest(key))
-    if newest and t.covers(newest.keys, key) and enoughWith(newest) then return found end
-    local after = { key = key .. '/', n = 0 }
-    repeat
-      local entries = t.scan('h', after.key, after.n, key .. '0', 0, SHOWN)
-      for _, e in ipairs(entries) do
-        if enoughWith(t.find(e.n)) then return found end
-        after = e
-      end
-    until #entries < SHOWN
+    if newest and t.covers(newest.keys, key) then
+      if enoughWith(newest) then return found end
+    else
+      local after = { key = key .. '/', n = 0 }
+      repeat
+        local entries = t.scan('h', after.key, after.n, key .. '0', 0, SHOWN)
+        for _, e in ipairs(entries) do
+          if enoughWith(t.find(e.n)) then return found end
+          after = e
+        end
+      until #entries < SHOWN
+    end
   end
   return found
 end

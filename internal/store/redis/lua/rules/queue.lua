@@ -102,7 +102,7 @@ function t.someoneAhead(keys, holder, ticket)
 end
 
 local function wake(w)
-  result.wakes[#result.wakes + 1] = { w.server, w.secret }
+  result.wakes = added(result.wakes, { w.server, w.secret })
   -- Only a hint, so an ACL that forbids it must not fail the operation.
   if w.server ~= env.server then redis.pcall('PUBLISH', 'leasefence:wake:' .. w.server, w.secret) end
 end
@@ -120,7 +120,7 @@ local function offer(w)
   end
   t.dequeue(w)
   local l = t.grant(w, w.key, w.since)
-  result.handOffs[#result.handOffs + 1] = { t.view(l), t.previous(l) }
+  result.handOffs = added(result.handOffs, { t.view(l), t.previous(l) })
   return true
 end
 

@@ -4,7 +4,7 @@
 function t.serveQueue()
   if #work.freed > 0 then
     if header.waiting > 0 then t.offerFreed() end
-    work.freed = {}
+    work.freed = NONE
   end
 end
 
@@ -35,9 +35,18 @@ local function watchHistory()
   return header.pausedUntil > 0 and t.endPause() or nil
 end
 
--- run applies an operation to its arguments. One that vouches tells its caller
--- that it owns something, and so waits out the pause after a break.
-function t.run(apply, vouches)
+local function packResult()
+  local refusal, next = result.refusal, result.next
+  return pack(result.outcome, result.lease, result.leases, result.waiters, result.events,
+    result.resumed, result.gap, result.more, result.number, next.set or '', next.key or '', next.n or 0,
+    refusal.reason or '', refusal.resource or '', refusal.currentHolder or '', refusal.token or 0,
+    refusal.currentToken or 0, result.appended, result.handOffs, result.wakes)
+end
+
+-- run applies the operations in ARGV, in order, and stores their changes
+-- together. define returns an operation by its name. One that vouches tells its
+-- caller that it owns something, and so waits out the pause after a break.
+function t.run(define)
   local stored, version = t.field('header'), FORMAT
   if stored then
     version, header = headerOf(unpacked(stored))
@@ -45,25 +54,46 @@ function t.run(apply, vouches)
     header = select(2, headerOf(FORMAT, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, ''))
   end
   if version > FORMAT then return redis.error_reply('NEWERFORMAT ' .. version) end
+  local exists, doubt = stored or env.creates or env.seenEpoch ~= 0, nil
 
-  local exists = stored or env.creates or env.seenEpoch ~= 0
-  local doubt = exists and watchHistory()
-  if vouches and doubt then
-    result.outcome = doubt
-  elseif exists then
-    apply(unpacked(ARGV[2]))
-    t.serveQueue()
+  local function commit()
+    local packed = packHeader()
+    -- WAIT succeeds at once after a script that only read, even on a primary that
+    -- has been cut off, so with replicas every script writes.
+    if exists and (packed ~= stored or env.replicated) then t.setField('header', packed) end
+    t.commit()
+    stored = packed
   end
 
-  local packed = packHeader()
-  -- WAIT succeeds at once after a script that only read, even on a primary that
-  -- has been cut off, so with replicas every script writes.
-  if exists and (packed ~= stored or env.replicated) then t.setField('header', packed) end
-  t.commit()
+  local ops = {}
+  local function apply(first, name, server, key, ...)
+    local op = ops[name] or define(name)
+    ops[name], env.server, env.key = op, server, key
+    if first then
+      doubt = watchHistory()
+    elseif op.readsEvents then
+      commit()
+    end
+    if op.vouches and doubt then
+      result.outcome = doubt
+    else
+      op.apply(...)
+      t.serveQueue()
+    end
+  end
 
-  local refusal, next = result.refusal, result.next
-  return pack(result.outcome, now, packed, result.lease, result.leases, result.waiters, result.events,
-    result.resumed, result.gap, result.more, result.number, next.set or '', next.key or '', next.n or 0,
-    refusal.reason or '', refusal.resource or '', refusal.currentHolder or '', refusal.token or 0,
-    refusal.currentToken or 0, result.appended, result.handOffs, result.wakes)
+  local replies = { '' }
+  for i = 2, #ARGV do
+    result = {
+      outcome = 'done', lease = '', leases = NONE, waiters = NONE, events = NONE,
+      resumed = false, gap = 0, more = false, number = 0, refusal = NONE, next = NONE,
+      appended = NONE, handOffs = NONE, wakes = NONE,
+    }
+    work = { freed = NONE, lapses = 0, overrun = false }
+    if exists then apply(i == 2, unpacked(ARGV[i])) end
+    replies[i] = packResult()
+  end
+  commit()
+  replies[1] = pack(now, stored)
+  return table.concat(replies)
 end

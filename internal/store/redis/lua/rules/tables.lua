@@ -4,7 +4,7 @@
 local RECORDS, LIVE, HISTORY, EVENTS = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 
 -- fields caches the records hash, with false for what is absent.
-local fields, changedFields, leases, changedLeases = {}, {}, {}, {}
+local fields, changedFields, leases, changedLeases, newEvents = {}, {}, {}, {}, {}
 local changedMembers = { [LIVE] = false, [HISTORY] = false }
 
 local digitsOf = {}
@@ -87,18 +87,18 @@ end
 
 local function flushMembers(zset)
   if not changedMembers[zset] then return end
-  local added, removed = {}, {}
+  local put, removed = {}, {}
   for name, present in pairs(changedMembers[zset]) do
     if present then
-      added[#added + 1] = '0'
-      added[#added + 1] = name
+      put[#put + 1] = '0'
+      put[#put + 1] = name
     else
       removed[#removed + 1] = name
     end
   end
   changedMembers[zset] = false
   callInParts('ZREM', zset, removed)
-  callInParts('ZADD', zset, added)
+  callInParts('ZADD', zset, put)
 end
 
 -- scan returns entries, each a key and a number, strictly between two others.
@@ -114,7 +114,12 @@ function t.scan(set, afterKey, afterN, beforeKey, beforeN, limit, reverse)
   return entries
 end
 
--- events returns the packed events with ids strictly between two numbers.
+function t.appendEvent(id, packed)
+  newEvents[#newEvents + 1] = digits(id) .. '-0'
+  newEvents[#newEvents + 1] = packed
+end
+
+-- events returns the committed events with ids strictly between two numbers.
 function t.events(after, before, limit, reverse)
   if after + 1 >= before then return {} end
   local from, to = digits(after + 1), digits(before - 1)
@@ -149,9 +154,9 @@ function t.commit()
   callInParts('HSET', RECORDS, set)
   callInParts('HDEL', RECORDS, deleted)
   flushMembers(LIVE)
-  for _, packed in ipairs(result.appended) do
-    local _, id = cmsgpack.unpack_one(packed)
-    call('XADD', EVENTS, digits(id) .. '-0', 'e', packed)
+  for i = 1, #newEvents, 2 do
+    call('XADD', EVENTS, newEvents[i], 'e', newEvents[i + 1])
   end
   flushMembers(HISTORY)
+  changedFields, changedLeases, newEvents = {}, {}, {}
 end

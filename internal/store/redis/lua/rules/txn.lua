@@ -1,4 +1,4 @@
--- The start of every script: its input, the time, and its result so far.
+-- The start of the script: its input, the time, and the operation under way.
 -- The files beside this one are the twins of internal/lease, and add their
 -- functions to t. A list of resources is any table with keys and names.
 
@@ -9,9 +9,10 @@ local max, min, format = math.max, math.min, string.format
 local FORMAT, ENDLESS, BATCH, SHOWN = 1, 2 ^ 53, 128, 16
 local NONE = {}
 
-local env = {}
+-- server and key change with each operation.
+local env = { server = '', key = '' }
 env.clockFloor, env.maxHold, env.retention, env.maxEvents, env.maxHeld, env.maxWaiters,
-env.pause, env.maxSkew, env.replicated, env.server, env.key, env.creates,
+env.pause, env.maxSkew, env.replicated, env.creates,
 env.ownClock, env.serverMicros, env.seenEpoch, env.seenEvent, env.seenToken = unpacked(ARGV[1])
 
 local micros = env.serverMicros
@@ -21,10 +22,11 @@ if env.ownClock then
 end
 local now = math.floor(micros / 1000)
 
-local result = {
-  outcome = 'done', lease = '', leases = NONE, waiters = NONE, events = NONE,
-  resumed = false, gap = 0, more = false, number = 0, refusal = NONE, next = NONE,
-  appended = {}, handOffs = {}, wakes = {},
-}
-local work = { freed = {}, lapses = 0, overrun = false }
-local header = {}
+local header, result, work
+
+-- added returns a list with one more item. NONE is shared, and stays empty.
+local function added(list, item)
+  if list == NONE then return { item } end
+  list[#list + 1] = item
+  return list
+end

@@ -87,7 +87,8 @@ func TestTheManualHasEveryCommandSettingMetricAndRoute(t *testing.T) {
 		case kind == "command" && !strings.HasPrefix(name, "uninstall "):
 			page, want = "commands", "`"+name
 		case kind == "route" && strings.Contains(name, " /v1/"):
-			page, want = "api", name[strings.Index(name, " "):]+"`"
+			_, path, _ := strings.Cut(name, " ")
+			page, want = "api", " "+path+"`"
 		default:
 			continue
 		}

@@ -23,11 +23,11 @@ var screenshots = flag.String("screenshots", "", "save pictures of the page in t
 // tab is a page in a Chromium of its own. An exception or a breach of the
 // content security policy fails the test.
 type tab struct {
-	t   *testing.T
+	t   testing.TB
 	ctx context.Context
 }
 
-func open(t *testing.T, url string) *tab {
+func open(t testing.TB, url string) *tab {
 	t.Helper()
 	program := testkit.Program(t, "web page", "chromium", "chromium", "chromium-browser", "google-chrome",
 		"/Applications/Google Chrome.app/Contents/MacOS/Google Chrome")

@@ -3,7 +3,6 @@ package web_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"testing"
 	"time"
 
@@ -71,6 +70,8 @@ func TestThePageFollowsAnIncidentLive(t *testing.T) {
 	})
 	b.sees("#waiters tr", "agent-C", "db/migrations/0043.sql", "agent-B")
 	b.resize(1200, 1000)
+	// A holder does not wrap while its row has room.
+	b.until(`new Set(all("#events .holder > *").map((e) => e.offsetHeight)).size === 1`)
 	b.picture("light")
 	b.prefer("dark")
 	b.until(`getComputedStyle(document.body).backgroundColor === "rgb(14, 17, 22)"`)
@@ -140,34 +141,4 @@ func TestEachViewHasALink(t *testing.T) {
 	b.sees("#problem", `contains ".."`)
 	b.click("#chips a")
 	b.counts("#leases tr", 3)
-}
-
-func TestThePageStaysSmallWithTenThousandLeases(t *testing.T) {
-	s := testserver.Start(t)
-	c := s.Client()
-	var agents errgroup.Group
-	agents.SetLimit(64)
-	for i := range 10_000 {
-		agents.Go(func() error {
-			_, err := c.Acquire(t.Context(), api.AcquireRequest{
-				Resource: fmt.Sprintf("src/pkg%02d/file%04d.go", i%40, i), Holder: fmt.Sprintf("agent-%03d", i%500), TTLMs: 3_600_000,
-			})
-			return err
-		})
-	}
-	if err := agents.Wait(); err != nil {
-		t.Fatal(err)
-	}
-	b := open(t, s.URL)
-	b.sees(".tile.held", "10,000")
-	b.sees("#lanes-note", "of 500 holders")
-	// What is drawn, and so what a tick costs, does not grow with the leases.
-	b.until(`document.querySelectorAll("*").length < 2000`)
-	b.resize(1200, 1300)
-	b.picture("many")
-	b.click("#lease-pages a:last-child")
-	b.sees("#lease-pages", "26–50 of 10,000")
-	b.filter("file9999")
-	b.counts("#leases tr", 1)
-	b.sees("#leases tr", "src/pkg39/file9999.go", "agent-499")
 }

@@ -2,10 +2,12 @@ package service
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/lease"
+	"github.com/leasefence/leasefence/internal/store"
 )
 
 // askEvery is how often a waiter asks again. That keeps its place, well within
@@ -16,6 +18,24 @@ const askEvery = time.Second
 type waiter struct {
 	granted chan api.Grant
 	wake    chan struct{}
+}
+
+// crowds counts this server's waiting requests by the first resource they want.
+type crowds struct {
+	mu    sync.Mutex
+	sizes map[place]int
+}
+
+type place struct{ namespace, resource string }
+
+// add changes a count, and returns it.
+func (c *crowds) add(at place, n int) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.sizes[at] += n; c.sizes[at] == 0 {
+		delete(c.sizes, at)
+	}
+	return c.sizes[at]
 }
 
 // Acquire grants a lease, waiting in line for it if the request allows.
@@ -49,9 +69,16 @@ func (s *Service) waitFor(ctx context.Context, caller Caller, ask lease.Ask, wai
 	s.waiters.Store(ask.Secret, w)
 	defer s.waiters.Delete(ask.Secret)
 
+	// There is no hurry for what can only take or keep a place in line.
+	wanted := place{caller.Namespace, ask.Resources[0].Key}
+	unhurried := s.crowds.add(wanted, 1) > 1
+	defer s.crowds.add(wanted, -1)
+
 	for giveUp := time.Now().Add(wait); ; {
 		left := time.Until(giveUp)
-		result, err := s.do(ctx, caller, &lease.Acquire{Ask: ask, Wait: left > 0})
+		result, err := s.send(ctx, store.Request{
+			Namespace: caller.Namespace, Key: caller.Key, Op: &lease.Acquire{Ask: ask, Wait: left > 0}, Unhurried: unhurried,
+		})
 		if err != nil {
 			// The store is in trouble, so the caller is not kept for this.
 			s.spawn(func() { s.leave(caller, ask) })
@@ -66,7 +93,9 @@ func (s *Service) waitFor(ctx context.Context, caller Caller, ask lease.Ask, wai
 				return grant, nil
 			}
 		case <-w.wake:
+			unhurried = false
 		case <-time.After(min(left, askEvery)):
+			unhurried = true
 		case <-ctx.Done():
 		case <-s.draining.Done():
 			s.leave(caller, ask)

@@ -40,6 +40,7 @@ type Service struct {
 
 	// watches maps a namespace to its *watch, and waiters a secret to its *waiter.
 	watches, waiters sync.Map
+	crowds           crowds
 
 	// draining ends when the service starts to stop, and running when it has.
 	draining, running context.Context
@@ -51,7 +52,7 @@ type Service struct {
 
 // New starts a service. The store stays the caller's to close.
 func New(st store.Store, limits Limits, m *metrics.Metrics, log *slog.Logger) *Service {
-	s := &Service{store: st, limits: limits, metrics: m, log: log, id: rand.Text()[:12]}
+	s := &Service{store: st, limits: limits, metrics: m, log: log, id: rand.Text()[:12], crowds: crowds{sizes: map[place]int{}}}
 	s.running, s.stop = context.WithCancel(context.Background())
 	s.draining, s.drain = context.WithCancel(s.running)
 	s.watch(api.DefaultNamespace)
@@ -92,10 +93,14 @@ func (s *Service) Ready(ctx context.Context) (store.Description, error) {
 	return s.store.Describe(), nil
 }
 
-// do runs an operation and acts on its side effects. It sees the operation
-// through even if the caller goes, since it may hand a lease to someone else.
 func (s *Service) do(ctx context.Context, caller Caller, op lease.Op) (lease.Result, error) {
-	req := store.Request{Namespace: caller.Namespace, Server: s.id, Key: caller.Key, Op: op}
+	return s.send(ctx, store.Request{Namespace: caller.Namespace, Key: caller.Key, Op: op})
+}
+
+// send runs a request and acts on its side effects. It sees the operation
+// through even if the caller goes, since it may hand a lease to someone else.
+func (s *Service) send(ctx context.Context, req store.Request) (lease.Result, error) {
+	req.Server = s.id
 	for {
 		began := time.Now()
 		attempt, cancel := context.WithDeadline(context.Background(), began.Add(storeTimeout))
@@ -107,15 +112,15 @@ func (s *Service) do(ctx context.Context, caller Caller, op lease.Op) (lease.Res
 			}
 			return result, storeError(err)
 		}
-		s.metrics.Store.WithLabelValues(op.Name()).Observe(time.Since(began).Seconds())
+		s.metrics.Store.WithLabelValues(req.Op.Name()).Observe(time.Since(began).Seconds())
 		if req.Creates() {
-			s.watch(caller.Namespace).observe(&result)
+			s.watch(req.Namespace).observe(&result)
 		}
 		for _, e := range result.Appended {
 			s.metrics.Event(e)
-			s.logEvent(caller.Namespace, e)
+			s.logEvent(req.Namespace, e)
 		}
-		s.tellWaiters(caller.Namespace, &result)
+		s.tellWaiters(req.Namespace, &result)
 		if result.Outcome != lease.Again {
 			return result, nil
 		}

@@ -42,6 +42,8 @@ type Request struct {
 	Server string
 	Key    string
 	Op     lease.Op
+	// Unhurried lets the request wait a moment to share another's round trip.
+	Unhurried bool
 }
 
 // Creates reports whether the request brings its namespace into being. Looking

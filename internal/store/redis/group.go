@@ -4,25 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
+	"time"
 
 	"github.com/leasefence/leasefence/internal/lease"
 	"github.com/leasefence/leasefence/internal/store"
 )
 
-const sendersPerLine = 2
-
-const maxGroup = 64
-
-// line holds the operations that arrive while a namespace's scripts are under
-// way. They go as one group, which shares a round trip, an fsync, and the
-// reading and writing of the records that its operations have in common.
-type line struct {
-	mu      sync.Mutex
-	waiting []*call
-	senders int
-}
-
+// call is a request on its way to Redis. done is closed once it has its result or its error.
 type call struct {
 	ctx    context.Context
 	req    store.Request
@@ -31,31 +19,48 @@ type call struct {
 	done   chan struct{}
 }
 
-// attempt applies a request at most once.
+// linger is how long an unhurried call waits for company.
+const linger = 2 * time.Millisecond
+
+// attempt applies a request at most once. Its caller sends the group if it can,
+// which spares a lone request two changes of goroutine.
 func (s *Store) attempt(ctx context.Context, ns *namespace, req store.Request) (lease.Result, error) {
-	c := &call{ctx: ctx, req: req}
-	if ns.line.join(c) {
+	c := &call{ctx: ctx, req: req, done: make(chan struct{})}
+	ns.line.join(c)
+	if req.Unhurried {
 		select {
 		case <-c.done:
 			return c.result, c.err
-		case <-ctx.Done():
-			return lease.Result{}, fmt.Errorf("redis: no answer in time: %w", ctx.Err())
+		case <-time.After(linger):
 		}
 	}
-	s.apply(ctx, ns, []*call{c})
-	if group := ns.line.take(); len(group) > 0 {
-		go s.drain(ns, group)
+	if group := ns.line.hurry(); len(group) > 0 {
+		if group = s.answer(ctx, ns, group); len(group) > 0 {
+			go s.drain(ns, group)
+		}
 	}
-	return c.result, c.err
+	select {
+	case <-c.done:
+		return c.result, c.err
+	case <-ctx.Done():
+		return lease.Result{}, fmt.Errorf("redis: no answer in time: %w", ctx.Err())
+	}
 }
 
 func (s *Store) drain(ns *namespace, group []*call) {
-	for ; len(group) > 0; group = ns.line.take() {
-		s.apply(context.Background(), ns, group)
-		for _, c := range group {
-			close(c.done)
-		}
+	for len(group) > 0 {
+		group = s.answer(context.Background(), ns, group)
 	}
+}
+
+// answer applies a group, tells its callers, and returns the sender's next.
+func (s *Store) answer(ctx context.Context, ns *namespace, group []*call) []*call {
+	s.apply(ctx, ns, group)
+	next := ns.line.next()
+	for _, c := range group {
+		close(c.done)
+	}
+	return next
 }
 
 // apply gives each call of a group its result or its error.
@@ -97,31 +102,4 @@ func needsRoom(c *call) bool {
 		return false
 	}
 	return true
-}
-
-// join puts a call in line, unless there is room for its caller as a sender.
-func (l *line) join(c *call) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.senders < sendersPerLine {
-		l.senders++
-		return false
-	}
-	c.done = make(chan struct{})
-	l.waiting = append(l.waiting, c)
-	return true
-}
-
-// take returns a sender's next group. If there is none, the sender has retired.
-func (l *line) take() []*call {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.waiting = slices.DeleteFunc(l.waiting, func(c *call) bool { return c.ctx.Err() != nil })
-	n := min(len(l.waiting), maxGroup)
-	if n == 0 {
-		l.senders--
-	}
-	group := l.waiting[:n:n]
-	l.waiting = l.waiting[n:]
-	return group
 }

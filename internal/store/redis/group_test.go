@@ -2,6 +2,7 @@ package redis
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -62,5 +63,25 @@ func TestAFullRedisTakesTheReleaseInAGroupWithAnAcquire(t *testing.T) {
 	wantError(t, acquire.err, "OOM")
 	if r := release.result; release.err != nil || r.Outcome != lease.Done || r.Header.Held != 0 {
 		t.Fatalf("the release was %s, %v, and left %d held", r.Outcome, release.err, r.Header.Held)
+	}
+}
+
+func TestAnUnhurriedCallGoesWithTheNextOrElseAlone(t *testing.T) {
+	l, patient, first, second := new(line), &call{ctx: t.Context()}, &call{ctx: t.Context()}, &call{ctx: t.Context()}
+	l.join(first)
+	sent := l.hurry()
+	l.join(patient)
+	if next := l.next(); !slices.Equal(sent, []*call{first}) || len(next) != 0 {
+		t.Fatalf("groups of %d and %d went, want only the call in a hurry", len(sent), len(next))
+	}
+	l.join(second)
+	if group := l.hurry(); !slices.Equal(group, []*call{patient, second}) {
+		t.Fatalf("a group of %d went, want both calls in order", len(group))
+	}
+
+	s := connect(t, Config{URL: testredis.Start(t).URL()}, storetest.Options())
+	r, err := s.Do(t.Context(), store.Request{Namespace: "quiet", Op: storetest.Acquire("A", "a"), Unhurried: true})
+	if err != nil || r.Outcome != lease.Done {
+		t.Fatalf("alone it was %s, %v", r.Outcome, err)
 	}
 }

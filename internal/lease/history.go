@@ -25,7 +25,7 @@ func (op *Events) apply(t *txn) {
 		span.Before.N = op.Before
 	}
 	if op.Resource.Key == "" {
-		t.result.Events = t.Tables.Events(span)
+		t.result.Events = t.Events(span)
 	} else {
 		t.result.Events = t.eventsOf(op.Resource, span)
 	}
@@ -68,7 +68,7 @@ func (t *txn) trim() (more bool) {
 	if oldest.Before.N <= 1 {
 		return false
 	}
-	events := t.Tables.Events(oldest)
+	events := t.Events(oldest)
 	for _, e := range events {
 		t.header.Events--
 		t.DeleteEvent(e.ID)

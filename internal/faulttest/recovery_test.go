@@ -1,6 +1,7 @@
 package faulttest
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"time"
@@ -21,6 +22,27 @@ func TestAServerThatStartsBeforeRedisRefusesAndThenGrants(t *testing.T) {
 	redis.Launch()
 	_, err := newClient(t, testkit.Patience, s.addr).Acquire(t.Context(), api.AcquireRequest{Resource: "db", Holder: "A"})
 	must(t, err)
+}
+
+func TestAWaiterIsToldWhenRedisStopsAnswering(t *testing.T) {
+	t.Parallel()
+	redis := testredis.Start(t)
+	s := startServer(t, "--redis", redis.URL())
+	service := newClient(t, testkit.Patience, s.addr)
+	_, err := service.Acquire(t.Context(), forAnHour("first"))
+	must(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), testkit.Patience)
+	defer cancel()
+	waited := make(chan error, 1)
+	go func() {
+		_, err := s.client.Load().Acquire(ctx, forAnHour("second"))
+		waited <- err
+	}()
+	awaitWaiters(t, service, 1)
+	defer redis.Freeze()()
+	if err := <-waited; !isRefusal(err) {
+		t.Fatalf("got %v, want the server's UNAVAILABLE before the wait ran out", err)
+	}
 }
 
 // The snapshot knows of no rival, and no server is left that does.

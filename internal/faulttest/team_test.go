@@ -32,13 +32,12 @@ func forAnHour(holder string) api.AcquireRequest {
 	return api.AcquireRequest{Resource: "db", Holder: holder, TTLMs: time.Hour.Milliseconds(), WaitMs: 2 * testkit.Patience.Milliseconds()}
 }
 
-func awaitWaiters(t *testing.T, service *client.Client, n int) (state api.State) {
+func awaitWaiters(t *testing.T, service *client.Client, n int) {
 	t.Helper()
 	testkit.Eventually(t, fmt.Sprint(n, " waiters"), func() bool {
-		state, _ = service.State(t.Context(), "db")
+		state, _ := service.State(t.Context(), "db")
 		return len(state.Waiters) == n
 	})
-	return state
 }
 
 func TestTwentyGoneWaitersDelayALiveOneByAtMostFiveSeconds(t *testing.T) {

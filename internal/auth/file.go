@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/gofrs/flock"
@@ -59,9 +60,15 @@ func Add(path string, key *Key) (secret string, err error) {
 	if err := key.normalise(); err != nil {
 		return "", api.Errorf(api.CodeInvalid, "%v", err)
 	}
+	// The file is replaced by a rename, which must not land on a link to it.
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
 	lock := flock.New(path + ".lock")
-	if err := lock.Lock(); err != nil {
-		return "", err
+	if err := lock.Lock(); errors.Is(err, fs.ErrNotExist) {
+		return "", api.Errorf(api.CodeInvalid, "keys file %s: its folder does not exist", path)
+	} else if err != nil {
+		return "", fmt.Errorf("keys file %s: %w", path, err)
 	}
 	defer func() { err = errors.Join(err, lock.Unlock()) }()
 
@@ -81,6 +88,7 @@ func Add(path string, key *Key) (secret string, err error) {
 	if data, err = withKey(data, key); err != nil {
 		return "", err
 	}
+	defer keepOwner(path)()
 	return secret, maybe.WriteFile(path, data, 0o600)
 }
 

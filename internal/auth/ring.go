@@ -10,6 +10,8 @@ import (
 	"os"
 	"sync/atomic"
 	"time"
+
+	"github.com/leasefence/leasefence/api"
 )
 
 const reloadEvery = time.Second
@@ -25,8 +27,10 @@ type Ring struct {
 // Load reads the keys file.
 func Load(path string) (*Ring, error) {
 	r := &Ring{path: path}
-	_, err := r.reload()
-	return r, err
+	if _, err := r.reload(); err != nil {
+		return nil, api.Errorf(api.CodeInvalid, "%v", err)
+	}
+	return r, nil
 }
 
 // Watch rereads the file until ctx ends. While the file is unreadable or wrong,
@@ -44,7 +48,7 @@ func (r *Ring) Watch(ctx context.Context, log *slog.Logger) {
 		case err != nil && err.Error() != reported:
 			reported = err.Error()
 			log.Error("the keys file cannot be used, so the keys from before stay in force", "error", err)
-		case changed:
+		case changed, err == nil && reported != "":
 			reported = ""
 			log.Info("reloaded the keys file", "keys", len(*r.keys.Load()))
 		}

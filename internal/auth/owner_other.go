@@ -1,0 +1,5 @@
+//go:build !unix
+
+package auth
+
+func keepOwner(string) (restore func()) { return func() {} }

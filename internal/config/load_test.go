@@ -82,10 +82,28 @@ func TestAMistakeInTheFileIsNamed(t *testing.T) {
 		"tokens: {clock_floor: sometimes}": "neither true nor false",
 		"tls: {cert_file: a.pem}":          "tls.key_file together",
 		"log: {level: loud}":               `log.level: "loud"`,
+		"listen:\u00a0a:1\ndata: b":        "line 1 has a no-break space",
 		"redis_replicas: 1":                "redis: it is not set",
 	} {
 		if _, err := loadWith(t, "c.yaml", text); !errors.Is(err, api.ErrInvalid) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)
 		}
+	}
+}
+
+func TestATildeInAPathIsTheHomeFolder(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	t.Setenv("LEASEFENCE_CONFIG", "~/c.yaml")
+	t.Setenv("LEASEFENCE_KEYS_FILE", "~/keys.yaml")
+	if err := os.WriteFile(filepath.Join(home, "c.yaml"), []byte("data: ~/leases\nstate_dir: ~/state\nca_file: ~ca.pem\nholder: ~/me"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	flags := pflag.NewFlagSet("none", pflag.ContinueOnError)
+	if s, err := LoadServer(flags); err != nil || s.Data != filepath.Join(home, "leases") || s.KeysFile != filepath.Join(home, "keys.yaml") {
+		t.Errorf("got %+v, %v", s, err)
+	}
+	if c, err := LoadClient(flags); err != nil || c.StateDir != filepath.Join(home, "state") || c.CAFile != "~ca.pem" || c.Holder != "~/me" {
+		t.Errorf("got %+v, %v", c, err)
 	}
 }

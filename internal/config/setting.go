@@ -6,6 +6,8 @@ package config
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -59,7 +61,11 @@ func (s setting) set(value any) error {
 	}
 	switch field := s.field.(type) {
 	case *string:
+		if s.isPath() {
+			text, err = expandHome(text)
+		}
 		*field = text
+		return err
 	case *bool:
 		switch strings.ToLower(text) {
 		case "true", "yes", "on", "1":
@@ -80,6 +86,23 @@ func (s setting) set(value any) error {
 		}
 	}
 	return nil
+}
+
+func (s setting) isPath() bool {
+	return s.key == "data" || strings.HasSuffix(s.key, "_file") || strings.HasSuffix(s.key, "_dir")
+}
+
+// expandHome reads a leading ~ as a shell would, since none does so in a file,
+// in a harness's variables or after --flag=.
+func expandHome(path string) (string, error) {
+	if path != "~" && !strings.HasPrefix(filepath.ToSlash(path), "~/") {
+		return path, nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", fmt.Errorf("%q is in the home folder, but %w", path, err)
+	}
+	return filepath.Join(home, path[1:]), nil
 }
 
 func scalar(value any) (string, error) {

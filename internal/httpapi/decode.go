@@ -72,6 +72,8 @@ func wrongField(e *json.SemanticError) error {
 	switch {
 	case errors.Is(e.Err, json.ErrUnknownName) && strings.EqualFold(field, "namespace"):
 		return api.Invalidf(field, "unknown field; the namespace goes in the query, as ?namespace=NAME")
+	case errors.Is(e.Err, json.ErrUnknownName) && strings.TrimSpace(field) != field:
+		return api.Invalidf(field, "unknown field; its name starts or ends with a space")
 	case errors.Is(e.Err, json.ErrUnknownName):
 		return api.Invalidf(field, "unknown field; /openapi.yaml lists the fields of each route")
 	case e.GoType == reflect.TypeFor[api.Token]():

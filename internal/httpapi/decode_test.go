@@ -90,6 +90,7 @@ func TestBadInputIsInvalidAndChangesNothing(t *testing.T) {
 		r.get(query).want(400, `"code":"INVALID"`, want)
 	}
 	r.post("/v1/acquire", `%s,"purpose":"%s"}`, ask, strings.Repeat("x", 1<<20)).want(413, `"code":"INVALID"`, "limit of 1048576 bytes")
+	r.post("/v1/acquire", `%s,"purpose ":"x"}`, ask).want(400, "ends with a space")
 	r.get("/v1/absent").want(404, `"code":"INVALID"`)
 	if got := r.get("/v1/acquire").want(405, `"code":"INVALID"`).header; got.Get("Allow") != "POST" || got.Get("Content-Type") != "application/problem+json" {
 		t.Errorf("the headers are %v", got)

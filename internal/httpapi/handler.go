@@ -58,10 +58,15 @@ func New(svc *service.Service, cfg Config, m *metrics.Metrics, log *slog.Logger)
 	for _, rt := range h.routes() {
 		mux.Method(rt.method, rt.path, h.serve(rt))
 	}
-	mux.Get("/healthz", func(w http.ResponseWriter, _ *http.Request) { h.reply(w, h.health(), nil) })
-	mux.Get("/readyz", h.ready)
-	mux.Method(http.MethodGet, "/metrics", m.Handler())
-	mux.Get("/openapi.yaml", func(w http.ResponseWriter, _ *http.Request) {
+	// Monitors and load balancers often probe with HEAD.
+	public := func(path string, serve http.HandlerFunc) {
+		mux.Get(path, serve)
+		mux.Head(path, serve)
+	}
+	public("/healthz", func(w http.ResponseWriter, _ *http.Request) { h.reply(w, h.health(), nil) })
+	public("/readyz", h.ready)
+	public("/metrics", m.Handler().ServeHTTP)
+	public("/openapi.yaml", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/yaml")
 		_, _ = io.WriteString(w, api.OpenAPI)
 	})
@@ -69,11 +74,11 @@ func New(svc *service.Service, cfg Config, m *metrics.Metrics, log *slog.Logger)
 		h.refuse(w, api.Errorf(api.CodeInvalid, "there is no route %.100q; /openapi.yaml lists them", r.URL.Path).WithStatus(http.StatusNotFound))
 	})
 	page := web.Handler(mux.NotFoundHandler())
-	mux.Get("/", page.ServeHTTP)
-	mux.Get("/assets/{file}", page.ServeHTTP)
+	public("/", page.ServeHTTP)
+	public("/assets/{file}", page.ServeHTTP)
 	mux.MethodNotAllowed(func(w http.ResponseWriter, r *http.Request) {
 		var allowed []string
-		for _, method := range []string{http.MethodGet, http.MethodPost} {
+		for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPost} {
 			if mux.Match(chi.NewRouteContext(), method, r.URL.Path) {
 				allowed = append(allowed, method)
 			}

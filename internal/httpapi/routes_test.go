@@ -86,6 +86,9 @@ func TestEveryRouteIsDescribedAndTried(t *testing.T) {
 	}
 	mux := httpapi.New(nil, httpapi.Config{}, metrics.New("test"), nil).(chi.Routes)
 	if err := chi.Walk(mux, func(method, path string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
+		if method == http.MethodHead {
+			method = http.MethodGet
+		}
 		if item := doc.Paths.Value(path); item == nil || item.GetOperation(method) == nil {
 			t.Errorf("%s %s is not in openapi.yaml", method, path)
 		}
@@ -221,5 +224,19 @@ func TestOnlyTheGrantShowsALeaseID(t *testing.T) {
 	}
 	if label := regexp.MustCompile(`="(db|agent-.|admin)"`).FindString(r.get("/metrics").text); label != "" {
 		t.Errorf("a metric has the label %s", label)
+	}
+}
+
+func TestRoutesThatNeedNoKeyAnswerHEAD(t *testing.T) {
+	r := start(t)
+	for path, want := range map[string]int{"/healthz": 200, "/readyz": 200, "/metrics": 200, "/openapi.yaml": 200, "/": 200, "/v1/events": 405} {
+		resp, err := http.DefaultClient.Do(r.request(t.Context(), http.MethodHead, path, ""))
+		if err != nil {
+			t.Fatal(err)
+		}
+		_ = resp.Body.Close()
+		if resp.StatusCode != want {
+			t.Errorf("%s: got %d, want %d", path, resp.StatusCode, want)
+		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -62,10 +63,18 @@ func add[In any](s *server, tool sdk.Tool, handle handler[In]) {
 		var in In
 		text, err := s.call(req.Params, schema, &in, func(a *agent.Agent) (string, error) { return handle(ctx, a, in) })
 		if err != nil {
-			text = strings.TrimSpace(err.Error() + "\n\n" + text)
+			text = strings.TrimSpace(refusal(err) + "\n\n" + text)
 		}
 		return &sdk.CallToolResult{IsError: err != nil, Content: []sdk.Content{&sdk.TextContent{Text: text}}}, nil
 	})
+}
+
+// refusal starts with a code, which is FAILED for an error that has no other.
+func refusal(err error) string {
+	if _, coded := errors.AsType[*api.Error](err); coded {
+		return err.Error()
+	}
+	return "FAILED: " + err.Error()
 }
 
 func (s *server) call(params *sdk.CallToolParamsRaw, schema *jsonschema.Schema, in any, work func(*agent.Agent) (string, error)) (string, error) {
@@ -131,7 +140,8 @@ func decode(raw json.RawMessage, schema *jsonschema.Schema, in any) (holder stri
 	err = json.Unmarshal(raw, in)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		name := wrong.Field[strings.LastIndexByte(wrong.Field, '.')+1:]
-		return "", api.Invalidf(name, "got a JSON %s, which does not fit the tool's schema", wrong.Value)
+		want := map[reflect.Kind]string{reflect.String: "a string", reflect.Int64: "a whole number", reflect.Bool: "true or false", reflect.Slice: "an array of strings"}
+		return "", api.Invalidf(name, "got a JSON %s where %s belongs", wrong.Value, cmp.Or(want[wrong.Type.Kind()], "another type"))
 	}
 	return holder, err
 }

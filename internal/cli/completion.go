@@ -30,3 +30,10 @@ func completionCommand() *cobra.Command {
 		},
 	}
 }
+
+// completeWith has shells offer these values for a flag, in place of file names.
+func completeWith(cmd *cobra.Command, flag string, values ...string) {
+	if err := cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)); err != nil {
+		panic(err)
+	}
+}

@@ -44,6 +44,7 @@ func keygenCommand() *cobra.Command {
 	}
 	cmd.Flags().String("keys-file", "", "the `file` that the service reads its keys from")
 	cmd.Flags().StringVar((*string)(&key.Role), "role", string(api.RoleAgent), "reader, agent or admin")
+	completeWith(cmd, "role", string(api.RoleReader), string(api.RoleAgent), string(api.RoleAdmin))
 	cmd.Flags().StringArrayVar(&key.Namespaces, "namespace", nil, "limit the key to this `namespace`; may be repeated")
 	cmd.Flags().StringArrayVar(&key.Prefixes, "prefix", nil, "limit the key to this `resource` and what is below it; may be repeated")
 	return cmd

@@ -26,6 +26,8 @@ func serveCommand() *cobra.Command {
 		RunE: runServe,
 	}
 	config.AddServerFlags(cmd.Flags())
+	completeWith(cmd, "log-level", "debug", "info", "warn", "error")
+	completeWith(cmd, "log-format", "text", "json")
 	cmd.Flags().SortFlags = false
 	return cmd
 }

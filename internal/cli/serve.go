@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -42,6 +43,11 @@ func runServe(cmd *cobra.Command, _ []string) error {
 	if cfg.LogFormat == "json" || wantsJSON(cmd) {
 		log = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
 	}
+
+	// The live heap is small, so under load the collector would run dozens of times
+	// a second. It counts these bytes, which are never touched and so take no memory.
+	ballast := make([]byte, 24<<20)
+	defer runtime.KeepAlive(ballast)
 
 	ctx, stopCatching := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stopCatching()

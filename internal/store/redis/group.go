@@ -20,7 +20,7 @@ type call struct {
 }
 
 // linger is how long an unhurried call waits for company.
-const linger = 2 * time.Millisecond
+const linger = 5 * time.Millisecond
 
 // attempt applies a request at most once. Its caller sends the group if it can,
 // which spares a lone request two changes of goroutine.

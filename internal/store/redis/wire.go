@@ -123,10 +123,20 @@ func decodeResult(c *record.Coder, op lease.Op, r *lease.Result) {
 	c.String((*string)(&r.Outcome))
 	r.Lease = nested(c, (*record.Coder).Lease)
 	r.Leases = nestedList(c, (*record.Coder).Lease)
-	r.Waiters = nestedList(c, (*record.Coder).Waiter)
-	r.Events = nestedList(c, (*record.Coder).Event)
+	r.Appended = nestedList(c, (*record.Coder).Event)
+	for range c.Len(0) {
+		c.Len(0)
+		granted := nested(c, (*record.Coder).Lease)
+		r.HandOffs = append(r.HandOffs, lease.HandOff{Lease: granted, Previous: nestedList(c, (*record.Coder).Lease)})
+	}
 	c.Bool(&r.Resumed)
 	c.Int(&r.Gap)
+	var rest bool
+	if c.Bool(&rest); !rest {
+		return
+	}
+	r.Waiters = nestedList(c, (*record.Coder).Waiter)
+	r.Events = nestedList(c, (*record.Coder).Event)
 	c.Bool(&r.More)
 	if _, isSweep := op.(*lease.Sweep); isSweep {
 		c.Int(&r.NextDeadline)
@@ -141,12 +151,6 @@ func decodeResult(c *record.Coder, op lease.Op, r *lease.Result) {
 	}
 	c.String((*string)(&r.Refusal.Reason), &r.Refusal.Resource, &r.Refusal.CurrentHolder)
 	c.Token(&r.Refusal.Token, &r.Refusal.CurrentToken)
-	r.Appended = nestedList(c, (*record.Coder).Event)
-	for range c.Len(0) {
-		c.Len(0)
-		granted := nested(c, (*record.Coder).Lease)
-		r.HandOffs = append(r.HandOffs, lease.HandOff{Lease: granted, Previous: nestedList(c, (*record.Coder).Lease)})
-	}
 	for range c.Len(0) {
 		var w lease.Wake
 		c.Len(0)

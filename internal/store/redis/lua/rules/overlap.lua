@@ -22,10 +22,15 @@ function t.covers(keys, key)
   return false
 end
 
+local marksOf = {}
 function t.newest(key)
-  local marks = { 'a' .. key, 'b' .. key }
-  for i, ancestor in ipairs(ancestors(key)) do
-    marks[i + 2] = 'a' .. ancestor
+  local marks = marksOf[key]
+  if not marks then
+    marks = { 'a' .. key, 'b' .. key }
+    for i, ancestor in ipairs(ancestors(key)) do
+      marks[i + 2] = 'a' .. ancestor
+    end
+    marksOf[key] = marks
   end
   return t.highestMark(marks)
 end

@@ -107,13 +107,14 @@ local function wake(w)
   if w.server ~= env.server then redis.pcall('PUBLISH', 'leasefence:wake:' .. w.server, w.secret) end
 end
 
-local function offer(w)
+-- A waiter is first if it is known to have nobody ahead.
+local function offer(w, first)
   if w.conditional and t.unmetCondition(w) then
     t.dequeue(w)
     wake(w)
     return false
   end
-  if #t.blockers(w.keys, 1) > 0 or t.someoneAhead(w.keys, w.holder, w.ticket) then return false end
+  if #t.blockers(w.keys, 1) > 0 or not first and t.someoneAhead(w.keys, w.holder, w.ticket) then return false end
   if w.server ~= env.server or header.held >= env.maxHeld or header.pausedUntil > 0 then
     wake(w)
     return true
@@ -127,10 +128,11 @@ end
 function t.offerFreed()
   for _, key in ipairs(work.freed) do
     if header.waiting == 0 then return end
-    local l, misses = t.find(t.newest(key)), 0
+    local l, misses, met = t.find(t.newest(key)), 0, 0
     if not (l and l.state == 'held' and not due(l) and t.covers(l.keys, key)) then
       eachWaiter({ key }, ENDLESS, function(w)
-        if offer(w) then return t.covers(w.keys, key) end
+        met = met + 1
+        if offer(w, met == 1 and #w.keys == 1 and w.keys[1] == key) then return t.covers(w.keys, key) end
         misses = misses + 1
         return misses == MAX_MISSES
       end)

@@ -35,12 +35,17 @@ local function watchHistory()
   return header.pausedUntil > 0 and t.endPause() or nil
 end
 
+-- packResult leaves out the parts that a holder's usual operations do not have.
 local function packResult()
   local refusal, next = result.refusal, result.next
-  return pack(result.outcome, result.lease, result.leases, result.waiters, result.events,
-    result.resumed, result.gap, result.more, result.number, next.set or '', next.key or '', next.n or 0,
-    refusal.reason or '', refusal.resource or '', refusal.currentHolder or '', refusal.token or 0,
-    refusal.currentToken or 0, result.appended, result.handOffs, result.wakes)
+  local rest = refusal or next or result.waiters or result.events or result.more or result.number or result.wakes
+  local usual = pack(result.outcome, result.lease, result.leases, result.appended, result.handOffs or NONE,
+    result.resumed or false, result.gap or 0, rest and true or false)
+  if not rest then return usual end
+  refusal, next = refusal or NONE, next or NONE
+  return usual .. pack(result.waiters or NONE, result.events or NONE, result.more or false, result.number or 0,
+    next.set or '', next.key or '', next.n or 0, refusal.reason or '', refusal.resource or '',
+    refusal.currentHolder or '', refusal.token or 0, refusal.currentToken or 0, result.wakes or NONE)
 end
 
 -- run applies the operations in ARGV, in order, and stores their changes
@@ -84,12 +89,8 @@ function t.run(define)
 
   local replies = { '' }
   for i = 2, #ARGV do
-    result = {
-      outcome = 'done', lease = '', leases = NONE, waiters = NONE, events = NONE,
-      resumed = false, gap = 0, more = false, number = 0, refusal = NONE, next = NONE,
-      appended = NONE, handOffs = NONE, wakes = NONE,
-    }
-    work = { freed = NONE, lapses = 0, overrun = false }
+    result = { outcome = 'done', lease = '', leases = NONE, appended = NONE }
+    work.freed, work.lapses, work.overrun = NONE, 0, false
     if exists then apply(i == 2, unpacked(ARGV[i])) end
     replies[i] = packResult()
   end

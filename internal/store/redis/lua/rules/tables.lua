@@ -7,11 +7,13 @@ local RECORDS, LIVE, HISTORY, EVENTS = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local fields, changedFields, leases, changedLeases, newEvents = {}, {}, {}, {}, {}
 local changedMembers = { [LIVE] = false, [HISTORY] = false }
 
+-- %d is twice as quick, but cuts a number short on a 32-bit Redis.
+local DIGITS = format('%d', 2 ^ 32) == '4294967296' and '%016d' or '%016.0f'
 local digitsOf = {}
 local function digits(n)
   local text = digitsOf[n]
   if not text then
-    text = format('%016.0f', n)
+    text = format(DIGITS, n)
     digitsOf[n] = text
   end
   return text

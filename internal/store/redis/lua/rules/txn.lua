@@ -22,11 +22,12 @@ if env.ownClock then
 end
 local now = math.floor(micros / 1000)
 
-local header, result, work
+local header, result
+local work = { freed = NONE, lapses = 0, overrun = false }
 
 -- added returns a list with one more item. NONE is shared, and stays empty.
 local function added(list, item)
-  if list == NONE then return { item } end
+  if not list or list == NONE then return { item } end
   list[#list + 1] = item
   return list
 end

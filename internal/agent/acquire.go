@@ -43,7 +43,7 @@ type taken struct {
 // Acquire takes a lease, seals it and reads the state. It reuses a lease of the
 // holder's that covers the request, and widens those that overlap it.
 func (a *Agent) Acquire(ctx context.Context, req AcquireRequest) (Acquired, error) {
-	resources, err := a.resolve(req.Resources)
+	resources, err := a.requested(req)
 	if err != nil {
 		return Acquired{}, err
 	}

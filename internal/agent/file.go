@@ -148,6 +148,9 @@ func (a *Agent) WriteFile(ctx context.Context, path string, r io.Reader, expect 
 	if expect = strings.ToLower(strings.TrimSpace(expect)); expect != "" && !hashPattern.MatchString(expect) {
 		return FileResult{}, api.Invalidf("expect", "%.80q is not a SHA-256 of 64 hex digits", expect)
 	}
+	if path != "" && os.IsPathSeparator(path[len(path)-1]) {
+		return FileResult{}, api.Invalidf("path", "%q names a folder; add the file's name", path)
+	}
 	c, err := a.content(path)
 	if err != nil {
 		return FileResult{}, err

@@ -31,6 +31,18 @@ func (a *Agent) resolve(names []string) (Resources, error) {
 	return Resources(nil).with(resources...), err
 }
 
+// requested is resolve for a new lease. A hook's names are not typed by anyone.
+func (a *Agent) requested(req AcquireRequest) (Resources, error) {
+	if req.By != ByHook {
+		for _, name := range req.Resources {
+			if err := a.Project.CheckMeant(name); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return a.resolve(req.Resources)
+}
+
 // Names returns the names to show.
 func (rs Resources) Names() []string {
 	names := make([]string, len(rs))

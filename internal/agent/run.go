@@ -58,7 +58,7 @@ type Run struct {
 // StartRun takes and seals a lease for a command. With no resources, it uses the
 // leases that the holder has.
 func (a *Agent) StartRun(ctx context.Context, req AcquireRequest) (*Run, error) {
-	resources, err := a.resolve(req.Resources)
+	resources, err := a.requested(req)
 	if err != nil {
 		return nil, err
 	}

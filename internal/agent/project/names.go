@@ -120,3 +120,35 @@ func (p *Project) Names(names []string) ([]api.Resource, error) {
 	}
 	return resources, nil
 }
+
+// CheckMeant is INVALID for a name that would be leased and yet protect nothing
+// that the user meant: a pattern, or a path from the working directory.
+func (p *Project) CheckMeant(name string) error {
+	r, err := api.ParseResource(name)
+	if _, isBranch := Branch(r); isBranch {
+		return nil
+	}
+	if err == nil {
+		if _, listed := p.Protecting(r); !strings.Contains(name, "*") && listed || present(filepath.Join(p.Root, r.Name)) {
+			return nil
+		}
+	}
+	file, err := p.File(name)
+	switch {
+	case err == nil && present(filepath.Join(p.Root, file.Path)):
+		if filepath.IsAbs(name) || file.Resource.Key == r.Key {
+			return nil
+		}
+		return api.Invalidf("resource", "%q is a path from the working directory, and a resource is named from the project's root: use %q", name, file.Path)
+	case strings.Contains(name, "*"):
+		return api.Invalidf("resource", "%q is a pattern; name the folder, which covers everything under it", name)
+	case name != "" && filepath.Clean(name) == ".":
+		return err
+	}
+	return nil
+}
+
+func present(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

@@ -144,5 +144,9 @@ func readFile(folder fs.FS, dialect Dialect, f file) (up, down Script, err error
 	if err != nil || !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
 		return up, down, fmt.Errorf("%s is not UTF-8 text: save it as UTF-8", f.path)
 	}
-	return sections(Script{File: f.path, Line: 1, Text: lineEnds.Replace(string(data))}, dialect)
+	up, down, err = sections(Script{File: f.path, Line: 1, Text: lineEnds.Replace(string(data))}, dialect)
+	if err == nil && f.direction != "down" && down.File == "" {
+		err = checkNoStrayDown(up, dialect)
+	}
+	return up, down, err
 }

@@ -104,3 +104,29 @@ func hasCode(text string, dialect Dialect) bool {
 	}
 	return false
 }
+
+// strayDownPattern matches a whole comment that is a mistyped down marker, or
+// that of a tool whose layout is not read here.
+var strayDownPattern = regexp.MustCompile(`(?i)^[^\pL\pN]*(?:(?:goose|migrate|migration)[^\pL\pN]*)?(?:downs?|undo|rollback|create above / drop below)(?:[^\pL\pN]*migration)?[^\pL\pN]*$`)
+
+// checkNoStrayDown refuses an up script with such a comment between two
+// statements: it would undo itself, and be recorded as applied.
+func checkNoStrayDown(up Script, dialect Dialect) error {
+	var stray error
+	sawCode := false
+	for t := range tokens(up.Text, dialect) {
+		switch {
+		case t.kind == comment:
+			if sawCode && stray == nil && strayDownPattern.MatchString(t.text) {
+				stray = up.errorAt(t.start, "%.80q looks like a down marker but is not one, so the SQL below it would run as part of the up script; "+
+					`write "-- +goose Down" or "-- migrate:down", or reword the comment`, t.text)
+			}
+		case t.kind == delimiter:
+		case stray != nil:
+			return stray
+		default:
+			sawCode = true
+		}
+	}
+	return nil
+}

@@ -130,3 +130,26 @@ func TestParseVersionTakesANumberOrAFileName(t *testing.T) {
 		}
 	}
 }
+
+func TestDownScriptUnderAnUnknownMarkerDoesNotRunAsUp(t *testing.T) {
+	for _, line := range []string{
+		"-- goose Down", "--- +goose Down", "/* +goose Down */", "-- migrate down", "-- Down", "-- Down Migration",
+		"-- !Downs", "-- //@UNDO", "-- rollback:", "---- create above / drop below ----",
+	} {
+		_, err := Load(folder("1_a.sql", "-- +goose Up\nA;\n"+line+"\nB;"), Postgres)
+		if err == nil || !strings.Contains(err.Error(), "1_a.sql:3:") || !strings.Contains(err.Error(), "looks like a down marker") {
+			t.Errorf("%s: %v", line, err)
+		}
+	}
+	for name, files := range map[string]fstest.MapFS{
+		"prose":           folder("1_a.sql", "A;\n-- round down\nB;\n-- down to two digits\nC;"),
+		"only comments":   folder("1_a.sql", "A;\n-- Down\n-- B;"),
+		"in a string":     folder("1_a.sql", "SELECT '\n-- Down\n';\nB;"),
+		"in a down file":  folder("1_a.up.sql", "A;", "1_a.down.sql", "B;\n-- Down Migration\nC;"),
+		"beside a marker": folder("1_a.sql", "A;\n-- undo\nB;\n-- +goose Down\nC;"),
+	} {
+		if _, err := Load(files, Postgres); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}

@@ -65,6 +65,9 @@ func (g *Guard) agreeingCheckout(fence guard.Fence, h history) ([]migration.Migr
 		return files, nil
 	case others:
 		return nil, g.changed(fence, facts...)
+	case last.down.Text == "":
+		return nil, api.Errorf(api.CodeInvalid, "this checkout disagrees with the database. %s Restore the file and write a new migration, "+
+			"or, since version %d has no down script, undo it by hand and run `leasefence migrate forget %[2]d`.", strings.Join(facts, " "), last.Version)
 	}
 	return nil, api.Errorf(api.CodeInvalid, "this checkout disagrees with the database. %s Restore the file, or use `leasefence migrate reapply %d` "+
 		"for one that you edited and `leasefence migrate rollback %[2]d` for one that you removed.", strings.Join(facts, " "), last.Version)

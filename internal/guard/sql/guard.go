@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/leasefence/leasefence/api"
@@ -67,7 +68,10 @@ func (g *Guard) Address() string { return g.system.traits().address }
 // checkout reads the migration files. A folder that is not there has none,
 // since git does not keep an empty one.
 func (g *Guard) checkout() ([]migration.Migration, error) {
-	if _, err := os.Stat(g.cfg.Dir); errors.Is(err, fs.ErrNotExist) {
+	if g.missingFolder() != "" {
+		if other := respelled(g.cfg.Dir); other != "" {
+			return nil, fmt.Errorf("there is no folder %s, but there is %s, which differs only in letter case or accents: correct dir in the project file", g.cfg.Dir, other)
+		}
 		return nil, nil
 	}
 	migrations, err := migration.Load(os.DirFS(g.cfg.Dir), g.Dialect())
@@ -75,4 +79,31 @@ func (g *Guard) checkout() ([]migration.Migration, error) {
 		return nil, fmt.Errorf("in %s: %w", g.cfg.Dir, err)
 	}
 	return migrations, nil
+}
+
+// missingFolder says that the migrations' folder is not there, or is empty if it is.
+func (g *Guard) missingFolder() string {
+	if _, err := os.Stat(g.cfg.Dir); !errors.Is(err, fs.ErrNotExist) {
+		return ""
+	}
+	return fmt.Sprintf("this checkout has no folder %q, and so no migrations", g.cfg.Dir)
+}
+
+// respelled returns the path that exists and is the same resource as path, if any.
+func respelled(path string) string {
+	if _, err := os.Stat(path); err == nil {
+		return path
+	}
+	want, err := api.ParseResource(filepath.Base(path))
+	if err != nil {
+		return ""
+	}
+	parent := respelled(filepath.Dir(path))
+	entries, _ := os.ReadDir(parent)
+	for _, entry := range entries {
+		if r, err := api.ParseResource(entry.Name()); err == nil && r.Key == want.Key {
+			return filepath.Join(parent, entry.Name())
+		}
+	}
+	return ""
 }

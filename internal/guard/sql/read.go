@@ -74,6 +74,9 @@ func (g *Guard) Read(ctx context.Context, since guard.Version) (guard.Reading, e
 	if len(status.Pending) > 0 {
 		lines = append(lines, "pending in this checkout: "+listed(status.Pending))
 	}
+	if missing := g.missingFolder(); missing != "" && unread == nil {
+		lines = append(lines, missing)
+	}
 	for _, problem := range status.Problems {
 		lines = append(lines, api.Printable(api.Clip(problem, maxShownSQL)))
 	}

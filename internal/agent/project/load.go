@@ -1,6 +1,7 @@
 package project
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -31,13 +32,40 @@ func (p *Project) load(path string) error {
 	return p.decode(config.DecodeText(file))
 }
 
+// syntaxTraps are what YAML refuses without saying why, and an editor may not show.
+var syntaxTraps = []struct {
+	line  *regexp.Regexp
+	cause string
+}{
+	{regexp.MustCompile(`^ *\t\s*[^\s#]`), "is indented with a tab; use spaces"},
+	{regexp.MustCompile(`^[^#]*\x{a0}`), "has a no-break space; use an ordinary one"},
+	{regexp.MustCompile("^```"), "is a Markdown code fence; remove it"},
+	{regexp.MustCompile(`(?i)^[^#]*:\s+git:\s`), "has a space after git:, where the branch must follow at once"},
+}
+
+// explain adds the likely cause to a syntax error in text.
+func explain(err error, text string) error {
+	for i, line := range strings.Split(text, "\n") {
+		for _, trap := range syntaxTraps {
+			if trap.line.MatchString(line) {
+				return fmt.Errorf("%w (line %d %s)", err, i+1, trap.cause)
+			}
+		}
+	}
+	return err
+}
+
 func (p *Project) decode(text io.Reader) error {
-	decoder := yaml.NewDecoder(text)
+	data, err := io.ReadAll(text)
+	if err != nil {
+		return err
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	var document, extra yaml.Node
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 		return nil
 	} else if err != nil {
-		return err
+		return explain(err, string(data))
 	}
 	if err := decoder.Decode(&extra); !errors.Is(err, io.EOF) && (err != nil || !isNull(extra.Content[0])) {
 		return errors.New(`it has more than one YAML document; remove the "---" between them`)
@@ -99,6 +127,8 @@ func (p *Project) add(node *yaml.Node) error {
 	switch {
 	case strings.Contains(r.Name, "*"):
 		return fmt.Errorf("line %d: %q is a pattern; name the folder, which covers everything under it", node.Line, name)
+	case strings.IndexAny(r.Name, "“”‘’„«") == 0:
+		return fmt.Errorf("line %d: %q is in typographic quotes, which would be part of the name; use plain ones", node.Line, name)
 	case isBranch && (branch == "" || branch[0] == ' '):
 		return fmt.Errorf("line %d: %q needs a branch straight after the colon, as in git:main", node.Line, name)
 	case isBranch && database != nil:

@@ -87,7 +87,11 @@ func TestMistakeInTheProjectFileIsNamed(t *testing.T) {
 		"resources:\n- name: a\n  database:":                                       "name of the variable",
 		"remote: a\n---\nremote: b":                                                "more than one YAML document",
 		"- a":                                                                      "key: value",
-		"resources:\n\t- a":                                                        "line 2",
+		"resources:\n\t- a":                                                        "line 2 is indented with a tab",
+		"version: 1\nremote:\u00a0a\nnamespace: b":                                 "line 2 has a no-break space",
+		"```yaml\nremote: a\n```":                                                  "line 1 is a Markdown code fence",
+		"resources:\n- name: git: main":                                            "line 2 has a space after git:",
+		"resources:\n- name: “git:main”":                                           "typographic quotes",
 	} {
 		_, err := open(t, text)
 		if !errors.Is(err, api.ErrInvalid) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/leasefence/leasefence/api"
 )
@@ -36,10 +37,14 @@ func (r *record) refuse(resources Resources) error {
 		for _, l := range slices.Delete(slices.Clone(r.Lost), i, i+1) {
 			others = others.with(l.Resources...)
 		}
-		if len(others) > 0 {
-			return api.Fenced(refusal, "You also lost "+Quote(others.Names())+", whose state you must read too.")
+		var facts []string
+		if lost := r.Lost[i].Resources; len(lost) > 1 {
+			facts = append(facts, "That lease was on "+Quote(lost.Names())+".")
 		}
-		return api.Fenced(refusal)
+		if len(others) > 0 {
+			facts = append(facts, "You also lost "+Quote(others.Names())+", whose state you must read too.")
+		}
+		return api.Fenced(refusal, facts...)
 	}
 	for _, changed := range r.Changed {
 		if slices.ContainsFunc(resources, func(r api.Resource) bool { return r.Key == changed.Key }) {
@@ -59,6 +64,14 @@ func refusalOf(err error) (api.Refusal, bool) {
 		return e.Refusal, true
 	}
 	return api.Refusal{}, false
+}
+
+// addFact adds a sentence to what a FENCED says was found.
+func addFact(err error, fact string) {
+	if e, ok := errors.AsType[*api.Error](err); ok {
+		detail := e.Detail + " " + fact
+		e.Detail, e.Message = detail, strings.Replace(e.Message, e.Detail, detail, 1)
+	}
 }
 
 // learn takes the answer to a call about a lease, and returns it. If it is

@@ -100,6 +100,7 @@ func (a *Agent) write(ctx context.Context, l Lease, req WriteRequest) error {
 		return a.learn(l, err)
 	}
 	if req.Site.Pinned && a.abandon(ctx, l) {
+		addFact(err, "Your lease on "+Quote(l.Resources.Names())+" is now released.")
 		err = errors.Join(err, a.update(func(rec *record) { rec.drop(l.ID) }))
 	}
 	return err

@@ -119,6 +119,19 @@ func (r Resource) Ancestors() []string {
 // String returns the name to show.
 func (r Resource) String() string { return r.Name }
 
+// ParseHolder normalises a holder's name: Unicode NFC, outer spaces trimmed. Its
+// case counts. It may be empty, but must be one line within MaxHolderBytes.
+func ParseHolder(raw string) (string, error) {
+	name := norm.NFC.String(strings.TrimSpace(raw))
+	switch {
+	case len(name) > MaxHolderBytes:
+		return "", fmt.Errorf("it is %d bytes long; the limit is %d", len(name), MaxHolderBytes)
+	case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
+		return "", errors.New("it contains a control character, or is not valid UTF-8")
+	}
+	return name, nil
+}
+
 var namespacePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*$`)
 
 const maxNamespaceBytes = 64

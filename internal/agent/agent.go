@@ -16,8 +16,6 @@ import (
 	"os/user"
 	"path/filepath"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/api/client"
@@ -67,8 +65,8 @@ func Open(opts Options) (*Agent, error) {
 	if holder == "" {
 		holder = defaultHolder(p)
 	}
-	if len(holder) > api.MaxHolderBytes || !utf8.ValidString(holder) || strings.ContainsFunc(holder, unicode.IsControl) {
-		return nil, api.Invalidf("holder", "%.80q is not one line of text of up to %d bytes", holder, api.MaxHolderBytes)
+	if holder, err = api.ParseHolder(holder); err != nil {
+		return nil, api.Invalidf("holder", "%v", err)
 	}
 	base, err := stateDir(opts.StateDir, p.Getenv)
 	if err != nil {

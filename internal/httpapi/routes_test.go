@@ -121,6 +121,16 @@ func TestRacingClientsGetOneGrantEachRound(t *testing.T) {
 	})
 }
 
+func TestAHolderIsTheSameHoweverItsAccentIsTyped(t *testing.T) {
+	onBothStores(t, func(_ *testing.T, r rig) {
+		const composed, decomposed = "Zo\u00e9", "Zoe\u0301"
+		r.acquire("db", decomposed)
+		for _, name := range []string{composed, decomposed} {
+			r.get("/v1/leases?holder="+url.QueryEscape(name)).want(200, `"holder":"`+composed+`"`)
+		}
+	})
+}
+
 func TestAnIdempotencyKeyRepeatsTheGrant(t *testing.T) {
 	r := start(t)
 	keyed := r.with("Idempotency-Key", "k1")

@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/lease"
@@ -154,12 +152,9 @@ func within(field string, ms int64, low, high time.Duration) error {
 }
 
 func holder(raw string) (string, error) {
-	name := strings.TrimSpace(raw)
-	switch {
-	case len(name) > api.MaxHolderBytes:
-		return "", api.Invalidf("holder", "it is %d bytes long; the limit is %d", len(name), api.MaxHolderBytes)
-	case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
-		return "", api.Invalidf("holder", "it contains a control character, or is not valid UTF-8")
+	name, err := api.ParseHolder(raw)
+	if err != nil {
+		return "", api.Invalidf("holder", "%v", err)
 	}
 	return name, noSecret("holder", name)
 }

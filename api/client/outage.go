@@ -1,7 +1,9 @@
 package client
 
 import (
+	"crypto/x509"
 	"errors"
+	"fmt"
 	"net"
 	"net/url"
 
@@ -17,6 +19,9 @@ type outage struct {
 func unreachable(server *url.URL, cause error) error {
 	if wrapped, ok := errors.AsType[*url.Error](cause); ok {
 		cause = wrapped.Err
+	}
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](cause); ok {
+		cause = fmt.Errorf("%w; name the authority's certificate with LEASEFENCE_CA_FILE", cause)
 	}
 	return &outage{
 		problem: api.Errorf(api.CodeUnavailable, "cannot reach the Leasefence service at %s: %v. This says nothing about who holds what", server.Redacted(), cause),

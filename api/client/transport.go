@@ -169,7 +169,11 @@ func (c *Client) send(ctx context.Context, server *url.URL, req call, body any) 
 func refusal(server *url.URL, resp *http.Response) error {
 	var problem api.Error
 	if err := json.NewDecoder(resp.Body).Decode(&problem); err != nil || problem.Code == "" {
-		return unreachable(server, fmt.Errorf("it answered %s, and not as Leasefence does", resp.Status))
+		hint := ""
+		if server.Scheme == "http" && resp.StatusCode == http.StatusBadRequest {
+			hint = "; if it serves TLS, its URL starts with https"
+		}
+		return unreachable(server, fmt.Errorf("it answered %s, and not as Leasefence does%s", resp.Status, hint))
 	}
 	if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); err == nil {
 		problem.RetryAfter = time.Duration(seconds) * time.Second

@@ -123,10 +123,11 @@ func TestTheCommandsWorkOverTLSWithAKey(t *testing.T) {
 	}{
 		{[]string{"LEASEFENCE_CA_FILE=" + cert, "LEASEFENCE_API_KEY=" + string(secret)}, 0, "No leases"},
 		{[]string{"LEASEFENCE_CA_FILE=" + cert}, exitFailure, "UNAUTHORIZED"},
-		{[]string{"LEASEFENCE_API_KEY=" + string(secret)}, exitUnavailable, "certificate"},
+		{[]string{"LEASEFENCE_API_KEY=" + string(secret)}, exitUnavailable, "certificate with LEASEFENCE_CA_FILE"},
+		{[]string{"LEASEFENCE_URL=" + strings.Replace(url, "https", "http", 1)}, exitUnavailable, "its URL starts with https"},
 	} {
-		cmd := exec.CommandContext(t.Context(), "leasefence", "leases", "--url", url, "--state-dir", t.TempDir())
-		cmd.Env, cmd.Dir = append(os.Environ(), c.env...), t.TempDir()
+		cmd := exec.CommandContext(t.Context(), "leasefence", "leases", "--state-dir", t.TempDir())
+		cmd.Env, cmd.Dir = append(append(os.Environ(), "LEASEFENCE_URL="+url), c.env...), t.TempDir()
 		if output, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != c.exit || !strings.Contains(string(output), c.want) {
 			t.Errorf("%s: %s, want exit %d and %s", cmd.ProcessState, output, c.exit, c.want)
 		}

@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"crypto/tls"
-	"fmt"
 	"log/slog"
 	"net"
 	"sync"
@@ -47,7 +46,7 @@ func tlsConfig(cfg config.Server, log *slog.Logger) (*tls.Config, error) {
 	}
 	pair, err := tls.LoadX509KeyPair(cfg.TLSCertFile, cfg.TLSKeyFile)
 	if err != nil {
-		return nil, fmt.Errorf("tls.cert_file and tls.key_file: %w", err)
+		return nil, api.Invalidf("tls.cert_file", "it and tls.key_file are not a usable pair: %v", err)
 	}
 	var mu sync.Mutex
 	current, readAt := &pair, time.Now()

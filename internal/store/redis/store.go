@@ -14,6 +14,7 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
+	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/lease"
 	"github.com/leasefence/leasefence/internal/store"
 )
@@ -50,7 +51,7 @@ type Store struct {
 func Open(ctx context.Context, cfg Config, opts store.Options) (*Store, error) {
 	client, err := newClient(cfg)
 	if err != nil {
-		return nil, err
+		return nil, api.Invalidf("redis", "%v", err)
 	}
 	s := &Store{cfg: cfg, opts: opts, client: client, stopped: make(chan struct{})}
 	if v := s.inspect(ctx); v.unfit {

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -81,11 +82,16 @@ func (s *Store) run() {
 	defer close(s.stopped)
 	group := make([]*job, 0, maxGroup)
 	for {
+		busy := len(group) > 2
 		select {
 		case j := <-s.queue:
 			group = append(group[:0], j)
 		case <-s.closing:
 			return
+		}
+		if busy {
+			// The requests that are ready to run get to share this fsync.
+			runtime.Gosched()
 		}
 		for len(group) < maxGroup && len(s.queue) > 0 {
 			group = append(group, <-s.queue)

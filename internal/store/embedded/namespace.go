@@ -46,16 +46,14 @@ func loadNamespaces(d *disk) map[string]*namespace {
 	namespaces := map[string]*namespace{}
 	d.scan([]byte{headerTag}, []byte{headerTag + 1}, false, func(key, value []byte) bool {
 		ns := newNamespace(d, string(key[1:]))
-		c := record.Reader(value)
-		c.Header(&ns.header)
-		must(c.Err())
+		ns.header = *decode(value, (*record.Coder).Header)
 		ns.header.Waiting = 0
 		namespaces[ns.name] = ns
 		return true
 	})
 	for _, ns := range namespaces {
 		d.scan(ns.numberKey(nil, heldTag, 0), ns.numberKey(nil, heldTag+1, 0), false, func(_, value []byte) bool {
-			l := decodeLease(value)
+			l := decode(value, (*record.Coder).Lease)
 			ns.held[l.Token] = l
 			l.HeldEntries(ns.Add)
 			return true
@@ -64,11 +62,12 @@ func loadNamespaces(d *disk) map[string]*namespace {
 	return namespaces
 }
 
-func decodeLease(value []byte) *lease.Lease {
-	l, c := new(lease.Lease), record.Reader(value)
-	c.Lease(l)
+// decode reads a stored record by its list of fields.
+func decode[T any](value []byte, fields func(*record.Coder, *T)) *T {
+	decoded, c := new(T), record.Reader(value)
+	fields(&c, decoded)
 	must(c.Err())
-	return l
+	return decoded
 }
 
 func (ns *namespace) noteChange() {

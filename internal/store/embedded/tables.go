@@ -26,7 +26,7 @@ func (ns *namespace) Lease(token api.Token) *lease.Lease {
 	if !ok {
 		d.key = ns.numberKey(d.key[:0], endedTag, int64(token))
 		d.get(d.key, func(value []byte) {
-			l = decodeLease(value)
+			l = decode(value, (*record.Coder).Lease)
 			ns.cacheLease(l, len(value))
 		})
 	}
@@ -157,7 +157,7 @@ func (ns *namespace) DeleteEvent(id int64) {
 func (ns *namespace) Events(r lease.Range) (events []*lease.Event) {
 	low, high := ns.numberKey(nil, eventTag, max(r.After.N, ns.trimmed)+1), ns.numberKey(nil, eventTag, r.Before.N)
 	ns.disk.scan(low, high, r.Reverse, func(_, value []byte) bool {
-		events = append(events, decodeEvent(value))
+		events = append(events, decode(value, (*record.Coder).Event))
 		return len(events) < r.Limit
 	})
 	return events
@@ -169,16 +169,9 @@ func (ns *namespace) EventsByID(ids []int64) (events []*lease.Event) {
 	for i, id := range slices.Sorted(slices.Values(ids)) {
 		keys[i] = ns.numberKey(nil, eventTag, id)
 	}
-	ns.disk.getSorted(keys, func(value []byte) { events = append(events, decodeEvent(value)) })
+	ns.disk.getSorted(keys, func(value []byte) { events = append(events, decode(value, (*record.Coder).Event)) })
 	if !slices.IsSorted(ids) {
 		slices.Reverse(events)
 	}
 	return events
-}
-
-func decodeEvent(value []byte) *lease.Event {
-	e, c := new(lease.Event), record.Reader(value)
-	c.Event(e)
-	must(c.Err())
-	return e
 }

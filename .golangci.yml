@@ -43,64 +43,63 @@ linters:
     depguard:
       rules:
         api:
-          files: ["**/api/**", "!$test"]
+          files: ["**/api/*.go", "!$test"]
           deny:
-            - pkg: github.com/leasefence/leasefence/internal
-              desc: api is public and shared by both halves
-        rule-book:
-          files: ["**/internal/lease/**", "!$test"]
+            - {pkg: github.com/leasefence/leasefence/internal, desc: api is public and shared by both halves}
+        client:
+          files: ["**/api/client/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/leasefence/leasefence/internal/holder$]
+          deny:
+            - {pkg: github.com/leasefence/leasefence/internal, desc: the client takes only the holder's rule book from internal}
+        rule-books:
+          files: ["**/internal/service/lease/**", "**/internal/holder/*.go", "!$test"]
           list-mode: strict
-          allow: [cmp$, fmt$, iter$, slices$, strconv$, strings$, time$, github.com/leasefence/leasefence/api$]
-        stores:
-          files: ["**/internal/store/**", "!$test"]
-          deny:
-            - {pkg: github.com/leasefence/leasefence/internal/service, desc: the service imports the stores}
-            - {pkg: github.com/leasefence/leasefence/internal/httpapi, desc: HTTP imports the service}
-        service:
+          allow: [cmp$, encoding/json$, errors$, fmt$, iter$, maps$, slices$, strconv$, strings$, time$, github.com/leasefence/leasefence/api$]
+        service-half:
           files: ["**/internal/service/**", "!$test"]
           deny:
-            - {pkg: github.com/leasefence/leasefence/internal/httpapi, desc: HTTP imports the service}
-            - {pkg: github.com/leasefence/leasefence/internal/store/embedded, desc: the service knows only the store interface}
-            - {pkg: github.com/leasefence/leasefence/internal/store/redis, desc: the service knows only the store interface}
-        service-half:
-          files: ["**/internal/store/**", "**/internal/service/**", "**/internal/httpapi/**", "**/internal/server/**", "**/internal/auth/**", "!$test"]
-          deny:
             - {pkg: github.com/leasefence/leasefence/internal/agent, desc: the two halves share only api}
-            - {pkg: github.com/leasefence/leasefence/internal/guard, desc: the two halves share only api}
-            - {pkg: github.com/leasefence/leasefence/internal/harness, desc: the two halves share only api}
+            - {pkg: github.com/leasefence/leasefence/internal/holder, desc: the two halves share only api}
             - {pkg: github.com/leasefence/leasefence/internal/cli, desc: only main imports the commands}
+        stores:
+          files: ["**/internal/service/store/**", "!$test"]
+          deny:
+            - {pkg: github.com/leasefence/leasefence/internal/service$, desc: the service imports the stores}
+            - {pkg: github.com/leasefence/leasefence/internal/service/httpapi, desc: HTTP imports the service}
+        service:
+          files: ["**/internal/service/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/leasefence/leasefence/internal/service/httpapi, desc: HTTP imports the service}
+            - {pkg: github.com/leasefence/leasefence/internal/service/store/embedded, desc: the service knows only the store interface}
+            - {pkg: github.com/leasefence/leasefence/internal/service/store/redis, desc: the service knows only the store interface}
         agent-half:
-          files: ["**/internal/guard/**", "**/internal/agent/**", "**/internal/harness/**", "!$test"]
-          deny:
-            - {pkg: github.com/leasefence/leasefence/internal/lease, desc: the two halves share only api}
-            - {pkg: github.com/leasefence/leasefence/internal/store, desc: the two halves share only api}
-            - {pkg: github.com/leasefence/leasefence/internal/service, desc: the two halves share only api}
-            - {pkg: github.com/leasefence/leasefence/internal/server, desc: the two halves share only api}
-            - {pkg: github.com/leasefence/leasefence/internal/httpapi, desc: the two halves share only api}
-            - {pkg: github.com/leasefence/leasefence/internal/auth, desc: the two halves share only api}
-            - {pkg: github.com/leasefence/leasefence/internal/cli, desc: only main imports the commands}
-        guards:
-          files: ["**/internal/guard/**", "!$test"]
-          deny:
-            - {pkg: github.com/leasefence/leasefence/internal/agent, desc: the agent imports the guards}
-            - {pkg: github.com/leasefence/leasefence/internal/harness, desc: harness fronts import the agent}
-            - {pkg: github.com/leasefence/leasefence/api/client, desc: a guard's check holds without the service}
-        agent:
           files: ["**/internal/agent/**", "!$test"]
           deny:
-            - {pkg: github.com/leasefence/leasefence/internal/harness, desc: harness fronts import the agent}
-        viper:
-          files: ["$all", "!**/internal/config/**"]
+            - {pkg: github.com/leasefence/leasefence/internal/service, desc: the two halves share only api}
+            - {pkg: github.com/leasefence/leasefence/internal/cli, desc: only main imports the commands}
+        guards:
+          files: ["**/internal/agent/guard/**", "!$test"]
           deny:
-            - {pkg: github.com/spf13/viper, desc: internal/config is the only user of viper}
+            - {pkg: github.com/leasefence/leasefence/internal/agent$, desc: the driver calls the guards}
+            - {pkg: github.com/leasefence/leasefence/internal/agent/harness, desc: harness fronts import the driver}
+            - {pkg: github.com/leasefence/leasefence/api/client, desc: a guard's check holds without the service}
+        driver:
+          files: ["**/internal/agent/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/leasefence/leasefence/internal/agent/harness, desc: harness fronts import the driver}
+        viper:
+          files: ["$all", "!**/internal/cli/config/**"]
+          deny:
+            - {pkg: github.com/spf13/viper, desc: internal/cli/config is the only user of viper}
         test-kit:
-          files: ["$all", "!$test", "!**/internal/testkit/**", "!**/internal/store/storetest/**"]
+          files: ["$all", "!$test", "!**/internal/testkit/**", "!**/internal/service/store/storetest/**"]
           deny:
             - {pkg: github.com/leasefence/leasefence/internal/testkit, desc: only tests start test programs}
   exclusions:
     rules:
       - linters: [forbidigo]
-        path-except: ^internal/lease/
+        path-except: ^internal/(service/lease|holder)/
 
 formatters:
   enable: [gofmt]

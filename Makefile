@@ -1,5 +1,5 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
-LDFLAGS := -s -w -X github.com/leasefence/leasefence/internal/version.release=$(VERSION)
+LDFLAGS := -s -w -X github.com/leasefence/leasefence/internal/cli/version.release=$(VERSION)
 BIN := bin/leasefence
 DATA := .data/embedded
 
@@ -29,7 +29,7 @@ lint:
 
 # The long run of the fault suite.
 faults:
-	LEASEFENCE_TEST_FAULT_SECONDS=$${LEASEFENCE_TEST_FAULT_SECONDS:-30} go test -count=1 -timeout 2h -v ./internal/faulttest
+	LEASEFENCE_TEST_FAULT_SECONDS=$${LEASEFENCE_TEST_FAULT_SECONDS:-30} go test -count=1 -timeout 2h -v ./internal/e2e/faults
 
 FUZZTIME ?= 3m
 fuzz:

@@ -7,7 +7,7 @@ RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH VERSION=devel
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -o /leasefence \
-    -ldflags "-s -w -X github.com/leasefence/leasefence/internal/version.release=$VERSION" ./cmd/leasefence
+    -ldflags "-s -w -X github.com/leasefence/leasefence/internal/cli/version.release=$VERSION" ./cmd/leasefence
 
 # Alpine brings wget for the health check, and an editor for a keys file in a volume.
 FROM alpine:3.22

@@ -12,8 +12,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/leasefence/leasefence/internal/agent/harness/prompt"
 	"github.com/leasefence/leasefence/internal/cli"
-	"github.com/leasefence/leasefence/internal/harness/prompt"
 	"github.com/leasefence/leasefence/internal/testkit"
 	"github.com/leasefence/leasefence/internal/testkit/testdb"
 	"github.com/leasefence/leasefence/internal/testkit/testteam"

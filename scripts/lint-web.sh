@@ -11,6 +11,6 @@ for program in tsc biome; do
 	fi
 done
 
-cd internal/httpapi/web
+cd internal/service/httpapi/web
 "$tools/tsc" --checkJs --strict --project .
 "$tools/biome" check --error-on-warnings

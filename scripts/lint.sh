@@ -13,7 +13,7 @@ git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
 # Lua is checked as Redis gets it, since a script's files share their locals.
 lua=$(mktemp -d)
 trap 'rm -rf "$lua"' EXIT
-LEASEFENCE_TEST_LUA_DIR=$lua go test -count=1 -run '^TestEveryScriptCompiles$' ./internal/store/redis
+LEASEFENCE_TEST_LUA_DIR=$lua go test -count=1 -run '^TestEveryScriptCompiles$' ./internal/service/store/redis
 luacheck --config .luacheckrc --quiet "$lua"/*.lua
 
 for script in scripts/lint-*.sh; do

@@ -16,9 +16,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent/guard"
+	"github.com/leasefence/leasefence/internal/agent/guard/file"
 	"github.com/leasefence/leasefence/internal/agent/project"
-	"github.com/leasefence/leasefence/internal/guard"
-	"github.com/leasefence/leasefence/internal/guard/file"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent/guard/git"
 	"github.com/leasefence/leasefence/internal/agent/project"
-	"github.com/leasefence/leasefence/internal/guard/git"
 )
 
 const gitKind = "git"

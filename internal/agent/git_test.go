@@ -11,7 +11,7 @@ import (
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/api/client"
 	"github.com/leasefence/leasefence/internal/agent"
-	"github.com/leasefence/leasefence/internal/guard/git"
+	"github.com/leasefence/leasefence/internal/agent/guard/git"
 	"github.com/leasefence/leasefence/internal/testkit"
 	"github.com/leasefence/leasefence/internal/testkit/testgit"
 	"github.com/leasefence/leasefence/internal/testkit/testserver"

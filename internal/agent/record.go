@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/leasefence/leasefence/api"
-	"github.com/leasefence/leasefence/internal/guard/disk"
+	"github.com/leasefence/leasefence/internal/agent/guard/disk"
 )
 
 const (

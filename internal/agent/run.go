@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/leasefence/leasefence/api"
-	"github.com/leasefence/leasefence/internal/guard/disk"
+	"github.com/leasefence/leasefence/internal/agent/guard/disk"
 )
 
 // run is a command at work under the holder's leases. It holds a lock file for

@@ -10,9 +10,9 @@ import (
 	"slices"
 
 	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent/guard"
+	"github.com/leasefence/leasefence/internal/agent/guard/disk"
 	"github.com/leasefence/leasefence/internal/agent/project"
-	"github.com/leasefence/leasefence/internal/guard"
-	"github.com/leasefence/leasefence/internal/guard/disk"
 )
 
 // Site is a guard, and the name under which a holder keeps what it read there.

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent/guard"
+	"github.com/leasefence/leasefence/internal/agent/guard/sql"
 	"github.com/leasefence/leasefence/internal/agent/project"
-	"github.com/leasefence/leasefence/internal/guard"
-	"github.com/leasefence/leasefence/internal/guard/sql"
 )
 
 const databaseKind = "database"

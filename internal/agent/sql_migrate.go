@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/leasefence/leasefence/api"
-	"github.com/leasefence/leasefence/internal/guard"
-	"github.com/leasefence/leasefence/internal/guard/sql"
-	"github.com/leasefence/leasefence/internal/guard/sql/migration"
+	"github.com/leasefence/leasefence/internal/agent/guard"
+	"github.com/leasefence/leasefence/internal/agent/guard/sql"
+	"github.com/leasefence/leasefence/internal/agent/guard/sql/migration"
 )
 
 // MigrateAction is one of the writes that Migrate makes.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/leasefence/leasefence/api"
-	"github.com/leasefence/leasefence/internal/guard"
+	"github.com/leasefence/leasefence/internal/agent/guard"
 )
 
 // historyEvents is how far back a read of state looks for earlier holders.

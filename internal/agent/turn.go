@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/leasefence/leasefence/api"
-	"github.com/leasefence/leasefence/internal/guard/disk"
+	"github.com/leasefence/leasefence/internal/agent/guard/disk"
 )
 
 // errBusy marks a turn that another command of this holder did not give up.

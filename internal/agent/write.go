@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/leasefence/leasefence/api"
-	"github.com/leasefence/leasefence/internal/guard"
+	"github.com/leasefence/leasefence/internal/agent/guard"
 )
 
 // WriteRequest is one guarded write.

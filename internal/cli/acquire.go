@@ -9,7 +9,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
-	"github.com/leasefence/leasefence/internal/config"
+	"github.com/leasefence/leasefence/internal/text"
 )
 
 func init() {
@@ -65,7 +65,7 @@ func sealCommand() *cobra.Command {
 		GroupID: groupAgent,
 	}, func(cmd *cobra.Command, a *agent.Agent, _ []string) error {
 		var grant api.Grant
-		if err := json.NewDecoder(config.DecodeText(io.LimitReader(cmd.InOrStdin(), maxGrantBytes))).Decode(&grant); err != nil {
+		if err := json.NewDecoder(text.Reader(io.LimitReader(cmd.InOrStdin(), maxGrantBytes))).Decode(&grant); err != nil {
 			return api.Invalidf("stdin", "it is not the JSON reply of POST /v1/acquire: %v", err)
 		}
 		got, err := a.Adopt(cmd.Context(), grant)

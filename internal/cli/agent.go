@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leasefence/leasefence/internal/agent"
-	"github.com/leasefence/leasefence/internal/config"
+	"github.com/leasefence/leasefence/internal/cli/config"
 )
 
 // agentOptions reads the settings of a command that has the client flags.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/api/client"
-	"github.com/leasefence/leasefence/internal/config"
+	"github.com/leasefence/leasefence/internal/cli/config"
 )
 
 // clientConfig turns the user's settings into those of the Go client.

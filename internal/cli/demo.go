@@ -16,9 +16,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leasefence/leasefence/api"
-	"github.com/leasefence/leasefence/internal/config"
-	"github.com/leasefence/leasefence/internal/demo"
-	"github.com/leasefence/leasefence/internal/server"
+	"github.com/leasefence/leasefence/internal/cli/demo"
+	"github.com/leasefence/leasefence/internal/service/server"
 )
 
 func init() { register("", demoCommand) }
@@ -69,7 +68,7 @@ func runDemo(ctx context.Context, cmd *cobra.Command, opts demoOptions) (err err
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 
 	var clock demo.Clock
-	cfg := config.DefaultServer()
+	cfg := server.DefaultConfig()
 	cfg.Listen, cfg.Data, cfg.ClockFloor, cfg.StopTimeout = opts.listen, filepath.Join(dir, "store"), false, time.Second
 	service, err := server.Start(ctx, cfg, slog.New(slog.DiscardHandler), clock.Now)
 	if err != nil {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/leasefence/leasefence/internal/config"
-	"github.com/leasefence/leasefence/internal/doctor"
+	"github.com/leasefence/leasefence/internal/cli/config"
+	"github.com/leasefence/leasefence/internal/cli/doctor"
 )
 
 func init() { register("", doctorCommand) }

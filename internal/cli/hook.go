@@ -9,8 +9,8 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
-	"github.com/leasefence/leasefence/internal/config"
-	"github.com/leasefence/leasefence/internal/harness/hooks"
+	"github.com/leasefence/leasefence/internal/agent/harness/hooks"
+	"github.com/leasefence/leasefence/internal/cli/config"
 )
 
 func init() { register("", hookCommand) }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
-	"github.com/leasefence/leasefence/internal/guard/sql"
+	"github.com/leasefence/leasefence/internal/agent/guard/sql"
 )
 
 func init() {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
-	"github.com/leasefence/leasefence/internal/duration"
+	"github.com/leasefence/leasefence/internal/service/duration"
 )
 
 // showLine keeps one line of a terminal up to date with who is ahead of a

@@ -3,8 +3,9 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/leasefence/leasefence/internal/config"
-	"github.com/leasefence/leasefence/internal/harness/mcp"
+	"github.com/leasefence/leasefence/internal/agent/harness/mcp"
+	"github.com/leasefence/leasefence/internal/cli/config"
+	"github.com/leasefence/leasefence/internal/cli/version"
 )
 
 func init() { register("", mcpCommand) }
@@ -21,7 +22,7 @@ func mcpCommand() *cobra.Command {
 				return err
 			}
 			options.Dir = dir
-			return mcp.Serve(cmd.Context(), options)
+			return mcp.Serve(cmd.Context(), version.String(), options)
 		},
 	}
 	config.AddClientFlags(cmd.Flags())

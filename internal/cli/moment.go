@@ -6,7 +6,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/api/client"
-	"github.com/leasefence/leasefence/internal/timeline"
+	"github.com/leasefence/leasefence/internal/service/timeline"
 )
 
 const momentExamples = "15m or 2d ago, 14:26, 2026-01-31, or 2026-01-31T14:26:00Z"

@@ -17,7 +17,7 @@ import (
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/child"
-	"github.com/leasefence/leasefence/internal/config"
+	"github.com/leasefence/leasefence/internal/cli/config"
 )
 
 // The exit codes that a shell gives for a command that did not start.

@@ -10,9 +10,9 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
-	"github.com/leasefence/leasefence/internal/config"
-	"github.com/leasefence/leasefence/internal/harness/prompt"
-	"github.com/leasefence/leasefence/internal/harness/scrub"
+	"github.com/leasefence/leasefence/internal/agent/harness/prompt"
+	"github.com/leasefence/leasefence/internal/agent/harness/scrub"
+	"github.com/leasefence/leasefence/internal/text"
 )
 
 const maxSummaryBytes = 4 << 20
@@ -25,7 +25,7 @@ func scrubCommand() *cobra.Command {
 		Short:   "Remove claims to hold a lease from the summary on stdin, and append the live status",
 		GroupID: groupHarness,
 	}, func(cmd *cobra.Command, a *agent.Agent, _ []string) error {
-		summary, err := io.ReadAll(io.LimitReader(config.DecodeText(cmd.InOrStdin()), maxSummaryBytes+1))
+		summary, err := io.ReadAll(io.LimitReader(text.Reader(cmd.InOrStdin()), maxSummaryBytes+1))
 		switch {
 		case err != nil:
 			return fmt.Errorf("reading the summary: %w", err)

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/leasefence/leasefence/internal/config"
-	"github.com/leasefence/leasefence/internal/server"
+	"github.com/leasefence/leasefence/internal/cli/config"
+	"github.com/leasefence/leasefence/internal/service/server"
 )
 
 func init() { register("", serveCommand) }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
-	"github.com/leasefence/leasefence/internal/duration"
+	"github.com/leasefence/leasefence/internal/service/duration"
 )
 
 func init() { register("", statsCommand) }

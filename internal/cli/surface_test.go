@@ -21,7 +21,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/leasefence/leasefence/api"
-	"github.com/leasefence/leasefence/internal/config"
+	"github.com/leasefence/leasefence/internal/cli/config"
 	"github.com/leasefence/leasefence/internal/testkit"
 	"github.com/leasefence/leasefence/internal/testkit/testserver"
 )

@@ -13,7 +13,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
-	"github.com/leasefence/leasefence/internal/timeline"
+	"github.com/leasefence/leasefence/internal/service/timeline"
 )
 
 func init() { register("", timelineCommand) }

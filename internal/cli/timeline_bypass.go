@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent/guard/git"
 	"github.com/leasefence/leasefence/internal/agent/project"
-	"github.com/leasefence/leasefence/internal/guard/git"
-	"github.com/leasefence/leasefence/internal/timeline"
+	"github.com/leasefence/leasefence/internal/service/timeline"
 )
 
 const (

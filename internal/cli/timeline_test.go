@@ -17,9 +17,9 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/service/timeline"
 	"github.com/leasefence/leasefence/internal/testkit"
 	"github.com/leasefence/leasefence/internal/testkit/testserver"
-	"github.com/leasefence/leasefence/internal/timeline"
 )
 
 func init() {

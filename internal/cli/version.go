@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/leasefence/leasefence/internal/version"
+	"github.com/leasefence/leasefence/internal/cli/version"
 )
 
 func init() { register("", versionCommand) }

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/leasefence/leasefence/api"
-	"github.com/leasefence/leasefence/internal/lease"
-	"github.com/leasefence/leasefence/internal/store"
+	"github.com/leasefence/leasefence/internal/service/lease"
+	"github.com/leasefence/leasefence/internal/service/store"
 )
 
 // askEvery is how often a waiter asks again. That keeps its place, well within

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/leasefence/leasefence/api"
-	"github.com/leasefence/leasefence/internal/lease"
+	"github.com/leasefence/leasefence/internal/service/lease"
 )
 
 // followPause gathers a busy namespace's events into fewer reads for a stream.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/leasefence/leasefence/api"
-	"github.com/leasefence/leasefence/internal/lease"
+	"github.com/leasefence/leasefence/internal/service/lease"
 )
 
 // Renew extends a lease, and resumes it if it lapsed and nobody came.

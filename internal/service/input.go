@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/leasefence/leasefence/api"
-	"github.com/leasefence/leasefence/internal/lease"
+	"github.com/leasefence/leasefence/internal/service/lease"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/leasefence/leasefence/api"
-	"github.com/leasefence/leasefence/internal/lease"
+	"github.com/leasefence/leasefence/internal/service/lease"
 )
 
 // storePage bounds one read, so that a long listing holds up no other request.

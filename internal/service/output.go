@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/leasefence/leasefence/api"
-	"github.com/leasefence/leasefence/internal/lease"
-	"github.com/leasefence/leasefence/internal/store"
+	"github.com/leasefence/leasefence/internal/service/lease"
+	"github.com/leasefence/leasefence/internal/service/store"
 )
 
 func at(ms int64) time.Time {

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/leasefence/leasefence/api"
-	"github.com/leasefence/leasefence/internal/lease"
-	"github.com/leasefence/leasefence/internal/metrics"
-	"github.com/leasefence/leasefence/internal/store"
+	"github.com/leasefence/leasefence/internal/service/lease"
+	"github.com/leasefence/leasefence/internal/service/metrics"
+	"github.com/leasefence/leasefence/internal/service/store"
 )
 
 // storeTimeout is how long a caller waits for the store before UNAVAILABLE.

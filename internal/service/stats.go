@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/leasefence/leasefence/api"
-	"github.com/leasefence/leasefence/internal/lease"
-	"github.com/leasefence/leasefence/internal/stats"
+	"github.com/leasefence/leasefence/internal/service/lease"
+	"github.com/leasefence/leasefence/internal/service/stats"
 )
 
 // What one request for statistics may read. Each resource of an event or a

@@ -15,7 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/leasefence/leasefence/api"
-	"github.com/leasefence/leasefence/internal/config"
+	"github.com/leasefence/leasefence/internal/text"
 )
 
 // formatVersion is the project file's, and what a file that names none has.
@@ -29,7 +29,7 @@ func (p *Project) load(path string) error {
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	return p.decode(config.DecodeText(file))
+	return p.decode(text.Reader(file))
 }
 
 // syntaxTraps are what YAML refuses without saying why, and an editor may not show.

@@ -1,5 +1,5 @@
 // Package project finds a project's root, reads its project file, and turns
-// paths and branches into resource names. It imports only api and config from
+// paths and branches into resource names. It imports only api and text from
 // this module, and starts no process.
 package project
 

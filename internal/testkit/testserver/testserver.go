@@ -12,8 +12,7 @@ import (
 	"time"
 
 	"github.com/leasefence/leasefence/api/client"
-	"github.com/leasefence/leasefence/internal/config"
-	"github.com/leasefence/leasefence/internal/server"
+	"github.com/leasefence/leasefence/internal/service/server"
 )
 
 // Server is a service on loopback. It stops when the test ends.
@@ -21,7 +20,7 @@ type Server struct {
 	URL string
 
 	tb     testing.TB
-	cfg    config.Server
+	cfg    server.Config
 	offset atomic.Int64
 	log    logBuffer
 	stop   func()
@@ -29,9 +28,9 @@ type Server struct {
 
 // Start serves the embedded store in a temp folder, with the default settings
 // as changed by each of adjust.
-func Start(tb testing.TB, adjust ...func(*config.Server)) *Server {
+func Start(tb testing.TB, adjust ...func(*server.Config)) *Server {
 	tb.Helper()
-	s := &Server{tb: tb, cfg: config.DefaultServer()}
+	s := &Server{tb: tb, cfg: server.DefaultConfig()}
 	s.cfg.Listen, s.cfg.StopTimeout = "127.0.0.1:0", time.Second
 	for _, change := range adjust {
 		change(&s.cfg)

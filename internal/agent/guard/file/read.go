@@ -1,0 +1,200 @@
+package file
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent/guard"
+)
+
+// Bounds that keep a reading quick and short.
+const (
+	maxFiles      = 5000
+	maxHashed     = 1 << 20
+	maxListed     = 10
+	maxFactListed = 200
+)
+
+// listedKey is in every Version, to tell an empty folder from one never read.
+const listedKey = "."
+
+// Facts is a reading for programs.
+type Facts struct {
+	// Path is the resource as it is spelled on disk, and empty if it is not there.
+	Path  string `json:"path"`
+	Files int    `json:"files"`
+	// Changes are since the holder last looked, and are bounded.
+	Changes []Change `json:"changes"`
+	// Truncated is true if there are more files or changes than were taken in.
+	Truncated bool `json:"truncated"`
+}
+
+// Change is one file that was added, changed or removed.
+type Change struct {
+	Path   string `json:"path"`
+	Change string `json:"change"`
+}
+
+// Read lists the files under the resource, and says which differ from since.
+func (g Guard) Read(ctx context.Context, since guard.Version) (guard.Reading, error) {
+	tree, err := os.OpenRoot(g.Root)
+	if err != nil {
+		return guard.Reading{}, err
+	}
+	defer func() { _ = tree.Close() }()
+	facts := Facts{Path: onDisk(tree, g.Resource), Changes: []Change{}}
+	now := guard.Version{listedKey: ""}
+	if facts.Path != "" {
+		if facts.Truncated, err = list(ctx, tree, facts.Path, now); err != nil {
+			return guard.Reading{}, err
+		}
+	}
+	facts.Files = len(now) - 1
+	var lines []string
+	if len(since) == 0 {
+		lines = firstLook(facts, now)
+	} else {
+		facts.Changes = compare(since, now, facts.Truncated)
+		lines = laterLook(facts)
+	}
+	if facts.Truncated {
+		lines = append(lines, fmt.Sprintf("only the first %d files were looked at", maxFiles))
+	}
+	if len(facts.Changes) > maxFactListed {
+		facts.Changes, facts.Truncated = facts.Changes[:maxFactListed], true
+	}
+	return guard.Reading{Version: now, Lines: lines, Facts: facts}, nil
+}
+
+// onDisk finds a resource's path, whose case or accents may be spelled another
+// way than its name. It returns "" if there is none.
+func onDisk(tree *os.Root, r api.Resource) string {
+	found := "."
+	for segment := range strings.SplitSeq(r.Name, "/") {
+		if _, err := tree.Lstat(path.Join(found, segment)); err != nil {
+			entries, _ := fs.ReadDir(tree.FS(), found)
+			i := slices.IndexFunc(entries, func(e fs.DirEntry) bool { return keyOf(e.Name()) == keyOf(segment) })
+			if i < 0 {
+				return ""
+			}
+			segment = entries[i].Name()
+		}
+		found = path.Join(found, segment)
+	}
+	return found
+}
+
+func keyOf(name string) string {
+	if r, err := api.ParseResource(name); err == nil {
+		return r.Key
+	}
+	return name
+}
+
+// list adds a stamp for each file at or under top, and follows no link.
+func list(ctx context.Context, tree *os.Root, top string, stamps guard.Version) (truncated bool, err error) {
+	if info, err := tree.Lstat(top); err == nil && !info.IsDir() {
+		stamps[top] = stamp(tree, top, info)
+		return false, nil
+	}
+	err = fs.WalkDir(tree.FS(), top, func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
+			return nil
+		case err != nil && name == top:
+			return err
+		case err != nil:
+			stamps[strings.ToValidUTF8(name, "?")] = "unreadable"
+		case entry.IsDir() && name != top && (entry.Name() == ".git" || entry.Name() == Folder):
+			return fs.SkipDir
+		case entry.IsDir(), isDraft(entry.Name()):
+		case len(stamps) > maxFiles:
+			truncated = true
+			return fs.SkipAll
+		default:
+			if info, err := tree.Lstat(name); err == nil {
+				stamps[strings.ToValidUTF8(name, "?")] = stamp(tree, name, info)
+			}
+		}
+		return ctx.Err()
+	})
+	return truncated, err
+}
+
+// stamp changes when the file does. It informs the reader, and guards no write.
+func stamp(tree *os.Root, name string, info fs.FileInfo) string {
+	const digits = 16
+	if info.Mode().IsRegular() && info.Size() <= maxHashed {
+		if content, found, err := copyFrom(io.Discard, tree, name); err == nil && found != nil {
+			return content.SHA256[:digits]
+		}
+	}
+	return fmt.Sprintf("%d@%d", info.Size(), info.ModTime().UnixNano())
+}
+
+func compare(since, now guard.Version, truncated bool) []Change {
+	changes := []Change{}
+	for name, stamp := range now {
+		if old, known := since[name]; !known {
+			changes = append(changes, Change{name, "added"})
+		} else if old != stamp {
+			changes = append(changes, Change{name, "changed"})
+		}
+	}
+	for name := range since {
+		if _, kept := now[name]; !kept && !truncated {
+			changes = append(changes, Change{name, "removed"})
+		}
+	}
+	slices.SortFunc(changes, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
+	return changes
+}
+
+func firstLook(facts Facts, now guard.Version) []string {
+	if _, isFile := now[facts.Path]; isFile {
+		return []string{"the file exists"}
+	} else if facts.Path == "" {
+		return []string{"no file or folder has this name"}
+	}
+	delete(now, listedKey)
+	names := slices.Sorted(maps.Keys(now))
+	now[listedKey] = ""
+	// Numbered files, such as migrations, have their newest last.
+	lines := []string{fmt.Sprintf("files in the folder: %d", len(names))}
+	if len(names) > maxListed {
+		lines[0] += fmt.Sprintf("; the last %d by name:", maxListed)
+		names = names[len(names)-maxListed:]
+	}
+	for _, name := range names {
+		lines = append(lines, fmt.Sprintf("%q", name))
+	}
+	return lines
+}
+
+func laterLook(facts Facts) []string {
+	switch {
+	case len(facts.Changes) > 0:
+	case facts.Path == "":
+		return []string{"no file or folder has this name"}
+	default:
+		return []string{"no file has changed since you last looked"}
+	}
+	var lines []string
+	for _, change := range facts.Changes[:min(len(facts.Changes), maxListed)] {
+		lines = append(lines, fmt.Sprintf("%s since you last looked: %q", change.Change, change.Path))
+	}
+	if more := len(facts.Changes) - maxListed; more > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more", more))
+	}
+	return lines
+}

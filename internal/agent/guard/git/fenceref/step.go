@@ -1,0 +1,192 @@
+package fenceref
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent/guard"
+	"github.com/leasefence/leasefence/internal/agent/guard/git/gitcmd"
+)
+
+const formatVersion = 1
+
+// Kind says what a step did.
+type Kind string
+
+// The kinds of step.
+const (
+	// Seal raises the token.
+	Seal Kind = "seal"
+	// Push moves the branch in the same atomic push.
+	Push Kind = "push"
+	// Intent comes before a push of the branch alone, which may not follow.
+	Intent Kind = "intent"
+	// Void takes the place of a push whose reply was lost, so that it cannot land.
+	Void Kind = "void"
+	// Found follows a push that found the branch already at its new SHA.
+	Found Kind = "found"
+)
+
+// Step is one commit on a fence ref: an empty tree, and this as its message.
+type Step struct {
+	// ID and Parent are the commit's own. Parent is empty on the first step.
+	ID     string `json:"-"`
+	Parent string `json:"-"`
+
+	Version   int       `json:"version"`
+	Kind      Kind      `json:"kind"`
+	Namespace string    `json:"namespace"`
+	Holder    string    `json:"holder"`
+	Token     api.Token `json:"token"`
+	At        time.Time `json:"at"`
+
+	// Ref is the branch, and Old and New its SHA before and after the step. An
+	// absent branch has an empty SHA.
+	Ref string `json:"ref"`
+	Old string `json:"old"`
+	New string `json:"new"`
+
+	// Digest is that of the lease's secret. Anyone can copy it, so a step shows
+	// that its writer has the secret by a Proof that hashes to its parent's
+	// Challenge. A proof is public only once it has been spent.
+	Digest    string `json:"digest"`
+	Nonce     string `json:"nonce"`
+	Challenge string `json:"challenge"`
+	Proof     string `json:"proof,omitzero"`
+}
+
+// Move is a branch's SHA before and after a step.
+type Move struct{ Ref, Old, New string }
+
+// Next returns the step that follows parent, of which it needs ID and Nonce.
+func Next(parent Step, fence guard.Fence, kind Kind, move Move) Step {
+	step := Step{
+		Parent: parent.ID, Version: formatVersion, Kind: kind,
+		Namespace: fence.Namespace, Holder: fence.Holder, Token: fence.Token, At: time.Now().UTC().Truncate(time.Millisecond),
+		Ref: move.Ref, Old: move.Old, New: move.New,
+		Digest: fence.Digest(), Nonce: rand.Text(),
+	}
+	step.Challenge = hash(proof(fence, step.Nonce))
+	if kind != Seal {
+		step.Proof = proof(fence, parent.Nonce)
+	}
+	return step
+}
+
+func proof(fence guard.Fence, nonce string) string {
+	mac := hmac.New(sha256.New, []byte(fence.Secret))
+	mac.Write([]byte(nonce))
+	return hex.EncodeToString(mac.Sum(nil))
+}
+
+func hash(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:])
+}
+
+// Under reports whether the step was made under that lease.
+func (s Step) Under(fence guard.Fence) bool {
+	return s.Token == fence.Token && s.Digest == fence.Digest()
+}
+
+// Follows returns why s may not come after tip, which is the zero Step for a
+// fence that does not exist yet.
+func (s Step) Follows(tip Step) error {
+	switch {
+	case s.Parent != tip.ID:
+		return errors.New("it is not a child of the fence's last commit")
+	case tip.ID != "" && s.Namespace != tip.Namespace:
+		return fmt.Errorf("the fence belongs to namespace %q", tip.Namespace)
+	case s.Kind == Seal && s.Token <= tip.Token:
+		return fmt.Errorf("a seal must raise the token above %d", tip.Token)
+	case s.Kind == Seal:
+		return nil
+	case s.Token != tip.Token:
+		return fmt.Errorf("token %d is not the one that was sealed", s.Token)
+	case s.Digest != tip.Digest || hash(s.Proof) != tip.Challenge:
+		return errors.New("it does not prove that its writer has the lease's secret")
+	}
+	return nil
+}
+
+// Write stores the step as a commit on the empty tree, and sets its ID. The
+// identity is fixed, so that a checkout with none, or one that signs, can fence.
+func (s *Step) Write(ctx context.Context, git gitcmd.Git, emptyTree string) error {
+	body, err := json.Marshal(s)
+	if err != nil {
+		return err
+	}
+	var commit strings.Builder
+	fmt.Fprintf(&commit, "tree %s\n", emptyTree)
+	if s.Parent != "" {
+		fmt.Fprintf(&commit, "parent %s\n", s.Parent)
+	}
+	for _, role := range []string{"author", "committer"} {
+		fmt.Fprintf(&commit, "%s Leasefence <fence@leasefence.invalid> %d +0000\n", role, s.At.Unix())
+	}
+	fmt.Fprintf(&commit, "\nleasefence: %s, token %d\n\n%s\n", s.Kind, s.Token, body)
+	s.ID, err = git.Feed(ctx, commit.String(), "hash-object", "-w", "-t", "commit", "--stdin")
+	return err
+}
+
+// ErrFormat marks a commit on a fence ref that this release cannot read.
+var ErrFormat = errors.New("unreadable fence")
+
+// Load reads one step.
+func Load(ctx context.Context, git gitcmd.Git, id string) (Step, error) {
+	steps, err := Walk(ctx, git, id, 1)
+	if err != nil {
+		return Step{}, err
+	}
+	return steps[0], nil
+}
+
+// Walk reads up to limit steps, and at least one, from tip back, newest first.
+func Walk(ctx context.Context, git gitcmd.Git, tip string, limit int) ([]Step, error) {
+	output, err := git.Run(ctx, "rev-list", "--first-parent", "--encoding=UTF-8", "--format=%P%n%b%x00",
+		fmt.Sprintf("--max-count=%d", limit), tip, "--")
+	if err != nil {
+		return nil, err
+	}
+	var steps []Step
+	for record := range strings.SplitSeq(strings.TrimSuffix(output, "\x00"), "\x00\n") {
+		header, rest, _ := strings.Cut(record, "\n")
+		parent, body, _ := strings.Cut(rest, "\n")
+		step, err := parse(body)
+		if err != nil {
+			return nil, fmt.Errorf("%w: commit %.12s %w", ErrFormat, strings.TrimPrefix(header, "commit "), err)
+		}
+		step.ID, step.Parent = strings.TrimPrefix(header, "commit "), parent
+		steps = append(steps, step)
+	}
+	return steps, nil
+}
+
+func parse(body string) (Step, error) {
+	var step Step
+	err := json.Unmarshal([]byte(body), &step)
+	switch {
+	case step.Version > formatVersion:
+		return Step{}, fmt.Errorf("has format %d, and this leasefence reads up to %d: upgrade it", step.Version, formatVersion)
+	case err != nil, step.Version < 1, step.Token == 0, !IsSHA(step.Old), !IsSHA(step.New):
+		return Step{}, errors.New("was not written by leasefence")
+	}
+	return step, nil
+}
+
+// IsSHA reports whether text is an object id or empty, and so is safe as an
+// argument of git's.
+func IsSHA(text string) bool {
+	const sha1Digits, sha256Digits = 40, 64
+	_, err := hex.DecodeString(text)
+	return err == nil && (text == "" || len(text) == sha1Digits || len(text) == sha256Digits)
+}

@@ -1,0 +1,188 @@
+// Package git fences pushes to a branch. The fence is a ref on the remote that
+// moves in the same atomic push as the branch, so any host that takes custom
+// refs refuses a stale token with no hook of ours. It imports api, guard and
+// its own subpackages.
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent/guard/git/fenceref"
+	"github.com/leasefence/leasefence/internal/agent/guard/git/gitcmd"
+)
+
+// listTimeout keeps a silent host from hanging a command. Transfers have no
+// limit of their own, since their size is the user's.
+const listTimeout = 2 * time.Minute
+
+// ErrNoRemote matches the INVALID for a folder that is in no repository, or
+// whose repository lacks the remote.
+var ErrNoRemote = errors.New("no git remote")
+
+type noRemoteError struct{ invalid *api.Error }
+
+func (e noRemoteError) Error() string   { return e.invalid.Error() }
+func (e noRemoteError) Unwrap() []error { return []error{e.invalid, ErrNoRemote} }
+
+// Remote is one remote of one checkout. It serves one command, and is not safe
+// for concurrent use.
+type Remote struct {
+	name string
+	git  gitcmd.Git
+
+	// The rest is looked up on first use.
+	commonDir string
+	fetchURL  string
+	pushURL   string
+}
+
+// Open returns the named remote of the checkout in dir. It runs nothing.
+func Open(dir, name string) (*Remote, error) {
+	if !validRefPart(name) || strings.HasPrefix(name, "-") || strings.Contains(name, "=") {
+		return nil, api.Invalidf("remote", "%q is not the name of a git remote", gitcmd.Redact(name, name))
+	}
+	// A mirror remote would refuse to push named refs.
+	return &Remote{name: name, git: gitcmd.Git{Dir: dir, Options: []string{"-c", "remote." + name + ".mirror=false"}}}, nil
+}
+
+// Name returns the remote's name in the checkout.
+func (r *Remote) Name() string { return r.name }
+
+// revParse runs git rev-parse, and learns the repository's folder from the same
+// process. It returns the lines that args print.
+func (r *Remote) revParse(ctx context.Context, args ...string) ([]string, error) {
+	output, err := r.git.Run(ctx, append([]string{"rev-parse", "--git-common-dir"}, args...)...)
+	if output == "" {
+		return nil, r.noRepository(err)
+	}
+	lines := strings.Split(output, "\n")
+	if r.commonDir = lines[0]; !filepath.IsAbs(r.commonDir) {
+		r.commonDir = filepath.Join(r.git.Dir, r.commonDir)
+	}
+	return lines[1:], err
+}
+
+func (r *Remote) noRepository(err error) error {
+	if failure, ok := errors.AsType[*gitcmd.Error](err); ok && strings.Contains(failure.Said, "not a git repository") {
+		return noRemoteError{api.Errorf(api.CodeInvalid, "%s is not in a git repository, and a branch is leased from a checkout of it", r.git.Dir)}
+	}
+	return err
+}
+
+// locate finds the repository's folder and the remote's URLs.
+func (r *Remote) locate(ctx context.Context) error {
+	if r.pushURL != "" {
+		return nil
+	}
+	if r.commonDir == "" {
+		if _, err := r.revParse(ctx); err != nil {
+			return err
+		}
+	}
+	pushURLs, err := r.git.Run(ctx, "remote", "get-url", "--push", "--all", r.name)
+	switch {
+	case gitcmd.ExitedWith(err, 2):
+		return noRemoteError{api.Invalidf("remote", "this checkout has no remote %q: add it with `git remote add`, or set `remote` in the project file", r.name)}
+	case err != nil:
+		return err
+	case strings.Contains(pushURLs, "\n"):
+		return api.Invalidf("remote", "%q pushes to several URLs, which no one atomic push can cover: set `remote` in the project file to a remote with one", r.name)
+	}
+	if r.fetchURL, err = r.git.Run(ctx, "remote", "get-url", r.name); err != nil {
+		return err
+	}
+	r.pushURL = pushURLs
+	return nil
+}
+
+// source names the repository that pushes go to, for a command that reads.
+func (r *Remote) source() string {
+	if r.pushURL != r.fetchURL {
+		return r.pushURL
+	}
+	return r.name
+}
+
+// list returns the remote's branches and fence refs, by their exact names.
+func (r *Remote) list(ctx context.Context) (map[string]string, error) {
+	if err := r.locate(ctx); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, listTimeout, fmt.Errorf("no answer in %v", listTimeout))
+	defer cancel()
+	output, err := r.git.Run(ctx, "ls-remote", "--refs", "--", r.source(), fenceref.Heads+"*", fenceref.Prefix+"*")
+	if err != nil {
+		return nil, r.failure("read", err)
+	}
+	return gitcmd.Refs(output), nil
+}
+
+// fetch brings in commits and changes no ref: moving a remote-tracking branch
+// would disarm a person's own --force-with-lease.
+func (r *Remote) fetch(ctx context.Context, flags []string, shas ...string) error {
+	args := []string{"fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc"}
+	args = append(append(args, flags...), "--", r.source())
+	if _, err := r.git.Run(ctx, append(args, shas...)...); err != nil {
+		return r.failure("fetch from", err)
+	}
+	return nil
+}
+
+func (r *Remote) has(ctx context.Context, sha string) bool {
+	_, err := r.git.Run(ctx, "cat-file", "-e", sha)
+	return err == nil
+}
+
+// obtain makes sure that a commit of the remote's is in the checkout.
+func (r *Remote) obtain(ctx context.Context, sha string) error {
+	if sha == "" || r.has(ctx, sha) {
+		return nil
+	}
+	return r.fetch(ctx, nil, sha)
+}
+
+// contains reports whether ancestor is reachable from sha.
+func (r *Remote) contains(ctx context.Context, sha, ancestor string) (bool, error) {
+	if sha == "" || ancestor == "" || sha == ancestor {
+		return sha == ancestor || ancestor == "", nil
+	}
+	_, err := r.git.Run(ctx, "merge-base", "--is-ancestor", ancestor, sha)
+	if gitcmd.ExitedWith(err, 1) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Sealed returns the guard of every branch that has a fence on the remote,
+// whether or not the branch still exists.
+func (r *Remote) Sealed(ctx context.Context) ([]*Branch, error) {
+	refs, err := r.list(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var branches []*Branch
+	for _, ref := range slices.Sorted(maps.Keys(refs)) {
+		if !strings.HasPrefix(ref, fenceref.Prefix) {
+			continue
+		}
+		tip, err := r.step(ctx, ref, refs[ref])
+		if err != nil {
+			return nil, err
+		}
+		branch, err := r.Branch(branchName(tip.Ref))
+		if err != nil {
+			return nil, fmt.Errorf("%s on the remote %q: %w", ref, r.name, err)
+		}
+		branch.listed = tip
+		branches = append(branches, branch)
+	}
+	return branches, nil
+}

@@ -1,0 +1,137 @@
+package sql
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent/guard/sql/migration"
+)
+
+// Bypass is a recorded change that carried no token.
+type Bypass struct {
+	// Table is where it is recorded.
+	Table   string `json:"table"`
+	Version string `json:"version"`
+	// At is zero if the table keeps no time. A time with no zone is read as UTC.
+	At time.Time `json:"at,omitzero"`
+}
+
+func (b Bypass) String() string {
+	return fmt.Sprintf("version %.100q is in %s with no token", b.Version, api.Printable(b.Table))
+}
+
+// Bypasses returns the changes that went around the guard, as far as the
+// database has them: our records with no token, and other tools' versions that
+// the triggers did not see and no baseline adopted. Bare DDL leaves no trace.
+func (g *Guard) Bypasses(ctx context.Context) ([]Bypass, error) {
+	found, err := g.contents(ctx)
+	var bypasses []Bypass
+	for _, r := range found.history {
+		if r.Token == 0 {
+			bypasses = append(bypasses, Bypass{Table: g.ownTable(), Version: r.key(), At: r.AppliedAt})
+		}
+	}
+	for _, v := range found.tools {
+		n, unnumbered := migration.ParseVersion(v.Version)
+		if r, ok := found.history.find(n); v.Token == 0 && (unnumbered != nil || !ok || r.State != StateAdopted) {
+			bypasses = append(bypasses, Bypass{Table: v.Table, Version: v.Version, At: v.AppliedAt})
+		}
+	}
+	return bypasses, err
+}
+
+func (g *Guard) ownTable() string {
+	if g.Dialect() == migration.Postgres {
+		return "leasefence.schema_migrations"
+	}
+	return "leasefence_schema_migrations"
+}
+
+// Guarantee is how a database holds the fence for `leasefence migrate`.
+type Guarantee string
+
+// The guarantees.
+const (
+	// GuaranteeTransaction commits the check, the DDL and the record together.
+	GuaranteeTransaction Guarantee = "transactional_fence"
+	// GuaranteeNamedLock holds a lock across them, but a failure is not undone.
+	GuaranteeNamedLock Guarantee = "named_lock"
+)
+
+// Diagnosis is what a database really guarantees.
+type Diagnosis struct {
+	Database  string            `json:"database"`
+	Dialect   migration.Dialect `json:"dialect"`
+	Guarantee Guarantee         `json:"guarantee"`
+	// Triggers is true if every trigger that fences other clients is there and enabled.
+	Triggers bool   `json:"triggers"`
+	Fence    Sealed `json:"fence,omitzero"`
+	// Summary says the above in a sentence or two.
+	Summary string `json:"summary"`
+	// Problems are faults, as opposed to the limits of this kind of database.
+	Problems []string `json:"problems,omitzero"`
+	// Strengthen is the command that would give more, if there is one.
+	Strengthen string `json:"strengthen,omitzero"`
+}
+
+// Diagnose looks at the database, and creates nothing.
+func (g *Guard) Diagnose(ctx context.Context) (Diagnosis, error) {
+	d := Diagnosis{Database: g.Address(), Dialect: g.Dialect(), Guarantee: GuaranteeTransaction}
+	found, err := g.contents(ctx)
+	if err != nil {
+		return d, err
+	}
+	d.Fence = found.sealed
+	for _, r := range found.history {
+		if r.halfway() {
+			d.Problems = append(d.Problems, fmt.Sprintf("%s is %s. %s", r, r.State, repairAdvice(r.Version)))
+		}
+	}
+	const together = "`leasefence migrate` commits the fence check, the DDL and the record together. "
+	switch d.Dialect {
+	case migration.MySQL:
+		d.Guarantee = GuaranteeNamedLock
+		d.Summary = "`leasefence migrate` holds a named lock across the fence check and the DDL, but a migration can fail halfway. Other clients are not fenced."
+	case migration.SQLite:
+		d.Summary = together + "Other clients are not fenced, and a stopped writer blocks the next seal."
+	case migration.Postgres:
+		err = g.inspect(ctx, func(ctx context.Context, s *session) error { return s.diagnoseTriggers(ctx, &d) })
+		d.Summary = together + "Triggers fence the DDL of every other client."
+		if !d.Triggers {
+			d.Summary = together + "Other clients are not fenced."
+			d.Strengthen = "leasefence install postgres --resource " + api.ShellQuote(g.cfg.Resource.Name)
+		}
+	}
+	return d, err
+}
+
+func (s *session) diagnoseTriggers(ctx context.Context, d *Diagnosis) error {
+	e, err := s.enforcement(ctx)
+	if err != nil || !e.installed {
+		return err
+	}
+	// A trigger that is not ENABLE ALWAYS is skipped under session_replication_role.
+	var gaps []string
+	if e.eventTriggers < len(eventTriggers) {
+		gaps = append(gaps, "an event trigger")
+	}
+	tables, err := s.toolTables(ctx, e)
+	if err != nil {
+		return err
+	}
+	fenced, err := collect(ctx, s, `SELECT format('%I.%I', n.nspname, c.relname) FROM pg_trigger t JOIN pg_class c ON c.oid = t.tgrelid
+		JOIN pg_namespace n ON n.oid = c.relnamespace WHERE t.tgname = 'leasefence_fence' AND t.tgenabled = 'A'`, nil, oneColumn[string])
+	for _, table := range tables {
+		if !slices.Contains(fenced, table) {
+			gaps = append(gaps, "the trigger on "+api.Printable(table))
+		}
+	}
+	if d.Triggers = gaps == nil; !d.Triggers {
+		d.Problems = append(d.Problems, "missing or disabled: "+strings.Join(gaps, ", "))
+	}
+	return err
+}

@@ -1,0 +1,57 @@
+package hooks_test
+
+import (
+	"testing"
+
+	"github.com/leasefence/leasefence/internal/agent/harness/hooks"
+)
+
+func TestOneAgentIsOneHolderOnEveryFront(t *testing.T) {
+	eachHarness(t, func(t *testing.T, w *world, h *hooks.Harness) {
+		named := w.session(h, "named")
+		named.vars = []string{"LEASEFENCE_HOLDER=agent-A"}
+		agents := []*session{w.session(h, "a"), w.session(h, "b"), named}
+		if h != hooks.Gemini {
+			for _, id := range []string{"first", "second"} {
+				sub := w.session(h, "a")
+				sub.subagent = id
+				agents = append(agents, sub)
+			}
+		}
+		seen := map[string]bool{}
+		for _, s := range agents {
+			s.passes(s.edit(plan, "x\n"))
+			holder := w.holders("docs")
+			if seen[holder] || (s == named) != (holder == "agent-A") {
+				t.Errorf("session %s/%s is the holder %q", s.id, s.subagent, holder)
+			}
+			seen[holder] = true
+			s.passes(s.sh("leasefence acquire by-shell && leasefence run by-run -- leasefence acquire in-run"))
+			s.passes(s.sh("sh -c 'leasefence acquire nested'"))
+			s.passes(s.mcp("acquire", object{"resources": []string{"by-mcp"}}))
+			for _, resource := range []string{"by-shell", "in-run", "nested", "by-mcp"} {
+				w.wantHolder(resource, holder)
+			}
+			if s.subagent == "" {
+				s.endTurn()
+				continue
+			}
+			agents[0].endTurn()
+			w.wantHolder("docs", holder)
+			s.send("SubagentStop", nil)
+		}
+	})
+}
+
+func TestACommandIsLeftAloneWhereItsShellKnowsTheHolder(t *testing.T) {
+	t.Parallel()
+	a := newWorld(t).session(hooks.Claude, "a")
+	call := object{"tool_name": "Bash", "tool_input": object{"command": "leasefence push"}}
+	if input := a.send("PreToolUse", call).input; input != nil {
+		t.Errorf("changed to %v", input)
+	}
+	a.vars = []string{"CODEX_THREAD_ID=the-session-that-started-this-one"}
+	if got := a.send("PreToolUse", call).input["command"]; got != "leasefence push --holder claude:a" {
+		t.Errorf("under another harness: %v", got)
+	}
+}

@@ -1,0 +1,129 @@
+package hooks
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent"
+	"github.com/leasefence/leasefence/internal/agent/harness/prompt"
+	"github.com/leasefence/leasefence/internal/agent/harness/scrub"
+)
+
+// asNews separates a refusal, which is for the model, from a failure.
+func asNews(err error) (string, error) {
+	switch {
+	case errors.Is(err, api.ErrFenced):
+		return err.Error(), nil
+	case errors.Is(err, api.ErrHeld):
+		return "Leasefence could not keep a lease for you. " + api.Printable(err.Error()), nil
+	}
+	return "", err
+}
+
+// heartbeat renews the holder's leases, and takes back those that are parked.
+func heartbeat(ctx context.Context, a *agent.Agent) (string, error) {
+	lost, err := asNews(a.Heartbeat(ctx))
+	if err != nil {
+		return "", err
+	}
+	came, err := asNews(a.Unpark(ctx))
+	return paragraphs(lost, came), err
+}
+
+func park(ctx context.Context, a *agent.Agent) error {
+	news, err := asNews(a.Park(ctx))
+	return errors.Join(err, keepNews(a, news))
+}
+
+// endTurn keeps what it has to say for the next turn, since an answer to the
+// model would make this one go on.
+func endTurn(ctx context.Context, a *agent.Agent) error {
+	released, err := a.ReleaseIdle(ctx, "")
+	lost, err := asNews(err)
+	return errors.Join(err, keepNews(a, paragraphs(lost, releasedText(released, "when your last turn ended"))))
+}
+
+func releasedText(released []api.Lease, when string) string {
+	var names []string
+	for _, l := range released {
+		names = append(names, l.Resources...)
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return "Leasefence released your lease on " + agent.Quote(names) + " " + when + "."
+}
+
+func (c *call) sessionStart(ctx context.Context) (answer, error) {
+	if c.source == "startup" || c.source == "clear" {
+		// An empty conversation has no stale belief to correct.
+		return answer{}, nil
+	}
+	c.ifBroken.Store(&fallback{answer: answer{context: unknownStatus}})
+	c.loadSettings()
+	a, err := c.open(c.dir)
+	if err != nil {
+		return answer{}, err
+	}
+	return answer{context: prompt.Status(ctx, a)}, nil
+}
+
+const unknownStatus = "Leasefence could not confirm your leases, so assume that you hold none, whatever a summary says."
+
+// beforeModel scrubs Gemini CLI's compaction summary. Every other message goes
+// back unchanged and in place, since edits are matched by position.
+func (c *call) beforeModel(ctx context.Context) (answer, error) {
+	at := slices.IndexFunc(c.messages, func(message gjson.Result) bool {
+		content := message.Get("content").Str
+		return message.Get("role").Str == "user" && strings.Contains(content, "<state_snapshot>")
+	})
+	if at < 0 {
+		return answer{}, nil
+	}
+	c.loadSettings()
+	summary := scrub.Claims(c.messages[at].Get("content").Str, c.options.Holder)
+	with := func(status string) (answer, error) {
+		messages := make([]json.RawMessage, len(c.messages))
+		for i, message := range c.messages {
+			messages[i] = []byte(message.Raw)
+		}
+		var err error
+		messages[at], err = sjson.SetBytes(messages[at], "content", summary.WithStatus(status))
+		return answer{messages: messages}, err
+	}
+	unconfirmed, err := with(unknownStatus)
+	if err != nil {
+		return answer{}, err
+	}
+	c.ifBroken.Store(&fallback{answer: unconfirmed})
+	a, err := c.open(c.dir)
+	if err != nil {
+		return answer{}, err
+	}
+	status, err := steadyStatus(a, prompt.Status(ctx, a))
+	if err != nil {
+		return answer{}, err
+	}
+	return with(status)
+}
+
+// steadyStatus repeats the last status while only its times would differ. The
+// summary opens every request, and any change to it voids the prompt cache.
+func steadyStatus(a *agent.Agent, status string) (string, error) {
+	times := regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z`)
+	err := updateNotes(a, func(n *notes) {
+		if times.ReplaceAllString(n.Status, "") != times.ReplaceAllString(status, "") {
+			n.Status = status
+		}
+		status = n.Status
+	})
+	return status, err
+}

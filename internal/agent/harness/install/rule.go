@@ -1,0 +1,39 @@
+package install
+
+import (
+	"strings"
+
+	"github.com/leasefence/leasefence/internal/agent/harness/prompt"
+)
+
+// rule's second heading is the one that Claude Code's summariser looks for.
+const rule = "## Leases and fences\n\n" + prompt.Rule + "\n\n## Compact Instructions\n\n" + prompt.Summariser + "\n"
+
+func rulePart(path, owner string) part {
+	return part{
+		what: "ownership rule", path: path,
+		add:    func(text string) (string, error) { return markdown.add(text, owner, rule) },
+		remove: func(text string) (string, error) { return markdown.remove(text, owner) },
+	}
+}
+
+// cursorRulePart is a file of its own, which Cursor reads only with a header.
+func cursorRulePart(path string) part {
+	const header = "---\ndescription: Leasefence's ownership rule\nalwaysApply: true\n---\n"
+	plain := rulePart(path, "cursor")
+	whole := plain
+	whole.add = func(text string) (string, error) {
+		if text == "" {
+			text = header
+		}
+		return plain.add(text)
+	}
+	whole.remove = func(text string) (string, error) {
+		rest, err := plain.remove(text)
+		if strings.ReplaceAll(rest, "\r\n", "\n") == header {
+			rest = ""
+		}
+		return rest, err
+	}
+	return whole
+}

@@ -1,0 +1,67 @@
+package doctor
+
+import (
+	"errors"
+	"os/exec"
+	"strings"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent"
+	"github.com/leasefence/leasefence/internal/agent/harness/install"
+	"github.com/leasefence/leasefence/internal/agent/project"
+)
+
+func describeProject(p *project.Project) Check {
+	const nothing = "so hooks protect nothing and no database is fenced"
+	switch {
+	case !p.HasFile:
+		return finding(Warn, "project", p.Root, "there is no %s, %s", project.FileName, nothing).with("leasefence init")
+	case len(p.Resources) == 0:
+		return finding(Warn, "project", p.Root, "%s lists no resources, %s", project.FileName, nothing)
+	}
+	return finding(OK, "project", p.Root, "%s is valid", project.FileName)
+}
+
+func examineHolder(a *agent.Agent) Check {
+	if _, err := a.Held(); err != nil {
+		return failed("holder", a.Holder, err)
+	}
+	if lost, ok := errors.AsType[*api.Error](a.Unread()); ok {
+		command := "leasefence state "
+		if strings.HasPrefix(lost.Resource, "-") {
+			command += "-- "
+		}
+		return finding(Warn, "holder", a.Holder, "it lost its lease on %q, and is refused until it reads the state", lost.Resource).
+			with(command + api.ShellQuote(lost.Resource))
+	}
+	return finding(OK, "holder", a.Holder, "no lost lease is waiting to be read")
+}
+
+// examineHarnesses also reports whether any harness's own edits are checked.
+func examineHarnesses(p *project.Project) (checks []Check, hooked bool) {
+	_, offPath := exec.LookPath("leasefence")
+	var names []string
+	for _, h := range install.Check(p) {
+		names = append(names, h.Harness)
+		if !h.Installed {
+			continue
+		}
+		check := finding(OK, "harness", h.Harness, "set up. Whether the product trusts it cannot be seen from here")
+		switch {
+		case len(h.Missing) > 0:
+			check = finding(Fail, "harness", h.Harness, "partly set up; it lacks %s", strings.Join(h.Missing, ", ")).with("leasefence install " + h.Harness)
+		case offPath != nil:
+			check = finding(Fail, "harness", h.Harness, "it starts `leasefence`, which is not on PATH")
+		case h.Harness == "cursor":
+			check.Detail = "set up, with tools but no hooks: its own edits are not checked"
+		default:
+			hooked = true
+		}
+		checks = append(checks, check)
+	}
+	if checks == nil {
+		checks = append(checks, finding(OK, "harness", "", "none is set up (%s), so an agent takes a lease only if it is told to", strings.Join(names, ", ")).
+			with(installHarness))
+	}
+	return checks, hooked
+}

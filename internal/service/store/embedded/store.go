@@ -1,0 +1,204 @@
+// Package embedded is the store that needs nothing installed: the rule book
+// over Pebble, in the service's own process.
+//
+// One goroutine applies every operation. It takes all that are queued, commits
+// their changes with one fsync, and only then answers them, so no answer rests
+// on anything that a crash could undo.
+package embedded
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/gofrs/flock"
+
+	"github.com/leasefence/leasefence/internal/service/lease"
+	"github.com/leasefence/leasefence/internal/service/store"
+)
+
+// maxGroup bounds the operations that share one commit.
+const maxGroup = 256
+
+var errClosed = errors.New("the store is closed")
+
+// Store is a store.Store in a local folder.
+type Store struct {
+	dir  string
+	opts store.Options
+	lock *flock.Flock
+	fs   *patientFS
+	db   *pebble.DB
+
+	queue   chan *job
+	closing chan struct{}
+	stopped chan struct{}
+	close   sync.Once
+	// failure is set once memory may differ from the disk. Only a restart mends that.
+	failure atomic.Pointer[error]
+
+	// disk and namespaces belong to the committing goroutine, which takes mu
+	// only to add a namespace.
+	disk       *disk
+	mu         sync.Mutex
+	namespaces map[string]*namespace
+}
+
+type job struct {
+	ctx    context.Context
+	req    store.Request
+	result lease.Result
+	err    error
+	done   chan struct{}
+}
+
+// Do implements store.Store.
+func (s *Store) Do(ctx context.Context, req store.Request) (lease.Result, error) {
+	if err := s.Ready(ctx); err != nil {
+		return lease.Result{}, err
+	}
+	j := &job{ctx: ctx, req: req, done: make(chan struct{})}
+	for queue := s.queue; ; queue = nil {
+		select {
+		case queue <- j:
+		case <-j.done:
+			return j.result, j.err
+		case <-s.stopped:
+			return lease.Result{}, errClosed
+		case <-ctx.Done():
+			return lease.Result{}, errors.Join(s.Ready(ctx), fmt.Errorf("the disk did not answer in time: %w", ctx.Err()))
+		}
+	}
+}
+
+func (s *Store) run() {
+	defer close(s.stopped)
+	group := make([]*job, 0, maxGroup)
+	for {
+		busy := len(group) > 2
+		select {
+		case j := <-s.queue:
+			group = append(group[:0], j)
+		case <-s.closing:
+			return
+		}
+		if busy {
+			// The requests that are ready to run get to share this fsync.
+			runtime.Gosched()
+		}
+		for len(group) < maxGroup && len(s.queue) > 0 {
+			group = append(group, <-s.queue)
+		}
+		err := s.commit(group)
+		for _, j := range group {
+			if err != nil {
+				j.result, j.err = lease.Result{}, err
+			}
+			close(j.done)
+		}
+		clear(group)
+	}
+}
+
+// commit applies a group of operations and makes them durable together.
+func (s *Store) commit(group []*job) error {
+	if failure := s.failure.Load(); failure != nil {
+		return *failure
+	}
+	err := catch(func() {
+		for _, j := range group {
+			if j.err = j.ctx.Err(); j.err == nil {
+				j.result, j.err = s.apply(j.req)
+			}
+		}
+		s.disk.sync()
+	})
+	if err != nil {
+		err = fmt.Errorf("the embedded store failed, and needs a restart: %w", err)
+		s.opts.Log.Error("refusing all requests", "error", err)
+		s.failure.Store(&err)
+	}
+	return err
+}
+
+func (s *Store) apply(req store.Request) (lease.Result, error) {
+	ns := s.namespaces[req.Namespace]
+	if ns == nil {
+		ns = newNamespace(s.disk, req.Namespace)
+		if req.Creates() {
+			if len(s.namespaces) >= s.opts.MaxNamespaces {
+				return lease.Result{}, store.ErrTooManyNamespaces
+			}
+			s.mu.Lock()
+			s.namespaces[req.Namespace] = ns
+			s.mu.Unlock()
+		}
+	}
+	switch req.Op.(type) {
+	case *lease.List, *lease.State, *lease.Events, *lease.Revoke, *lease.Sweep:
+		// These scan the disk, where they must find the group's earlier changes.
+		s.disk.stage()
+	}
+	env := lease.Env{Micros: s.opts.Now().UnixMicro(), Policy: s.opts.Policy, Server: req.Server, Key: req.Key}
+	result := lease.Apply(ns, env, req.Op)
+	ns.noteHeader()
+	return result, nil
+}
+
+// Namespaces implements store.Store.
+func (s *Store) Namespaces(context.Context) ([]string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Sorted(maps.Keys(s.namespaces)), nil
+}
+
+// Wakes implements store.Store. No other server shares this store.
+func (s *Store) Wakes(context.Context, string) <-chan string { return nil }
+
+// Ready implements store.Store.
+func (s *Store) Ready(context.Context) error {
+	if failure := s.failure.Load(); failure != nil {
+		return *failure
+	}
+	select {
+	case <-s.closing:
+		return errClosed
+	default:
+		return s.fs.err()
+	}
+}
+
+// Describe implements store.Store.
+func (s *Store) Describe() store.Description { return store.Description{Kind: "embedded"} }
+
+// Close implements store.Store. All that was answered is on the disk already.
+func (s *Store) Close() error {
+	err := errClosed
+	s.close.Do(func() {
+		close(s.closing)
+		// Pebble cannot close while one of its writes waits for room or has failed.
+		for stopped := false; !stopped; {
+			if err = s.fs.err(); err != nil {
+				return
+			}
+			select {
+			case <-s.stopped:
+				stopped = true
+			case <-time.After(retryEvery):
+			}
+		}
+		if failure := s.failure.Load(); failure != nil {
+			err = *failure
+			return
+		}
+		err = errors.Join(s.db.Close(), s.lock.Unlock())
+	})
+	return err
+}

@@ -1,0 +1,54 @@
+package record
+
+import "github.com/leasefence/leasefence/internal/service/lease"
+
+// Header codes a namespace's header.
+func (c *Coder) Header(h *lease.Header) {
+	c.Token(&h.Counter, &h.First, &h.Dropped, &h.Lost)
+	c.Int(&h.BrokeAt, &h.LastEvent, &h.LastTicket, &h.Held, &h.Waiting, &h.Events)
+}
+
+// Lease codes a lease.
+func (c *Coder) Lease(l *lease.Lease) {
+	c.Token(&l.Token)
+	c.String((*string)(&l.State), &l.Secret, &l.Holder, &l.Purpose)
+	c.Resources(&l.Resources)
+	c.Int(&l.TTL, &l.GrantedAt, &l.RenewedAt, &l.ExpiresAt, &l.MaxGap, &l.EndedAt, &l.EndEvent)
+	c.String(&l.Idempotency, &l.Fingerprint, &l.Note)
+	c.Bool(&l.Confirmed)
+	for i := range sized(c, &l.Previous) {
+		c.Token(&l.Previous[i])
+	}
+	for i := range sized(c, &l.Writes) {
+		c.Len(3)
+		c.Int(&l.Writes[i].At)
+		c.String(&l.Writes[i].Resource, &l.Writes[i].Detail)
+	}
+}
+
+// Ask codes what an acquire asks for.
+func (c *Coder) Ask(a *lease.Ask) {
+	c.String(&a.Secret, &a.Holder, &a.Purpose)
+	c.Resources(&a.Resources)
+	c.Int(&a.TTL)
+	c.Bool(&a.Conditional)
+	c.Token(&a.IfLastToken)
+	c.String(&a.Idempotency, &a.Fingerprint)
+}
+
+// Waiter codes a waiter.
+func (c *Coder) Waiter(w *lease.Waiter) {
+	c.Int(&w.Ticket, &w.Since, &w.AliveUntil)
+	c.String(&w.Server, &w.Key)
+	c.Ask(&w.Ask)
+}
+
+// Event codes an event.
+func (c *Coder) Event(e *lease.Event) {
+	c.Int(&e.ID, &e.At)
+	c.String((*string)(&e.Type))
+	c.Resources(&e.Resources)
+	c.Token(&e.Token)
+	c.String(&e.Holder, &e.Detail, (*string)(&e.Reason), &e.Key)
+	c.Int(&e.Waited, &e.TTL, &e.GrantedAt, &e.RenewedAt, &e.MaxGap)
+}

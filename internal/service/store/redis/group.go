@@ -1,0 +1,105 @@
+package redis
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/leasefence/leasefence/internal/service/lease"
+	"github.com/leasefence/leasefence/internal/service/store"
+)
+
+// call is a request on its way to Redis. done is closed once it has its result or its error.
+type call struct {
+	ctx    context.Context
+	req    store.Request
+	result lease.Result
+	err    error
+	done   chan struct{}
+}
+
+// linger is how long an unhurried call waits for company.
+const linger = 5 * time.Millisecond
+
+// attempt applies a request at most once. Its caller sends the group if it can,
+// which spares a lone request two changes of goroutine.
+func (s *Store) attempt(ctx context.Context, ns *namespace, req store.Request) (lease.Result, error) {
+	c := &call{ctx: ctx, req: req, done: make(chan struct{})}
+	ns.line.join(c)
+	if req.Unhurried {
+		select {
+		case <-c.done:
+			return c.result, c.err
+		case <-time.After(linger):
+		}
+	}
+	if group := ns.line.hurry(); len(group) > 0 {
+		if group = s.answer(ctx, ns, group); len(group) > 0 {
+			go s.drain(ns, group)
+		}
+	}
+	select {
+	case <-c.done:
+		return c.result, c.err
+	case <-ctx.Done():
+		return lease.Result{}, fmt.Errorf("redis: no answer in time: %w", ctx.Err())
+	}
+}
+
+func (s *Store) drain(ns *namespace, group []*call) {
+	for len(group) > 0 {
+		group = s.answer(context.Background(), ns, group)
+	}
+}
+
+// answer applies a group, tells its callers, and returns the sender's next.
+func (s *Store) answer(ctx context.Context, ns *namespace, group []*call) []*call {
+	s.apply(ctx, ns, group)
+	next := ns.line.next()
+	for _, c := range group {
+		close(c.done)
+	}
+	return next
+}
+
+// apply gives each call of a group its result or its error.
+func (s *Store) apply(ctx context.Context, ns *namespace, group []*call) {
+	script := applyWhenFullScript
+	if slices.ContainsFunc(group, needsRoom) {
+		script = applyScript
+	}
+	seen := ns.sight()
+	args := make([]any, 1, 1+len(group))
+	args[0] = s.encodeEnv(slices.ContainsFunc(group, func(c *call) bool { return c.req.Creates() }), seen)
+	for _, c := range group {
+		args = append(args, encodeRequest(c.req))
+	}
+	reply, err := s.eval(ctx, script, ns.keys, args...)
+	if err == nil {
+		packed, _ := reply.(string)
+		var reached sight
+		if reached, err = decodeReply(group, []byte(packed)); err == nil {
+			err = ns.witness(seen, reached)
+		}
+	}
+	for _, c := range group {
+		c.err = err
+	}
+	// A full Redis refuses a script before it starts, and would take part of this one.
+	if err != nil && refusedWith(err, "OOM") {
+		if rest := slices.DeleteFunc(slices.Clone(group), needsRoom); len(rest) > 0 && len(rest) < len(group) {
+			s.apply(ctx, ns, rest)
+		}
+	}
+}
+
+// needsRoom is false for the operations that only read or free, which may run on
+// a Redis that is out of memory.
+func needsRoom(c *call) bool {
+	switch c.req.Op.(type) {
+	case *lease.Release, *lease.Leave, *lease.Revoke, *lease.Break, *lease.Sweep, *lease.List, *lease.State, *lease.Events:
+		return false
+	}
+	return true
+}

@@ -1,0 +1,35 @@
+-- The stored forms: twins of internal/service/store/record. MessagePack holds a
+-- 16-digit token exactly, which tostring, .. and cjson do not.
+
+function t.packLease(l, state)
+  return pack(l.token, state, l.secret, l.holder, l.purpose, l.keys, l.names,
+    l.ttl, l.grantedAt, l.renewedAt, l.expiresAt, l.maxGap, l.endedAt, l.endEvent,
+    l.idempotency, l.fingerprint, l.note, l.confirmed, l.previous, l.writes)
+end
+
+local function leaseOf(packed, token, state, secret, holder, purpose, keys, names, ttl, grantedAt, renewedAt,
+                       expiresAt, maxGap, endedAt, endEvent, idempotency, fingerprint, note, confirmed, previous, writes)
+  return {
+    packed = packed, token = token, state = state, secret = secret, holder = holder, purpose = purpose,
+    keys = keys, names = names, ttl = ttl, grantedAt = grantedAt, renewedAt = renewedAt, expiresAt = expiresAt,
+    maxGap = maxGap, endedAt = endedAt, endEvent = endEvent, idempotency = idempotency,
+    fingerprint = fingerprint, note = note, confirmed = confirmed, previous = previous, writes = writes,
+  }
+end
+
+function t.unpackLease(packed)
+  return leaseOf(packed, unpacked(packed))
+end
+
+-- askOf takes the fields of an ask, and returns it and whatever follows them.
+function t.askOf(secret, holder, purpose, keys, names, ttl, conditional, ifLastToken, idempotency, fingerprint, ...)
+  return {
+    secret = secret, holder = holder, purpose = purpose, keys = keys, names = names, ttl = ttl,
+    conditional = conditional, ifLastToken = ifLastToken, idempotency = idempotency, fingerprint = fingerprint,
+  }, ...
+end
+
+function t.packEvent(e)
+  return pack(e.id, e.at, e.type, e.keys or NONE, e.names or NONE, e.token, e.holder or '', e.detail or '',
+    e.reason or '', e.key or '', e.waited or 0, e.ttl or 0, e.grantedAt or 0, e.renewedAt or 0, e.maxGap or 0)
+end

@@ -1,0 +1,175 @@
+package redis
+
+import (
+	"fmt"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/service/lease"
+	"github.com/leasefence/leasefence/internal/service/store"
+	"github.com/leasefence/leasefence/internal/service/store/record"
+)
+
+// The outcomes that only this store has, after a break in its history.
+const (
+	paused      lease.Outcome = "paused"
+	clockBehind lease.Outcome = "clock_behind"
+)
+
+// encodeEnv is the first argument of a script, which txn.lua reads.
+func (s *Store) encodeEnv(creates bool, seen sight) []byte {
+	var (
+		c          = record.Writer(make([]byte, 0, 128))
+		p          = s.opts.Policy
+		pause      = s.cfg.Pause.Milliseconds()
+		maxSkew    = s.cfg.MaxSkew.Milliseconds()
+		replicated = s.cfg.Replicas > 0
+		ownClock   = s.opts.Clock == nil
+		micros     = s.opts.Now().UnixMicro()
+	)
+	c.Bool(&p.ClockFloor)
+	c.Int(&p.MaxHold, &p.Retention, &p.MaxEvents, &p.MaxHeld, &p.MaxWaiters, &pause, &maxSkew)
+	c.Bool(&replicated, &creates, &ownClock)
+	c.Int(&micros, &seen.epoch, &seen.event)
+	c.Token(&seen.token)
+	return c.Bytes()
+}
+
+// encodeRequest is one of the further arguments: the operation's name, who asks,
+// and the arguments of the function in the operation's file.
+func encodeRequest(req store.Request) []byte {
+	c := record.Writer(make([]byte, 0, 192))
+	c.String(new(req.Op.Name()), &req.Server, &req.Key)
+	id := func(id *lease.ID) {
+		c.Token(&id.Token)
+		c.String(&id.Secret)
+	}
+	resource := func(r api.Resource) { c.Resources(&[]api.Resource{r}) }
+	count := func(n int) { c.Int(new(int64(n))) }
+	switch op := req.Op.(type) {
+	case *lease.Acquire:
+		c.Ask(&op.Ask)
+		c.Bool(&op.Wait)
+	case *lease.Leave:
+		c.Ask(&op.Ask)
+	case *lease.Renew:
+		id(&op.ID)
+		c.Int(&op.TTL)
+	case *lease.Claim:
+		id(&op.ID)
+		resource(op.Resource)
+		c.String(&op.Detail)
+	case *lease.Check:
+		c.Token(&op.Token)
+		resource(op.Resource)
+		c.String(&op.Holder)
+	case *lease.Release:
+		id(&op.ID)
+		c.String(&op.Note)
+	case *lease.Report:
+		id(&op.ID)
+		resource(op.Resource)
+		c.String((*string)(&op.Type), (*string)(&op.Reason), &op.Detail)
+	case *lease.Revoke:
+		c.String(&op.Resource.Key, &op.Reason)
+		c.Token(&op.Token)
+	case *lease.Floor:
+		c.Token(&op.Token)
+	case *lease.Break:
+		c.Bool(&op.DataLost)
+	case *lease.List:
+		set := ""
+		if op.From.Set != 0 {
+			set = string(rune(op.From.Set))
+		}
+		c.String(&op.Resource.Key, &set, &op.From.After.Key)
+		c.Int(&op.From.After.N)
+		count(op.Limit)
+	case *lease.State:
+		c.String(&op.Resource.Key)
+	case *lease.Events:
+		c.String(&op.Resource.Key)
+		c.Int(&op.After, &op.Before)
+		count(op.Limit)
+		c.Bool(&op.Reverse)
+	}
+	return c.Bytes()
+}
+
+// decodeReply reads what run.lua returns into the calls, and says how far the
+// namespace had come by the end of them.
+func decodeReply(calls []*call, data []byte) (sight, error) {
+	var (
+		c          = record.Reader(data)
+		now, epoch int64
+		header     lease.Header
+	)
+	c.Int(&now)
+	c.Nested(func(c *record.Coder) {
+		c.Int(new(int64))
+		c.Header(&header)
+		c.Int(&epoch)
+	})
+	for _, call := range calls {
+		call.result.Now, call.result.Header = now, header
+		decodeResult(&c, call.req.Op, &call.result)
+	}
+	if err := c.Err(); err != nil {
+		return sight{}, fmt.Errorf("reading the reply: %w", err)
+	}
+	return sight{epoch: epoch, event: header.LastEvent, token: header.Counter}, nil
+}
+
+func decodeResult(c *record.Coder, op lease.Op, r *lease.Result) {
+	c.String((*string)(&r.Outcome))
+	r.Lease = nested(c, (*record.Coder).Lease)
+	r.Leases = nestedList(c, (*record.Coder).Lease)
+	r.Appended = nestedList(c, (*record.Coder).Event)
+	for range c.Len(0) {
+		c.Len(0)
+		granted := nested(c, (*record.Coder).Lease)
+		r.HandOffs = append(r.HandOffs, lease.HandOff{Lease: granted, Previous: nestedList(c, (*record.Coder).Lease)})
+	}
+	c.Bool(&r.Resumed)
+	c.Int(&r.Gap)
+	var rest bool
+	if c.Bool(&rest); !rest {
+		return
+	}
+	r.Waiters = nestedList(c, (*record.Coder).Waiter)
+	r.Events = nestedList(c, (*record.Coder).Event)
+	c.Bool(&r.More)
+	if _, isSweep := op.(*lease.Sweep); isSweep {
+		c.Int(&r.NextDeadline)
+	} else {
+		c.Token(&r.LastToken)
+	}
+	var set string
+	c.String(&set, &r.Next.After.Key)
+	c.Int(&r.Next.After.N)
+	if set != "" {
+		r.Next.Set = lease.Set(set[0])
+	}
+	c.String((*string)(&r.Refusal.Reason), &r.Refusal.Resource, &r.Refusal.CurrentHolder)
+	c.Token(&r.Refusal.Token, &r.Refusal.CurrentToken)
+	for range c.Len(0) {
+		var w lease.Wake
+		c.Len(0)
+		c.String(&w.Server, &w.Secret)
+		r.Wakes = append(r.Wakes, w)
+	}
+}
+
+func nested[T any](c *record.Coder, read func(*record.Coder, *T)) (value *T) {
+	c.Nested(func(c *record.Coder) {
+		value = new(T)
+		read(c, value)
+	})
+	return value
+}
+
+func nestedList[T any](c *record.Coder, read func(*record.Coder, *T)) (values []*T) {
+	for range c.Len(0) {
+		values = append(values, nested(c, read))
+	}
+	return values
+}

@@ -1,0 +1,80 @@
+// Package store is the interface between the service and what keeps its data.
+// Its subpackages are the two stores and their shared tests. They import api
+// and internal/service/lease.
+package store
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/leasefence/leasefence/internal/service/lease"
+)
+
+// Store applies operations one at a time per namespace, by its own clock.
+type Store interface {
+	// Do returns once the result is durable. After an error the operation may or
+	// may not have happened.
+	Do(ctx context.Context, req Request) (lease.Result, error)
+	// Namespaces lists those that any server has written to.
+	Namespaces(ctx context.Context) ([]string, error)
+	// Wakes yields the secrets of a server's waiters that other servers woke,
+	// until ctx ends. It is a hint, and may miss some.
+	Wakes(ctx context.Context, server string) <-chan string
+	// Ready returns an error if the store could not record a grant now.
+	Ready(ctx context.Context) error
+	Describe() Description
+	Close() error
+}
+
+// Description is what an operator needs to know of a store.
+type Description struct {
+	Kind string
+	// Warnings name each setting that weakens its promises, and the remedy.
+	Warnings []string
+}
+
+// Request is an operation and who asks for it.
+type Request struct {
+	Namespace string
+	// Server and Key are those of lease.Env.
+	Server string
+	Key    string
+	Op     lease.Op
+	// Unhurried lets the request wait a moment to share another's round trip.
+	Unhurried bool
+}
+
+// Creates reports whether the request brings its namespace into being. Looking
+// at a namespace does not.
+func (r Request) Creates() bool {
+	switch r.Op.(type) {
+	case *lease.List, *lease.State, *lease.Events:
+		return false
+	}
+	return true
+}
+
+// Options are what both stores take.
+type Options struct {
+	Policy        lease.Policy
+	MaxNamespaces int
+	Log           *slog.Logger
+	// Clock replaces the store's own, in tests and the demo.
+	Clock func() time.Time
+}
+
+// Now returns the time by Clock, or else by this machine.
+func (o Options) Now() time.Time {
+	if o.Clock != nil {
+		return o.Clock()
+	}
+	return time.Now()
+}
+
+// ErrTooManyNamespaces refuses a request that would create one over the limit.
+var ErrTooManyNamespaces = errors.New("the store has as many namespaces as limits.namespaces allows")
+
+// ErrNewerFormat refuses data that a later release wrote.
+var ErrNewerFormat = errors.New("the data was written by a newer Leasefence; upgrade this one")

@@ -1,0 +1,175 @@
+package storetest
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/service/lease"
+	"github.com/leasefence/leasefence/internal/service/store"
+)
+
+// Generator makes seeded operations that often meet each other, and keeps a
+// naive account of who may hold what.
+type Generator struct {
+	*rand.Rand
+	clock Clock
+	asks  []lease.Ask
+	// granted has every lease, as last seen, in order of token.
+	granted   []lease.Lease
+	cursor    lease.Cursor
+	lastEvent int64
+}
+
+// NewGenerator returns a Generator, and options for the stores that it is tried on.
+func NewGenerator(seed uint64) (*Generator, store.Options) {
+	g, opts := &Generator{Rand: rand.New(rand.NewPCG(seed, 0))}, Options()
+	opts.Clock = g.clock.Now
+	opts.Policy = lease.Policy{
+		ClockFloor: seed%2 == 0, MaxHold: pick[int64](g, 0, 0, 4000), Retention: pick[int64](g, 8000, 1e9),
+		MaxEvents: pick[int64](g, 30, 1e6), MaxHeld: pick[int64](g, 4, 100), MaxWaiters: pick[int64](g, 5, 100),
+	}
+	return g, opts
+}
+
+// PassTime moves the stores' clock on.
+func (g *Generator) PassTime() { g.clock.Advance(time.Duration(g.IntN(700_000)) * time.Microsecond) }
+
+// Request returns the next request. Its result is to be given to Learn.
+func (g *Generator) Request() store.Request {
+	return store.Request{Namespace: "twins", Server: pick(g, "here", "here", "here", "there"), Key: pick(g, "", "ci"), Op: g.op()}
+}
+
+func pick[T any](g *Generator, from ...T) T { return from[g.IntN(len(from))] }
+
+func recent[T any](g *Generator, list []T) (item T) {
+	if len(list) > 0 {
+		item = list[len(list)-1-g.IntN(min(len(list), pick(g, 3, 8, 200)))]
+	}
+	return item
+}
+
+func (g *Generator) resource() api.Resource {
+	return Resources(pick(g, "a", "A/x", "a/y", "a/x/1", "a.b", "a0", "b", "b/É", "c", "d/e/f", "d/e/g"))[0]
+}
+
+func (g *Generator) ask() lease.Ask {
+	if len(g.asks) > 0 && g.IntN(3) == 0 {
+		return recent(g, g.asks)
+	}
+	ask := lease.Ask{
+		Secret: fmt.Sprint("s", len(g.asks)), Holder: pick(g, "A", "B", "C", "D"), Purpose: pick(g, "", "why"),
+		TTL: pick[int64](g, 100, 1000, 3000), Conditional: g.IntN(6) == 0, IfLastToken: recent(g, g.granted).Token,
+	}
+	for range pick(g, 1, 1, 1, 2, 3) {
+		if r := g.resource(); !slices.Contains(ask.Resources, r) {
+			ask.Resources = append(ask.Resources, r)
+		}
+	}
+	if g.IntN(3) == 0 {
+		ask.Idempotency, ask.Fingerprint = fmt.Sprint("\xff\x00", len(g.asks)-g.IntN(8)/7), ask.Secret
+	}
+	g.asks = append(g.asks, ask)
+	return ask
+}
+
+func (g *Generator) op() lease.Op {
+	l := recent(g, g.granted)
+	id, r := lease.ID{Token: l.Token, Secret: l.Secret}, g.resource()
+	if g.IntN(30) == 0 {
+		id.Secret = "guessed"
+	}
+	if len(l.Resources) > 0 && g.IntN(4) > 0 {
+		r = pick(g, l.Resources...)
+	}
+	filter := pick(g, r, api.Resource{})
+	switch n := g.IntN(100); {
+	case n < 34:
+		return &lease.Acquire{Ask: g.ask(), Wait: g.IntN(5) < 2}
+	case n < 38:
+		return &lease.Leave{Ask: g.ask()}
+	case n < 53:
+		return &lease.Release{ID: id, Note: pick(g, "", "note")}
+	case n < 61:
+		return &lease.Renew{ID: id, TTL: pick[int64](g, 0, 500)}
+	case n < 67:
+		return &lease.Claim{ID: id, Resource: r, Detail: pick(g, "", "push")}
+	case n < 72:
+		return &lease.Check{Token: id.Token, Resource: r, Holder: pick(g, "", "", "A")}
+	case n < 77:
+		return &lease.Report{ID: id, Resource: r, Type: pick(g, api.EventWrite, api.EventFenced), Detail: fmt.Sprint(n)}
+	case n < 79:
+		return &lease.Revoke{Resource: r, Reason: "stuck", Token: pick(g, 0, id.Token)}
+	case n < 87:
+		return &lease.Sweep{}
+	case n < 91:
+		return &lease.List{Resource: filter, From: pick(g, g.cursor, lease.Cursor{}), Limit: pick(g, 1, 2, 100)}
+	case n < 94:
+		return &lease.State{Resource: r}
+	case n < 99:
+		return &lease.Events{Resource: filter, After: pick(g, 0, g.lastEvent-2e6), Before: pick(g, 0, g.lastEvent), Limit: pick(g, 1, 7), Reverse: n%2 == 0}
+	case g.IntN(2) == 0:
+		return &lease.Floor{Token: l.Token + 3}
+	}
+	return &lease.Break{DataLost: g.IntN(3) == 0}
+}
+
+func overlap(a, b []api.Resource) bool {
+	return slices.ContainsFunc(a, func(r api.Resource) bool { return slices.ContainsFunc(b, r.Overlaps) })
+}
+
+// Learn follows the history, and objects if a token falls, a lease is granted
+// over a held one, or one is still held after a grant over it.
+func (g *Generator) Learn(op lease.Op, r *lease.Result) error {
+	if _, isList := op.(*lease.List); isList {
+		g.cursor = r.Next
+	}
+	seen := slices.Clone(r.Leases)
+	if r.Lease != nil {
+		seen = append(seen, r.Lease)
+	}
+	for _, h := range r.HandOffs {
+		seen = append(seen, h.Lease)
+	}
+	for _, e := range r.Appended {
+		if err := g.follow(e); err != nil {
+			return err
+		}
+	}
+	for _, l := range seen {
+		i := slices.IndexFunc(g.granted, func(known lease.Lease) bool { return known.Token == l.Token })
+		g.granted[i].Secret = l.Secret
+		overtaken := slices.ContainsFunc(g.granted[i+1:], func(later lease.Lease) bool {
+			return overlap(later.Resources, l.Resources) && !slices.ContainsFunc(r.HandOffs, func(h lease.HandOff) bool { return h.Lease.Token == later.Token })
+		})
+		if overtaken && (l.State == api.StateHeld || l.State == api.StateLapsed) {
+			return fmt.Errorf("lease %d is %s after a grant over it", l.Token, l.State)
+		}
+	}
+	return nil
+}
+
+func (g *Generator) follow(e *lease.Event) error {
+	g.lastEvent = e.ID
+	i := slices.IndexFunc(g.granted, func(l lease.Lease) bool { return l.Token == e.Token })
+	switch e.Type {
+	case api.EventGrant, api.EventResume:
+		for _, l := range g.granted {
+			if l.State == api.StateHeld && overlap(l.Resources, e.Resources) || e.Type == api.EventGrant && l.Token >= e.Token {
+				return fmt.Errorf("%s of %d while %d is %s", e.Type, e.Token, l.Token, l.State)
+			}
+		}
+		if i < 0 {
+			i, g.granted = len(g.granted), append(g.granted, lease.Lease{Token: e.Token, Resources: e.Resources})
+		}
+		g.granted[i].State = api.StateHeld
+	case api.EventExpire, api.EventRelease, api.EventRevoke, api.EventReset:
+		if len(e.Resources) > 0 {
+			g.granted[i].State = api.StateReleased
+		}
+	default:
+	}
+	return nil
+}

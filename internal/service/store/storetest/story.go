@@ -1,0 +1,174 @@
+package storetest
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/service/lease"
+	"github.com/leasefence/leasefence/internal/service/store"
+)
+
+// teller plays one story. A lease is named by its token, and the teller keeps
+// the secrets. Words of the form name=value are options.
+type teller struct {
+	t       *testing.T
+	clock   Clock
+	secrets map[api.Token]string
+	asks    int
+
+	words   []string
+	options map[string]string
+}
+
+func tell(t *testing.T, open Opener, lines *bufio.Scanner) {
+	tl := &teller{t: t, secrets: map[api.Token]string{}}
+	opts := Options()
+	opts.Clock = tl.clock.Now
+	var s store.Store
+	for lines.Scan() {
+		line, want, _ := strings.Cut(lines.Text(), "=>")
+		switch tl.parse(line); tl.word(0) {
+		case "", "#":
+		case "policy":
+			tl.adjust(&opts.Policy)
+		case "advance":
+			tl.clock.Advance(time.Duration(tl.millis(tl.word(1))) * time.Millisecond)
+		default:
+			if s == nil {
+				s = open(t, opts)
+			}
+			op := tl.op()
+			req := store.Request{Namespace: "story", Server: cmp.Or(tl.options["server"], "here"), Op: op}
+			result, err := s.Do(context.Background(), req)
+			if err != nil {
+				t.Fatalf("%s: %v", line, err)
+			}
+			tl.keepSecrets(&result)
+			if got := describe(op, &result); got != strings.TrimSpace(want) {
+				t.Fatalf("%s\n got: %s\nwant: %s", line, got, strings.TrimSpace(want))
+			}
+		}
+	}
+}
+
+func (tl *teller) parse(line string) {
+	tl.words, tl.options = nil, map[string]string{}
+	for word := range strings.FieldsSeq(line) {
+		if name, value, isOption := strings.Cut(word, "="); isOption {
+			tl.options[name] = value
+		} else {
+			tl.words = append(tl.words, word)
+		}
+	}
+}
+
+func (tl *teller) word(i int) string {
+	if i < len(tl.words) {
+		return tl.words[i]
+	}
+	return ""
+}
+
+func (tl *teller) number(text string) int64 {
+	n, err := strconv.ParseInt(cmp.Or(text, "0"), 10, 64)
+	if err != nil {
+		tl.t.Fatal(err)
+	}
+	return n
+}
+
+func (tl *teller) millis(text string) int64 {
+	d, err := time.ParseDuration(cmp.Or(text, "0"))
+	if err != nil {
+		tl.t.Fatal(err)
+	}
+	return d.Milliseconds()
+}
+
+func (tl *teller) adjust(p *lease.Policy) {
+	p.ClockFloor = tl.options["clock_floor"] == "true"
+	p.MaxHold = tl.millis(tl.options["max_hold"])
+	p.Retention = cmp.Or(tl.millis(tl.options["retention"]), p.Retention)
+	p.MaxEvents = cmp.Or(tl.number(tl.options["max_events"]), p.MaxEvents)
+	p.MaxHeld = cmp.Or(tl.number(tl.options["max_held"]), p.MaxHeld)
+	p.MaxWaiters = cmp.Or(tl.number(tl.options["max_waiters"]), p.MaxWaiters)
+}
+
+func (tl *teller) resource(i int) api.Resource {
+	if tl.word(i) == "" {
+		return api.Resource{}
+	}
+	return Resources(tl.word(i))[0]
+}
+
+// ask reads "HOLDER RESOURCES". Each acquire is a new request, while wait,
+// give-up and leave with the same words are one.
+func (tl *teller) ask() lease.Ask {
+	ask := Acquire(tl.word(1), tl.word(2)).Ask
+	ask.Secret = tl.word(1) + "@" + tl.word(2)
+	if tl.asks++; tl.word(0) == "acquire" {
+		ask.Secret += strconv.Itoa(tl.asks)
+	}
+	ask.TTL = cmp.Or(tl.millis(tl.options["ttl"]), ask.TTL)
+	ask.Conditional, ask.IfLastToken = tl.options["if"] != "", api.Token(tl.number(tl.options["if"]))
+	if ask.Idempotency = tl.options["key"]; ask.Idempotency != "" {
+		ask.Fingerprint = fmt.Sprint(tl.words[1:], ask.TTL)
+	}
+	return ask
+}
+
+func (tl *teller) id() lease.ID {
+	token := api.Token(tl.number(tl.word(1)))
+	return lease.ID{Token: token, Secret: cmp.Or(tl.options["secret"], tl.secrets[token])}
+}
+
+func (tl *teller) op() lease.Op {
+	switch command := tl.word(0); command {
+	case "acquire", "give-up", "wait":
+		return &lease.Acquire{Ask: tl.ask(), Wait: command == "wait"}
+	case "leave":
+		return &lease.Leave{Ask: tl.ask()}
+	case "renew":
+		return &lease.Renew{ID: tl.id(), TTL: tl.millis(tl.options["ttl"])}
+	case "claim":
+		return &lease.Claim{ID: tl.id(), Resource: tl.resource(2)}
+	case "release":
+		return &lease.Release{ID: tl.id(), Note: tl.options["note"]}
+	case "check":
+		return &lease.Check{Token: tl.id().Token, Resource: tl.resource(2), Holder: tl.options["holder"]}
+	case "wrote":
+		return &lease.Report{ID: tl.id(), Resource: tl.resource(2), Type: api.EventWrite, Detail: tl.word(3)}
+	case "revoke":
+		return &lease.Revoke{Resource: tl.resource(1), Reason: "stuck", Token: api.Token(tl.number(tl.options["token"]))}
+	case "floor":
+		return &lease.Floor{Token: tl.id().Token}
+	case "sweep":
+		return &lease.Sweep{}
+	case "restart", "lose-data":
+		return &lease.Break{DataLost: command == "lose-data"}
+	case "list":
+		return &lease.List{Resource: tl.resource(1), Limit: 100}
+	case "state":
+		return &lease.State{Resource: tl.resource(1)}
+	case "events":
+		return &lease.Events{Resource: tl.resource(1), Limit: int(cmp.Or(tl.number(tl.options["last"]), 100)), Reverse: tl.options["last"] != ""}
+	}
+	tl.t.Fatalf("unknown command %q", tl.word(0))
+	return nil
+}
+
+func (tl *teller) keepSecrets(r *lease.Result) {
+	if r.Lease != nil {
+		tl.secrets[r.Lease.Token] = r.Lease.Secret
+	}
+	for _, h := range r.HandOffs {
+		tl.secrets[h.Lease.Token] = h.Lease.Secret
+	}
+}

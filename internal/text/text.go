@@ -1,0 +1,23 @@
+// Package text turns the bytes of users' files and requests into UTF-8. It
+// imports nothing from this module.
+package text
+
+import (
+	"io"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Reader reads UTF-8, or whichever Unicode form a byte-order mark names. The
+// mark is dropped, and bytes with no mark pass unchanged.
+func Reader(r io.Reader) io.Reader { return transform.NewReader(r, decoder()) }
+
+// Decode is Reader for bytes in memory.
+func Decode(data []byte) []byte {
+	// The decoders replace what they cannot read, and never fail.
+	decoded, _, _ := transform.Bytes(decoder(), data)
+	return decoded
+}
+
+func decoder() transform.Transformer { return unicode.BOMOverride(transform.Nop) }

@@ -3,21 +3,18 @@ package cli_test
 import (
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/leasefence/leasefence/internal/testkit"
 	"github.com/leasefence/leasefence/internal/testkit/testserver"
 )
 
 // BenchmarkWrite times whole processes of the real binary. Each write has a
 // `version` beside it, so that both meet the same load.
 func BenchmarkWrite(b *testing.B) {
-	binary := filepath.Join(b.TempDir(), "leasefence")
-	if output, err := exec.Command("go", "build", "-o", binary, "../../cmd/leasefence").CombinedOutput(); err != nil {
-		b.Fatalf("%v\n%s", err, output)
-	}
+	binary := testkit.Binary(b)
 	for _, lease := range []string{"held", "none"} {
 		b.Run("lease="+lease, func(b *testing.B) {
 			dir := b.TempDir()

@@ -40,9 +40,7 @@ type server struct {
 // leasefence is a command that sees no settings or state but those in home.
 func leasefence(t *testing.T, home string, args ...string) *exec.Cmd {
 	t.Helper()
-	program, err := build()
-	must(t, err)
-	cmd := exec.CommandContext(context.Background(), program, args...)
+	cmd := exec.CommandContext(context.Background(), testkit.Binary(t), args...)
 	cmd.Dir, cmd.Env = home, []string{"HOME=" + home}
 	return cmd
 }

@@ -17,13 +17,15 @@ const (
 	EventFenced  EventType = "fenced"
 	EventFloor   EventType = "floor"
 	EventReset   EventType = "reset"
+	// EventRead is reported by a holder that has read the state after a refusal.
+	EventRead EventType = "read"
 )
 
 // EventTypes lists every type of event.
 func EventTypes() []EventType {
 	return []EventType{
 		EventGrant, EventExpire, EventResume, EventRelease, EventRevoke,
-		EventClaim, EventWrite, EventFenced, EventFloor, EventReset,
+		EventClaim, EventWrite, EventFenced, EventFloor, EventReset, EventRead,
 	}
 }
 
@@ -45,11 +47,15 @@ type Event struct {
 	Reason Reason `json:"reason,omitzero"`
 	// Key names the API key of the request that caused the event.
 	Key string `json:"key,omitzero"`
-	// WaitedMs is how long a grant waited in line.
+	// WaitedMs is how long a grant waited in the queue.
 	WaitedMs int64 `json:"waited_ms,omitzero"`
+	// Pool is set on a grant that was picked from a pool.
+	Pool bool `json:"pool,omitzero"`
 
 	// The rest describe the event's lease, where it has one on record.
 
+	// Mode is left out unless the lease is shared.
+	Mode      Mode      `json:"mode,omitzero"`
 	TTLMs     int64     `json:"ttl_ms,omitzero"`
 	GrantedAt time.Time `json:"granted_at,omitzero"`
 	// RenewedAt is the last heartbeat before the event.

@@ -5,10 +5,10 @@ import (
 	"strings"
 )
 
-// Reason says why a request was FENCED.
+// Reason says why a request was FENCED, or HELD at once.
 type Reason string
 
-// The service gives the first seven reasons, and the agent side the last two.
+// The service gives the first eight reasons, and the agent side the last two.
 const (
 	ReasonSuperseded Reason = "superseded"
 	ReasonReleased   Reason = "released"
@@ -17,15 +17,19 @@ const (
 	ReasonMaxHold    Reason = "max_hold"
 	ReasonNotCovered Reason = "not_covered"
 	ReasonUnknown    Reason = "unknown"
+	ReasonReadOnly   Reason = "read_only"
 	ReasonChanged    Reason = "changed"
 	ReasonUnread     Reason = "unread"
 )
 
-// Reasons lists every reason.
+// ReasonDeadlock comes with HELD, for a wait that would close a cycle of holders.
+const ReasonDeadlock Reason = "deadlock"
+
+// Reasons lists every reason for FENCED.
 func Reasons() []Reason {
 	return []Reason{
 		ReasonSuperseded, ReasonReleased, ReasonRevoked, ReasonReset, ReasonMaxHold,
-		ReasonNotCovered, ReasonUnknown, ReasonChanged, ReasonUnread,
+		ReasonNotCovered, ReasonUnknown, ReasonChanged, ReasonUnread, ReasonReadOnly,
 	}
 }
 
@@ -50,6 +54,11 @@ func Fenced(r Refusal, facts ...string) *Error {
 	}
 	e := Errorf(CodeFenced, "%s", strings.Join(append(sentences, facts...), " "))
 	e.Refusal = r
+	if r.Reason == ReasonReadOnly {
+		e.Message = "FENCED: " + e.Detail + " This is NOT transient. Do not retry. To write, release it and acquire an exclusive lease," +
+			" then call read_state (in a shell: `leasefence state " + r.shellResource() + "`) and re-plan from what it shows."
+		return e
+	}
 	e.Message = "FENCED: " + e.Detail +
 		" This is NOT transient. Do not retry, rebase, renumber or re-apply. " + r.stale() +
 		" Call read_state (in a shell: `leasefence state " + r.shellResource() + "`) and re-plan from what it shows." +
@@ -79,6 +88,8 @@ func (r Refusal) cause() string {
 		return lost + lease + " reached the maximum hold time."
 	case ReasonNotCovered:
 		return "you do not own " + resource + ": " + lease + " is for other resources or another holder."
+	case ReasonReadOnly:
+		return "you may not write to " + resource + ": " + lease + " is shared, and so only for reading."
 	case ReasonChanged:
 		if r.Token != 0 {
 			return resource + " is not as you last read it, so this write under " + lease + " would overwrite work that you have not seen."

@@ -16,6 +16,15 @@ const (
 	StateReset      LeaseState = "reset"
 )
 
+// Mode says whether a lease keeps every other out. The empty Mode is exclusive.
+type Mode string
+
+// The modes. Shared leases overlap each other and no exclusive one, and cannot write.
+const (
+	ModeExclusive Mode = "exclusive"
+	ModeShared    Mode = "shared"
+)
+
 // Lease is the public view of a lease. It never carries the lease id.
 type Lease struct {
 	Resources []string   `json:"resources"`
@@ -23,6 +32,7 @@ type Lease struct {
 	Purpose   string     `json:"purpose"`
 	Token     Token      `json:"token"`
 	State     LeaseState `json:"state"`
+	Mode      Mode       `json:"mode,omitzero"`
 	TTLMs     int64      `json:"ttl_ms"`
 	GrantedAt time.Time  `json:"granted_at"`
 	// RenewedAt is the last heartbeat: the grant, a renew or a claim.
@@ -38,19 +48,22 @@ type Lease struct {
 type Grant struct {
 	Lease
 	// LeaseID is the secret by which the holder renews, claims and releases.
-	LeaseID   string `json:"lease_id"`
+	LeaseID string `json:"lease_id"`
+	// Secret proves the lease to a check, and can neither renew nor release it.
+	Secret    string `json:"secret,omitzero"`
 	Namespace string `json:"namespace"`
 	// Previous has an entry for each resource with an earlier lease on record.
 	Previous []Previous `json:"previous"`
 }
 
-// Previous is the last lease that overlapped a resource before a grant.
+// Previous is the last exclusive lease that overlapped a resource before a grant.
 type Previous struct {
 	Resource string     `json:"resource"`
 	Holder   string     `json:"holder"`
 	Purpose  string     `json:"purpose"`
 	Token    Token      `json:"token"`
 	State    LeaseState `json:"state"`
+	Mode     Mode       `json:"mode,omitzero"`
 	// EndedAt is the deadline, for a lease that lapsed.
 	EndedAt time.Time `json:"ended_at"`
 	// Note is what the holder left on release, or the reason for a revoke.
@@ -73,12 +86,15 @@ type Renewal struct {
 	Resumed bool `json:"resumed"`
 }
 
-// Waiter is an acquire that is waiting in line.
+// Waiter is an acquire that is waiting in the queue.
 type Waiter struct {
 	Resources []string  `json:"resources"`
 	Holder    string    `json:"holder"`
 	Purpose   string    `json:"purpose"`
 	Since     time.Time `json:"since"`
+	Mode      Mode      `json:"mode,omitzero"`
+	// Pool is set if it waits for any one of Resources rather than for all.
+	Pool bool `json:"pool,omitzero"`
 }
 
 // LeaseList is one page of leases, or the leases that a revoke ended.
@@ -98,7 +114,7 @@ type State struct {
 	Waiters []Waiter `json:"waiters"`
 	// Truncated is true if there are more leases or waiters than are listed.
 	Truncated bool `json:"truncated"`
-	// LastToken is the newest token on record that overlaps the resource.
+	// LastToken is the newest exclusive token on record that overlaps the resource.
 	LastToken Token `json:"last_token"`
 	// HighestToken is the namespace's counter: no higher token was issued.
 	HighestToken Token `json:"highest_token"`

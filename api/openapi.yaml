@@ -40,12 +40,19 @@ paths:
                   minItems: 1
                   maxItems: 256
                   items: {$ref: "#/components/schemas/Resource"}
+                any_of:
+                  description: In place of resource. Exactly one free member is granted, and named in the lease's resources.
+                  type: array
+                  minItems: 1
+                  maxItems: 256
+                  items: {$ref: "#/components/schemas/Resource"}
+                mode: {$ref: "#/components/schemas/Mode"}
                 holder: {type: string, minLength: 1, maxLength: 256}
                 ttl_ms: {$ref: "#/components/schemas/TTL"}
-                wait_ms: {type: integer, format: int64, minimum: 0, maximum: 600000, description: How long to wait in line.}
+                wait_ms: {type: integer, format: int64, minimum: 0, maximum: 600000, description: How long to wait in the queue.}
                 purpose: {$ref: "#/components/schemas/Text"}
                 if_last_token:
-                  description: FENCED if anything that overlaps was granted after this token, or if that cannot be known.
+                  description: FENCED if an exclusive lease that overlaps was granted after this token, or if that cannot be known.
                   allOf: [{$ref: "#/components/schemas/TokenInput"}]
       responses:
         "200":
@@ -127,6 +134,7 @@ paths:
                 resource: {$ref: "#/components/schemas/Resource"}
                 token: {$ref: "#/components/schemas/TokenInput"}
                 holder: {type: string}
+                secret: {type: string, minLength: 1, description: Must be the secret of the lease's grant.}
       responses: *checkResponses
   /v1/claim:
     post:
@@ -228,7 +236,7 @@ paths:
               properties:
                 lease_id: {$ref: "#/components/schemas/LeaseID"}
                 resource: {$ref: "#/components/schemas/Resource"}
-                type: {type: string, enum: [write, fenced]}
+                type: {type: string, enum: [write, fenced, read]}
                 detail: {$ref: "#/components/schemas/Text"}
                 reason: {$ref: "#/components/schemas/Reason"}
       responses:
@@ -483,7 +491,7 @@ components:
               - $ref: "#/components/schemas/Problem"
               - {type: object, required: [reason, message, as_of]}
     Held:
-      description: HELD. Someone has it or is ahead in line.
+      description: HELD. Someone has it or is ahead in the queue, or the wait would be a deadlock.
       headers:
         Retry-After: {required: true, schema: {type: integer}}
       content:
@@ -517,8 +525,15 @@ components:
     Text: {type: string, maxLength: 4096}
     Time: {type: string, format: date-time}
     LeaseState: {type: string, enum: [held, lapsed, superseded, released, revoked, reset]}
-    EventType: {type: string, enum: [grant, expire, resume, release, revoke, claim, write, fenced, floor, reset]}
-    Reason: {type: string, enum: [superseded, released, revoked, reset, max_hold, not_covered, unknown, changed, unread]}
+    EventType: {type: string, enum: [grant, expire, resume, release, revoke, claim, write, fenced, floor, reset, read]}
+    Reason:
+      description: All come with FENCED but deadlock, which comes with HELD.
+      type: string
+      enum: [superseded, released, revoked, reset, max_hold, not_covered, unknown, changed, unread, read_only, deadlock]
+    Mode:
+      description: Exclusive unless given. Shared leases overlap each other and no exclusive one, and cannot write.
+      type: string
+      enum: [exclusive, shared]
     Lease:
       type: object
       required: [resources, holder, purpose, token, state, ttl_ms, granted_at, renewed_at, expires_at, expires_in_ms, as_of]
@@ -528,6 +543,7 @@ components:
         purpose: {type: string}
         token: {$ref: "#/components/schemas/Token"}
         state: {$ref: "#/components/schemas/LeaseState"}
+        mode: {$ref: "#/components/schemas/Mode"}
         ttl_ms: {type: integer, format: int64}
         granted_at: {$ref: "#/components/schemas/Time"}
         renewed_at: {$ref: "#/components/schemas/Time"}
@@ -538,12 +554,13 @@ components:
       allOf:
         - $ref: "#/components/schemas/Lease"
         - type: object
-          required: [lease_id, namespace, previous]
+          required: [lease_id, secret, namespace, previous]
           properties:
             lease_id: {$ref: "#/components/schemas/LeaseID"}
+            secret: {type: string, description: Proves the lease to a check. It can neither renew nor release it.}
             namespace: {type: string}
             previous:
-              description: For each resource with an earlier lease on record, the last one that overlapped it.
+              description: For each resource with an earlier lease on record, the last exclusive one that overlapped it.
               type: array
               items: {$ref: "#/components/schemas/Previous"}
     Previous:
@@ -555,6 +572,7 @@ components:
         purpose: {type: string}
         token: {$ref: "#/components/schemas/Token"}
         state: {$ref: "#/components/schemas/LeaseState"}
+        mode: {$ref: "#/components/schemas/Mode"}
         ended_at: {$ref: "#/components/schemas/Time"}
         note: {type: string, description: "What the holder left on release, or the reason for a revoke."}
         writes:
@@ -575,6 +593,8 @@ components:
         holder: {type: string}
         purpose: {type: string}
         since: {$ref: "#/components/schemas/Time"}
+        mode: {$ref: "#/components/schemas/Mode"}
+        pool: {type: boolean, description: Set if it waits for any one of its resources.}
     State:
       type: object
       required: [resource, leases, waiters, truncated, last_token, highest_token, events, as_of]
@@ -584,7 +604,7 @@ components:
         waiters: {type: array, items: {$ref: "#/components/schemas/Waiter"}}
         truncated: {type: boolean, description: Whether there may be more than the 100 leases or waiters listed.}
         last_token:
-          description: The newest token on record that overlaps the resource, or 0.
+          description: The newest exclusive token on record that overlaps the resource, or 0.
           allOf: [{$ref: "#/components/schemas/Token"}]
         highest_token:
           description: The namespace's counter.
@@ -606,7 +626,11 @@ components:
         detail: {type: string, description: "A grant's purpose, a release's note, a revoke's reason, or the detail of a claim or report."}
         reason: {$ref: "#/components/schemas/Reason"}
         key: {type: string, description: The name of the API key that caused it.}
-        waited_ms: {type: integer, format: int64, description: How long a grant waited in line.}
+        waited_ms: {type: integer, format: int64, description: How long a grant waited in the queue.}
+        pool: {type: boolean, description: Set on a grant that was picked from a pool.}
+        mode:
+          description: Left out unless the lease is shared.
+          allOf: [{$ref: "#/components/schemas/Mode"}]
         ttl_ms: {type: integer, format: int64}
         granted_at: {$ref: "#/components/schemas/Time"}
         renewed_at:
@@ -702,5 +726,5 @@ components:
         current_token: {$ref: "#/components/schemas/Token"}
         current_holder: {type: string}
         held_by: {type: array, description: Up to 16., items: {$ref: "#/components/schemas/Lease"}}
-        waiters: {type: array, description: Up to 16 that are ahead in line., items: {$ref: "#/components/schemas/Waiter"}}
+        waiters: {type: array, description: Up to 16 that are ahead in the queue., items: {$ref: "#/components/schemas/Waiter"}}
         as_of: {$ref: "#/components/schemas/Time"}

@@ -11,16 +11,19 @@ const (
 
 // AcquireRequest is the body of POST /v1/acquire.
 type AcquireRequest struct {
-	// Resource and Resources are alternatives: set one.
+	// Resource, Resources and AnyOf are alternatives: set one.
 	Resource  string   `json:"resource,omitzero"`
 	Resources []string `json:"resources,omitzero"`
-	Holder    string   `json:"holder"`
+	// AnyOf is a pool, of which exactly one free member is granted.
+	AnyOf  []string `json:"any_of,omitzero"`
+	Mode   Mode     `json:"mode,omitzero"`
+	Holder string   `json:"holder"`
 	// TTLMs is the service's default if zero.
 	TTLMs   int64  `json:"ttl_ms,omitzero"`
 	WaitMs  int64  `json:"wait_ms,omitzero"`
 	Purpose string `json:"purpose,omitzero"`
-	// IfLastToken makes the acquire FENCED if anything that overlaps it was
-	// granted after this token.
+	// IfLastToken makes the acquire FENCED if an exclusive lease that overlaps
+	// it was granted after this token.
 	IfLastToken *Token `json:"if_last_token,omitzero"`
 	// IdempotencyKey travels as the Idempotency-Key header. Whoever knows it
 	// can get the lease id, so it should be random.
@@ -47,6 +50,8 @@ type CheckRequest struct {
 	Token    Token  `json:"token"`
 	// Holder, if set, must be the lease's holder.
 	Holder string `json:"holder,omitzero"`
+	// Secret, if set, must be the Secret of the lease's grant.
+	Secret string `json:"secret,omitzero"`
 }
 
 // ClaimRequest is the body of POST /v1/claim.
@@ -60,7 +65,7 @@ type ClaimRequest struct {
 type ReportRequest struct {
 	LeaseID  string `json:"lease_id"`
 	Resource string `json:"resource"`
-	// Type is EventWrite or EventFenced.
+	// Type is EventWrite, EventFenced or EventRead.
 	Type   EventType `json:"type"`
 	Detail string    `json:"detail,omitzero"`
 	// Reason goes with EventFenced, and is ReasonSuperseded if empty.

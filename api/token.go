@@ -2,6 +2,9 @@ package api
 
 import (
 	"bytes"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"strconv"
 	"strings"
@@ -36,4 +39,12 @@ func (t *Token) UnmarshalJSON(data []byte) error {
 		*t = parsed
 	}
 	return err
+}
+
+// LeaseSecret returns the Secret of the grant with this lease id. The id cannot
+// be worked out from it.
+func LeaseSecret(leaseID string) string {
+	mac := hmac.New(sha256.New, []byte(leaseID))
+	mac.Write([]byte("leasefence fence secret v1"))
+	return hex.EncodeToString(mac.Sum(nil))
 }

@@ -3,7 +3,9 @@ package service
 import (
 	"cmp"
 	"context"
+	"crypto/subtle"
 	"slices"
+	"strings"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/service/lease"
@@ -23,7 +25,7 @@ func (s *Service) Renew(ctx context.Context, caller Caller, req api.RenewRequest
 func (s *Service) Claim(ctx context.Context, caller Caller, req api.ClaimRequest) (api.Renewal, error) {
 	id, badID := parseLeaseID(req.LeaseID)
 	resource, badResource := caller.resource("resource", req.Resource)
-	detail, badDetail := text("detail", req.Detail)
+	detail, badDetail := holderText("detail", req.Detail, req.LeaseID)
 	if err := cmp.Or(badID, badResource, badDetail); err != nil {
 		return api.Renewal{}, err
 	}
@@ -42,7 +44,7 @@ func (s *Service) heartbeat(ctx context.Context, caller Caller, op lease.Op) (ap
 // Release ends a lease.
 func (s *Service) Release(ctx context.Context, caller Caller, req api.ReleaseRequest) (api.Lease, error) {
 	id, badID := parseLeaseID(req.LeaseID)
-	note, badNote := text("note", req.Note)
+	note, badNote := holderText("note", req.Note, req.LeaseID)
 	if err := cmp.Or(badID, badNote); err != nil {
 		return api.Lease{}, err
 	}
@@ -56,7 +58,27 @@ func (s *Service) Check(ctx context.Context, caller Caller, req api.CheckRequest
 	if err := cmp.Or(badResource, badHolder); err != nil {
 		return api.Lease{}, err
 	}
-	return s.leaseAfter(ctx, caller, &lease.Check{Token: req.Token, Resource: resource, Holder: name})
+	op := lease.Check{Token: req.Token, Resource: resource, Holder: name}
+	if req.Secret == "" {
+		return s.leaseAfter(ctx, caller, &op)
+	}
+	secret := strings.TrimSpace(req.Secret)
+	if len(secret) == secretBytes && strings.Contains(resource.Key+" "+name, secret) {
+		return api.Lease{}, api.Invalidf("secret", "it is also in the resource or the holder, which are public")
+	}
+	// Lua cannot compute a secret, so it is compared here. A refusal takes a
+	// second operation, to be recorded under the right name.
+	first := op
+	first.Unrecorded = true
+	result, err := s.do(ctx, caller, &first)
+	if err != nil {
+		return api.Lease{}, err
+	}
+	op.WrongSecret = result.Lease == nil || subtle.ConstantTimeCompare([]byte(secret), []byte(api.LeaseSecret(leaseID(result.Lease)))) == 0
+	if op.WrongSecret || result.Outcome != lease.Done {
+		return s.leaseAfter(ctx, caller, &op)
+	}
+	return leaseView(result.Lease, result.Now), nil
 }
 
 func (s *Service) leaseAfter(ctx context.Context, caller Caller, op lease.Op) (api.Lease, error) {
@@ -71,7 +93,7 @@ func (s *Service) leaseAfter(ctx context.Context, caller Caller, op lease.Op) (a
 func (s *Service) Report(ctx context.Context, caller Caller, req api.ReportRequest) (api.Event, error) {
 	id, badID := parseLeaseID(req.LeaseID)
 	resource, badResource := caller.resource("resource", req.Resource)
-	detail, badDetail := text("detail", req.Detail)
+	detail, badDetail := holderText("detail", req.Detail, req.LeaseID)
 	reason, badType := reportedReason(req)
 	if err := cmp.Or(badID, badResource, badDetail, badType); err != nil {
 		return api.Event{}, err
@@ -84,13 +106,13 @@ func (s *Service) Report(ctx context.Context, caller Caller, req api.ReportReque
 }
 
 func reportedReason(req api.ReportRequest) (api.Reason, error) {
-	switch {
-	case req.Type == api.EventWrite && req.Reason == "":
+	switch plain := req.Type == api.EventWrite || req.Type == api.EventRead; {
+	case plain && req.Reason == "":
 		return "", nil
-	case req.Type == api.EventWrite:
+	case plain:
 		return "", api.Invalidf("reason", `it goes only with the type "fenced"`)
 	case req.Type != api.EventFenced:
-		return "", api.Invalidf("type", `%.40q is neither "write" nor "fenced"`, req.Type)
+		return "", api.Invalidf("type", `%.40q is not "write", "fenced" or "read"`, req.Type)
 	case req.Reason != "" && !slices.Contains(api.Reasons(), req.Reason):
 		return "", api.Invalidf("reason", "%.40q is not one of %q", req.Reason, api.Reasons())
 	}

@@ -16,6 +16,7 @@ import (
 const (
 	maxIdempotencyKeyBytes = 256
 	leaseIDPrefix          = "lfl_"
+	secretBytes            = 2 * sha256.Size
 )
 
 // Caller is who makes a request, and where.
@@ -68,6 +69,9 @@ func (c Caller) wholeNamespace(action string) error {
 }
 
 func (s *Service) ask(caller Caller, req api.AcquireRequest) (ask lease.Ask, err error) {
+	if req.AnyOf != nil || req.Mode != "" && req.Mode != api.ModeExclusive {
+		return ask, api.Invalidf("mode", "this service grants only exclusive leases on named resources")
+	}
 	if ask.Resources, err = s.resources(caller, req); err != nil {
 		return ask, err
 	}
@@ -174,6 +178,15 @@ func text(field, raw string) (string, error) {
 		return "", api.Invalidf(field, "it is %d bytes long; the limit is %d", len(raw), api.MaxTextBytes)
 	}
 	return api.Redact(raw), nil
+}
+
+// holderText is text that comes with a lease id, and may quote that lease's secret.
+func holderText(field, raw, id string) (string, error) {
+	clean, err := text(field, raw)
+	if len(clean) >= secretBytes {
+		clean = strings.ReplaceAll(clean, api.LeaseSecret(strings.TrimSpace(id)), "[redacted]")
+	}
+	return clean, err
 }
 
 // leaseID carries the token, so that a lease is found without an index.

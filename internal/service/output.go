@@ -48,7 +48,8 @@ func leaseViews(leases []*lease.Lease, now int64) []api.Lease {
 }
 
 func grantView(namespace string, l *lease.Lease, previous []*lease.Lease, now int64) api.Grant {
-	grant := api.Grant{Lease: leaseView(l, now), LeaseID: leaseID(l), Namespace: namespace, Previous: []api.Previous{}}
+	id := leaseID(l)
+	grant := api.Grant{Lease: leaseView(l, now), LeaseID: id, Secret: api.LeaseSecret(id), Namespace: namespace, Previous: []api.Previous{}}
 	for i, token := range l.Previous {
 		found := slices.IndexFunc(previous, func(p *lease.Lease) bool { return p.Token == token })
 		if found < 0 {

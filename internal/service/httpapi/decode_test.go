@@ -60,7 +60,7 @@ var badRequests = []struct{ path, body, want string }{
 	{"/v1/renew", `{"token":1}`, "token: unknown field"},
 	{"/v1/check", `{"resource":"db"}`, "token: it is required"},
 	{"/v1/check", `{"resource":"db","token":1e3}`, "is not a token"},
-	{"/v1/events", `{"lease_id":"x","resource":"db","type":"grant"}`, `type: \"grant\" is neither`},
+	{"/v1/events", `{"lease_id":"x","resource":"db","type":"grant"}`, `type: \"grant\" is not`},
 	{"/v1/revoke", `{"resource":"db"}`, "reason: it is required"},
 	{"/v1/revoke", `{"resource":"db","reason":"x","token":0}`, "token: no lease has the token 0"},
 	{"/v1/floor", `{}`, "token: it is required"},

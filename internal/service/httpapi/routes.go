@@ -98,13 +98,20 @@ func setTTL(field, given *int64) error {
 func (h *handler) checkBody(c *call) (any, error) {
 	var body struct {
 		api.CheckRequest
-		Given *api.Token `json:"token"`
+		Given       *api.Token `json:"token"`
+		GivenSecret *string    `json:"secret"`
 	}
 	if err := h.decode(c, &body); err != nil {
 		return nil, err
 	}
 	if err := setToken(&body.Token, body.Given); err != nil {
 		return nil, err
+	}
+	if body.GivenSecret != nil {
+		// A write path that was sent no secret must not get the weaker check.
+		if body.Secret = *body.GivenSecret; body.Secret == "" {
+			return nil, api.Invalidf("secret", "it is empty; send the secret of the lease's grant")
+		}
 	}
 	return h.service.Check(c.ctx, c.caller, body.CheckRequest)
 }

@@ -25,20 +25,24 @@ func (t *txn) whyMissing(token api.Token) api.Reason {
 // was asked. If not, it fences the request.
 func (t *txn) stillOwned(l *Lease, asked *api.Resource, detail string) bool {
 	t.lapseIfDue(l)
-	var reason api.Reason
+	reason := t.whyNotOwned(l, asked)
+	if reason != "" {
+		t.fenceHolder(l, reason, asked, detail)
+	}
+	return reason == ""
+}
+
+func (t *txn) whyNotOwned(l *Lease, asked *api.Resource) api.Reason {
 	switch state := t.state(l); {
 	case asked != nil && !covers(l.Resources, *asked):
-		reason = api.ReasonNotCovered
-	case state != api.StateHeld && state != api.StateLapsed:
+		return api.ReasonNotCovered
+	case !live(state):
 		// Each final state is also the name of its reason.
-		reason = api.Reason(state)
+		return api.Reason(state)
 	case t.Policy.MaxHold > 0 && t.now >= l.GrantedAt+t.Policy.MaxHold:
-		reason = api.ReasonMaxHold
-	default:
-		return true
+		return api.ReasonMaxHold
 	}
-	t.fenceHolder(l, reason, asked, detail)
-	return false
+	return ""
 }
 
 // fenceHolder refuses a request that was made under a lease on record.

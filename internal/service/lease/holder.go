@@ -60,6 +60,9 @@ type Check struct {
 	Resource api.Resource
 	// Holder must match unless it is empty.
 	Holder string
+	// Unrecorded asks for the token's lease even with a refusal, which then has
+	// no reason and no event. WrongSecret is what the service found from that.
+	Unrecorded, WrongSecret bool
 }
 
 // Name implements Op.
@@ -67,7 +70,17 @@ func (*Check) Name() string { return "check" }
 
 func (op *Check) apply(t *txn) {
 	l := t.find(op.Token)
-	if l == nil || op.Holder != "" && op.Holder != l.Holder {
+	stranger := l == nil || op.WrongSecret || op.Holder != "" && op.Holder != l.Holder
+	if op.Unrecorded {
+		if l != nil {
+			t.result.Lease = t.view(l)
+		}
+		if stranger || t.result.Lease.State != api.StateHeld || t.whyNotOwned(l, &op.Resource) != "" {
+			t.result.Outcome = Fenced
+		}
+		return
+	}
+	if stranger {
 		reason := api.ReasonNotCovered
 		if l == nil {
 			reason = t.whyMissing(op.Token)

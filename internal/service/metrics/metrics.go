@@ -130,7 +130,7 @@ func (m *Metrics) Event(e *lease.Event) {
 		if len(e.Resources) == 0 {
 			m.resets.Inc()
 		}
-	case api.EventClaim, api.EventFloor:
+	case api.EventClaim, api.EventFloor, api.EventRead:
 	}
 }
 

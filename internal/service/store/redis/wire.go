@@ -62,6 +62,7 @@ func encodeRequest(req store.Request) []byte {
 		c.Token(&op.Token)
 		resource(op.Resource)
 		c.String(&op.Holder)
+		c.Bool(&op.Unrecorded, &op.WrongSecret)
 	case *lease.Release:
 		id(&op.ID)
 		c.String(&op.Note)

@@ -1,6 +1,10 @@
-local function apply(token, keys, names, holder)
+local function apply(token, keys, names, holder, unrecorded, wrongSecret)
   local asked, l = { keys = keys, names = names }, t.find(token)
-  if not l or holder ~= '' and holder ~= l.holder then
+  local stranger = not l or wrongSecret or holder ~= '' and holder ~= l.holder
+  if unrecorded then
+    if l then result.lease = t.view(l) end
+    if stranger or t.state(l) ~= 'held' or t.whyNotOwned(l, asked) then result.outcome = 'fenced' end
+  elseif stranger then
     local reason = l and 'not_covered' or t.whyMissing(token)
     t.fenceStranger(reason, asked, { holder = holder, token = token, detail = 'check' })
   elseif t.stillOwned(l, asked, 'check') then

@@ -7,21 +7,18 @@ function t.identify(token, secret, asked, detail)
   t.fenceStranger(t.whyMissing(token), asked, { token = token, detail = detail })
 end
 
+function t.whyNotOwned(l, asked)
+  local state = t.state(l)
+  if asked and not t.covers(l.keys, asked.keys[1]) then return 'not_covered' end
+  if state ~= 'held' and state ~= 'lapsed' then return state end
+  if env.maxHold > 0 and now >= l.grantedAt + env.maxHold then return 'max_hold' end
+end
+
 function t.stillOwned(l, asked, detail)
   t.lapseIfDue(l)
-  local state = t.state(l)
-  local reason
-  if asked and not t.covers(l.keys, asked.keys[1]) then
-    reason = 'not_covered'
-  elseif state ~= 'held' and state ~= 'lapsed' then
-    reason = state
-  elseif env.maxHold > 0 and now >= l.grantedAt + env.maxHold then
-    reason = 'max_hold'
-  else
-    return true
-  end
-  t.fenceHolder(l, reason, asked, detail)
-  return false
+  local reason = t.whyNotOwned(l, asked)
+  if reason then t.fenceHolder(l, reason, asked, detail) end
+  return not reason
 end
 
 function t.heartbeat(l, ttl)

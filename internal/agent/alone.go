@@ -23,7 +23,7 @@ func (a *Agent) writeAlone(ctx context.Context, req WriteRequest) (api.Token, er
 	if err := a.spareLapsed(ctx, req); err != nil {
 		return 0, err
 	}
-	k := ask{Resources: Resources{req.Site.Resource}, TTLMs: oneWriteTTL.Milliseconds(), Purpose: oneWritePurpose}
+	k := ask{Resources: Resources{req.Target.Resource}, TTLMs: oneWriteTTL.Milliseconds(), Purpose: oneWritePurpose}
 	grant, err := a.request(ctx, &k, 0)
 	if held, ok := errors.AsType[*api.Error](err); ok && held.Code == api.CodeHeld &&
 		!slices.ContainsFunc(held.HeldBy, func(l api.Lease) bool { return l.Purpose != oneWritePurpose }) {
@@ -35,7 +35,7 @@ func (a *Agent) writeAlone(ctx context.Context, req WriteRequest) (api.Token, er
 	l := Lease{ID: grant.LeaseID, Resources: k.Resources, Token: grant.Token, TTLMs: grant.TTLMs}
 	stop := a.keepAlive(ctx, l)
 	if err = a.sealSites(ctx, l); err == nil {
-		err = a.claim(ctx, l, req.Site.Resource, req.Detail)
+		err = a.claim(ctx, l, req.Target.Resource, req.Detail)
 	}
 	if err == nil {
 		err = a.attempt(ctx, l, req)
@@ -55,17 +55,20 @@ func (a *Agent) writeAlone(ctx context.Context, req WriteRequest) (api.Token, er
 // spareLapsed refuses a write that is bound to fail before it takes a lease, if
 // that grant would cost a lapsed holder its own.
 func (a *Agent) spareLapsed(ctx context.Context, req WriteRequest) error {
-	last, err := a.LastRead(req.Site)
+	if req.Doomed == nil {
+		return nil
+	}
+	last, err := a.LastRead(req.Target)
 	if err != nil {
 		return err
 	}
-	refusal := req.alone(last)
+	refusal := req.Doomed(last)
 	if !errors.Is(refusal, api.ErrFenced) {
 		return refusal
 	}
-	state, err := a.Service.State(ctx, req.Site.Resource.Name)
+	state, err := a.Service.State(ctx, req.Target.Resource.Name)
 	if err != nil || !slices.ContainsFunc(state.Leases, func(l api.Lease) bool { return l.State == api.StateLapsed }) {
 		return err
 	}
-	return errors.Join(refusal, a.update(func(rec *record) { rec.Changed = rec.Changed.with(req.Site.Resource) }))
+	return errors.Join(refusal, a.update(func(rec *record) { rec.Changed = rec.Changed.with(req.Target.Resource) }))
 }

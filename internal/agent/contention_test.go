@@ -15,6 +15,7 @@ import (
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/api/client"
 	"github.com/leasefence/leasefence/internal/agent"
+	"github.com/leasefence/leasefence/internal/agent/files"
 )
 
 const (
@@ -55,13 +56,13 @@ func countUp(t *testing.T, setup []string) {
 	}
 	for done := 0; done < counterUpdates; {
 		var text strings.Builder
-		_, err := a.ReadFile("counter", &text)
+		_, err := files.Read(a, "counter", &text)
 		count, unreadable := strconv.Atoi(text.String())
 		if err := errors.Join(err, unreadable); err != nil {
 			t.Fatal(err)
 		}
 		began := time.Now()
-		_, err = a.WriteFile(t.Context(), "counter", strings.NewReader(strconv.Itoa(count+1)), "")
+		_, err = files.Write(t.Context(), a, "counter", strings.NewReader(strconv.Itoa(count+1)), "")
 		if e, refused := errors.AsType[*api.Error](err); err == nil {
 			done++
 		} else if !refused || (e.Reason != api.ReasonChanged && e.Code != api.CodeHeld) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
+	"github.com/leasefence/leasefence/internal/agent/files"
 	"github.com/leasefence/leasefence/internal/agent/guard"
 	"github.com/leasefence/leasefence/internal/agent/guard/file"
 )
@@ -103,7 +104,7 @@ func TestHonestHoldersAreNeverFenced(t *testing.T) {
 	if status, err := a.Status(t.Context()); err != nil || status.Leases[0].State != api.StateLapsed {
 		t.Errorf("looking must not resume the lease: %+v, %v", status, err)
 	}
-	if written, err := a.WriteFile(t.Context(), "docs/plan.md", strings.NewReader("A's"), ""); err != nil || written.Token != token {
+	if written, err := files.Write(t.Context(), a.Agent, "docs/plan.md", strings.NewReader("A's"), ""); err != nil || written.Token != token {
 		t.Fatalf("%+v, %v", written, err)
 	}
 	a.release()

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent/files"
 )
 
 func TestFileRefusesAStaleHolderWhoseClaimPassed(t *testing.T) {
@@ -73,14 +74,14 @@ func TestFileChangedByAFormatterNeedsOneRead(t *testing.T) {
 	token := a.acquire("src").Token
 	a.rewrite("src/a.go", "mine")
 	w.put("src/a.go", "formatted")
-	w.fenced(a.CheckFile("src/a.go"), api.ReasonChanged)
+	w.fenced(files.Check(a.Agent, "src/a.go"), api.ReasonChanged)
 	w.fenced(a.write("src/a.go", "blind"), api.ReasonChanged)
 
 	w.put("src/a.go", "mine")
 	w.fenced(a.write("src/a.go", "a retry"), api.ReasonChanged)
 	w.ok(a.write("src/b.go", "another file is not blocked"))
 	a.rewrite("src/a.go", "honest")
-	w.ok(a.CheckFile("src/a.go"))
+	w.ok(files.Check(a.Agent, "src/a.go"))
 	if live := w.live(); len(live) != 1 || live[0].Token != token {
 		t.Errorf("the lease was not kept: %+v", live)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
+	"github.com/leasefence/leasefence/internal/agent/files"
 	"github.com/leasefence/leasefence/internal/testkit"
 )
 
@@ -193,7 +194,7 @@ func TestHolderWithNothingAsksNobodyAndWritesNothing(t *testing.T) {
 	_, counted := a.CountToolCall(ctx, nil, 1)
 	_, released := a.ReleaseIdle(ctx, "")
 	_, status := a.Status(ctx)
-	for _, err := range []error{a.Heartbeat(ctx), a.Park(ctx), a.Unpark(ctx), a.Unread(), a.CheckFile("a"), counted, released, status} {
+	for _, err := range []error{a.Heartbeat(ctx), a.Park(ctx), a.Unpark(ctx), a.Unread(), files.Check(a.Agent, "a"), counted, released, status} {
 		w.ok(err)
 	}
 	if entries, _ := os.ReadDir(w.state); a.requests.Load() != 0 || len(entries) != 0 {

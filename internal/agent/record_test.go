@@ -12,6 +12,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
+	"github.com/leasefence/leasefence/internal/agent/guard"
 )
 
 // diesAt runs command until just before or after one of its requests, counted in
@@ -94,7 +95,7 @@ func TestOpensStateOfFormatV1AndRefusesALaterOne(t *testing.T) {
 	if e := w.fenced(a.Unread(), api.ReasonUnread); e.Token != 33 || e.CurrentHolder != "agent-B" {
 		t.Errorf("%+v", e.Refusal)
 	}
-	branch := agent.Site{Kind: "git", Resource: api.Resource{Key: "git:main"}}
+	branch := guard.Target{Kind: "git", Resource: api.Resource{Key: "git:main"}}
 	if version, err := a.LastRead(branch); err != nil || version["sha"] != "5f2c" {
 		t.Errorf("%v, %v", version, err)
 	}

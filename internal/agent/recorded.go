@@ -1,9 +1,11 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/leasefence/leasefence/api"
 )
@@ -13,16 +15,11 @@ type Recorded struct {
 	Kind     string    `json:"kind"`
 	Resource string    `json:"resource"`
 	Token    api.Token `json:"token"`
+	title    string
 }
 
 func (r Recorded) String() string {
-	switch r.Kind {
-	case fileKind:
-		return "this work tree's files"
-	case databaseKind:
-		return fmt.Sprintf("the database of %q", r.Resource)
-	}
-	return fmt.Sprintf("%q", r.Resource)
+	return cmp.Or(r.title, strconv.Quote(r.Resource))
 }
 
 // Recorded reads the fence of every site of the project, in this namespace. It
@@ -34,7 +31,7 @@ func (a *Agent) Recorded(ctx context.Context) ([]Recorded, error) {
 	found := []Recorded{}
 	for _, s := range sites {
 		token, err := s.Guard.Highest(ctx, a.Service.Namespace())
-		r := Recorded{Kind: s.Kind, Resource: s.Resource.Name, Token: token}
+		r := Recorded{Kind: s.Kind, Resource: s.Resource.Name, Token: token, title: s.Title}
 		if err != nil {
 			failures = errors.Join(failures, fmt.Errorf("reading the fence of %s: %w", r, err))
 			continue

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent/guard"
 	"github.com/leasefence/leasefence/internal/agent/guard/disk"
 )
 
@@ -45,6 +46,9 @@ func (a *Agent) inUse(rec *record, l Lease) bool {
 type Run struct {
 	// Env is the variables to add to the command's, as NAME=value.
 	Env []string
+	// Warnings are for the user: first those of the start, and after Finish those of the end.
+	Warnings []string
+	closers  []func() []string
 
 	agent  *Agent
 	run    run
@@ -74,7 +78,7 @@ func (a *Agent) StartRun(ctx context.Context, req AcquireRequest) (*Run, error) 
 				return err
 			}
 			// A push inside the command expects what was there at the grant.
-			return a.eachSite(ctx, resources, func(s Site) error {
+			return a.eachSite(ctx, resources, func(s guard.Target) error {
 				if !s.Pinned {
 					return nil
 				}
@@ -137,16 +141,21 @@ func (r *Run) join(ctx context.Context, resources Resources, leases ...Lease) er
 		fence := a.fence(l)
 		r.Env = append(r.Env, "LEASEFENCE_TOKEN="+l.Token.String(), "LEASEFENCE_SECRET="+fence.Secret,
 			"LEASEFENCE_RESOURCES="+strings.Join(l.Resources.Names(), "\n"))
-		if err := a.eachSite(ctx, l.Resources, func(s Site) error {
-			if s.Env == nil || !l.Resources.Covers(s.Resource) {
+		if err := a.eachSite(ctx, l.Resources, func(s guard.Target) error {
+			if s.Attach == nil || !l.Resources.Covers(s.Resource) {
 				return nil
 			}
-			for _, pair := range s.Env(fence) {
+			attached, err := s.Attach(ctx, guard.Job{Fence: fence, Refused: func(err error) { a.report(ctx, l, s.Resource, "", err); _ = a.learn(l, err) },
+				Getenv: func(name string) string { return cmp.Or(added[name], a.Project.Getenv(name)) }})
+			for _, pair := range attached.Env {
 				name, value, _ := strings.Cut(pair, "=")
-				added[name] = strings.TrimSpace(cmp.Or(added[name], a.Project.Getenv(name)) + " " + value)
-				r.Env = append(r.Env, name+"="+added[name])
+				added[name] = value
 			}
-			return nil
+			r.Env, r.Warnings = append(r.Env, attached.Env...), append(r.Warnings, attached.Warnings...)
+			if attached.Close != nil {
+				r.closers = append(r.closers, attached.Close)
+			}
+			return err
 		}); err != nil {
 			return err
 		}
@@ -169,6 +178,11 @@ func (a *Agent) liveRuns(rec *record) []run {
 // FENCED if a lease turns out to have been lost.
 func (r *Run) Finish(ctx context.Context) error {
 	a := r.agent
+	r.Warnings = nil
+	for _, closeOne := range r.closers {
+		r.Warnings = append(r.Warnings, closeOne()...)
+	}
+	r.closers = nil
 	r.unlock()
 	if len(r.run.Resources) == 0 {
 		return nil

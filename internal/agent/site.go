@@ -9,66 +9,27 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent/guard"
 	"github.com/leasefence/leasefence/internal/agent/guard/disk"
-	"github.com/leasefence/leasefence/internal/agent/project"
+	"github.com/leasefence/leasefence/internal/agent/guard/kinds"
 )
 
-// Site is a guard, and the name under which a holder keeps what it read there.
-type Site struct {
-	Kind     string
-	Resource api.Resource
-	// Guard is closed after use if it is an io.Closer and a kind supplied it.
-	Guard guard.Guard
-	// Place tells apart two sites of one kind and name.
-	Place string
-	// Pinned sites are read at the grant. Under that lease their version moves
-	// only with the holder's own writes, and one found changed ends the lease.
-	Pinned bool
-	// Env, if set, returns NAME=value pairs for a command run under a lease that
-	// covers the site. Each value is added, after a space, to any that is set.
-	Env func(guard.Fence) []string
-}
-
-func (s Site) key() string { return digest(s.Kind, s.Resource.Key, s.Place) }
-
-// finder returns the sites of one kind that a resource stands for.
-type finder func(ctx context.Context, p *project.Project, r api.Resource) ([]Site, error)
-
-// kind is one kind of guard. Each registers itself from its own file.
-type kind struct {
-	name string
-	// sealed finds what a lease seals, and shown what a read of state covers.
-	// If shown is nil, they are the same.
-	sealed, shown finder
-	// all lists every site of the project.
-	all func(ctx context.Context, p *project.Project) ([]Site, error)
-}
-
-var kinds []kind
-
-func registerKind(k kind) {
-	if k.shown == nil {
-		k.shown = k.sealed
-	}
-	kinds = append(kinds, k)
-}
+func keyOf(s guard.Target) string { return digest(s.Kind, s.Resource.Key, s.Place) }
 
 // Sites returns every guard of the project, for CloseSites when done. If one
 // kind fails, it returns the others' sites beside the error.
-func (a *Agent) Sites(ctx context.Context) ([]Site, error) {
-	var sites []Site
+func (a *Agent) Sites(ctx context.Context) ([]guard.Target, error) {
+	var sites []guard.Target
 	var failures []error
-	for _, k := range kinds {
-		found, err := k.all(ctx, a.Project)
+	for _, k := range kinds.All() {
+		found, err := k.All(ctx, a.Project)
 		sites, failures = append(sites, found...), append(failures, err)
 	}
 	return sites, errors.Join(failures...)
 }
 
 // CloseSites lets go of the sites' connections.
-func CloseSites(sites []Site) {
+func CloseSites(sites []guard.Target) {
 	for _, s := range sites {
 		if closer, ok := s.Guard.(io.Closer); ok {
 			_ = closer.Close()
@@ -77,12 +38,12 @@ func CloseSites(sites []Site) {
 }
 
 // eachSite calls visit once for each site that a lease on resources seals.
-func (a *Agent) eachSite(ctx context.Context, resources Resources, visit func(Site) error) error {
-	var all []Site
+func (a *Agent) eachSite(ctx context.Context, resources Resources, visit func(guard.Target) error) error {
+	var all []guard.Target
 	defer func() { CloseSites(all) }()
-	for _, k := range kinds {
+	for _, k := range kinds.All() {
 		for _, r := range resources {
-			found, err := k.sealed(ctx, a.Project, r)
+			found, err := k.Sealed(ctx, a.Project, r)
 			if all = append(all, found...); err != nil {
 				return err
 			}
@@ -90,7 +51,7 @@ func (a *Agent) eachSite(ctx context.Context, resources Resources, visit func(Si
 	}
 	visited := map[string]bool{}
 	for _, s := range all {
-		if key := s.key(); !visited[key] {
+		if key := keyOf(s); !visited[key] {
 			visited[key] = true
 			if err := visit(s); err != nil {
 				return err
@@ -120,7 +81,7 @@ func (a *Agent) seal(ctx context.Context, l Lease) error {
 }
 
 func (a *Agent) sealSites(ctx context.Context, l Lease) error {
-	return a.eachSite(ctx, l.Resources, func(s Site) error {
+	return a.eachSite(ctx, l.Resources, func(s guard.Target) error {
 		err := s.Guard.Seal(ctx, a.fence(l))
 		refusal, fenced := refusalOf(err)
 		switch {
@@ -157,15 +118,17 @@ func (s seen) equal(other seen) bool {
 	return maps.Equal(s.Version, other.Version) && maps.Equal(s.Pending, other.Pending) && s.PinnedBy == other.PinnedBy
 }
 
-func (a *Agent) seenPath(s Site) string { return filepath.Join(a.dir, "seen-"+s.key()+".json") }
+func (a *Agent) seenPath(s guard.Target) string {
+	return filepath.Join(a.dir, "seen-"+keyOf(s)+".json")
+}
 
-func (a *Agent) seenAt(s Site) (seen, error) {
+func (a *Agent) seenAt(s guard.Target) (seen, error) {
 	var last seen
 	err := disk.Load(a.seenPath(s), &last)
 	return last, err
 }
 
-func (a *Agent) updateSeen(s Site, change func(*seen)) error {
+func (a *Agent) updateSeen(s guard.Target, change func(*seen)) error {
 	return a.locked(func() error {
 		before, err := a.seenAt(s)
 		if err != nil {
@@ -180,14 +143,14 @@ func (a *Agent) updateSeen(s Site, change func(*seen)) error {
 }
 
 // LastRead returns what the holder last read or wrote at a site, or nil.
-func (a *Agent) LastRead(s Site) (guard.Version, error) {
+func (a *Agent) LastRead(s guard.Target) (guard.Version, error) {
 	last, err := a.seenAt(s)
 	return last.Version, err
 }
 
 // Read reads one site and remembers it. It does not lift the fenced-then-read
 // rule, which State does.
-func (a *Agent) Read(ctx context.Context, s Site) (guard.Reading, error) {
+func (a *Agent) Read(ctx context.Context, s guard.Target) (guard.Reading, error) {
 	rec, err := a.load()
 	if err != nil {
 		return guard.Reading{}, err
@@ -216,4 +179,12 @@ func (a *Agent) Read(ctx context.Context, s Site) (guard.Reading, error) {
 			*now = next
 		}
 	})
+}
+
+// Remember notes that the holder has read a target at a version.
+func (a *Agent) Remember(s guard.Target, version guard.Version) error {
+	if err := a.updateSeen(s, func(s *seen) { *s = seen{Version: version} }); err != nil {
+		return err
+	}
+	return a.update(func(rec *record) { rec.readAgain(s.Resource.Covers) })
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent/guard"
+	"github.com/leasefence/leasefence/internal/agent/guard/kinds"
 )
 
 // historyEvents is how far back a read of state looks for earlier holders.
@@ -142,10 +143,7 @@ func (a *Agent) view(ctx context.Context, resources, whole Resources) (View, err
 			return View{}, err
 		}
 		view.AsOf = cmp.Or(view.AsOf, state.AsOf)
-		guards := a.readGuards(ctx, r, read)
-		if i := slices.IndexFunc(guards, func(g GuardView) bool { return g.Kind == fileKind }); i >= 0 && slices.Contains(whole, r) {
-			guards[i].Lines = append(guards[i].Lines, a.showFile(r)...)
-		}
+		guards := a.readGuards(ctx, r, slices.Contains(whole, r), read)
 		view.Resources = append(view.Resources, ResourceView{
 			Resource: r.Name, Leases: state.Leases, Waiters: state.Waiters, LastToken: state.LastToken,
 			History: history(r, page.Events, state.Leases), Guards: guards,
@@ -155,21 +153,31 @@ func (a *Agent) view(ctx context.Context, resources, whole Resources) (View, err
 }
 
 // readGuards reads the sites of r that are not in read yet.
-func (a *Agent) readGuards(ctx context.Context, r api.Resource, read map[string]bool) []GuardView {
+func (a *Agent) readGuards(ctx context.Context, r api.Resource, named bool, read map[string]bool) []GuardView {
 	views := []GuardView{}
-	for _, k := range kinds {
-		sites, err := k.shown(ctx, a.Project, r)
+	for _, k := range kinds.All() {
+		var sites []guard.Target
+		var err error
+		if k.Shown != nil {
+			sites, err = k.Shown(ctx, a.Project, r, named)
+		} else {
+			sites, err = k.Sealed(ctx, a.Project, r)
+		}
 		if err != nil {
-			views = append(views, GuardView{Kind: k.name, Resource: r.Name, Error: err.Error()})
+			views = append(views, GuardView{Kind: k.Name, Resource: r.Name, Error: err.Error()})
 		}
 		for _, s := range sites {
-			if read[s.key()] {
+			if read[keyOf(s)] {
 				continue
 			}
-			read[s.key()] = true
+			read[keyOf(s)] = true
 			view := GuardView{Kind: s.Kind, Resource: s.Resource.Name}
 			if view.Reading, err = a.Read(ctx, s); err != nil {
 				view.Error = err.Error()
+			}
+			if n := len(views) - 1; n >= 0 && s.Place != sites[0].Place && s.Kind == "file" {
+				views[n].Lines = append(views[n].Lines, view.Lines...)
+				continue
 			}
 			views = append(views, view)
 		}

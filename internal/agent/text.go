@@ -90,7 +90,7 @@ func (v View) Text() string {
 			}
 			for i, line := range g.Lines {
 				if i == 0 {
-					p.line("  %s: %s", label, strings.TrimPrefix(line, databaseKind+" "))
+					p.line("  %s: %s", label, strings.TrimPrefix(line, g.Kind+" "))
 				} else {
 					p.line("    %s", line)
 				}

@@ -14,6 +14,7 @@ import (
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/api/client"
 	"github.com/leasefence/leasefence/internal/agent"
+	"github.com/leasefence/leasefence/internal/agent/files"
 	"github.com/leasefence/leasefence/internal/testkit/testserver"
 )
 
@@ -140,11 +141,11 @@ func (h *fileHolder) state(name string) agent.View {
 
 func (h *fileHolder) read(name string) {
 	h.w.Helper()
-	h.w.ok(h.RememberFile(name))
+	h.w.ok(files.Remember(h.Agent, name))
 }
 
 func (h *fileHolder) write(name, text string) error {
-	_, err := h.WriteFile(h.w.Context(), name, strings.NewReader(text), "")
+	_, err := files.Write(h.w.Context(), h.Agent, name, strings.NewReader(text), "")
 	return err
 }
 

@@ -12,16 +12,18 @@ import (
 
 // WriteRequest is one guarded write.
 type WriteRequest struct {
-	Site Site
+	Target guard.Target
 	// Detail goes to the timeline with the claim.
 	Detail string
 	// Do makes the write, with the token checked by the resource. A FENCED from it
 	// loses the lease, unless its reason is changed.
 	Do func(ctx context.Context, attempt *Attempt) (Outcome, error)
-
-	// alone, if set, lets a holder with no lease take one for just this write. It
-	// says whether the site looks as it did when last read.
-	alone func(last guard.Version) error
+	// Touches are the other protected resources that the write changes.
+	Touches []api.Resource
+	// Alone lets a holder with no lease take one for just this write.
+	Alone bool
+	// Doomed, if set, returns the refusal that such a write is bound to get.
+	Doomed func(last guard.Version) error
 }
 
 // Attempt is what a guard needs for a write.
@@ -46,19 +48,25 @@ type Outcome struct {
 	Version guard.Version
 	// Detail goes to the timeline as a write, unless it is empty.
 	Detail string
+	// Behind goes with a FENCED for changed that the holder can mend without
+	// reading the state, as by a pull.
+	Behind bool
 }
+
+// Cleared is FENCED if another holder had one of the resources since this one looked.
+func (a *Agent) Cleared(context.Context, []api.Resource) error { return a.Unread() }
 
 // Write makes a guarded write and returns its token. It applies the
 // fenced-then-read rule, unparks, claims, calls Do, and records what came of it.
 func (a *Agent) Write(ctx context.Context, req WriteRequest) (api.Token, error) {
-	resources := Resources{req.Site.Resource}
+	resources := Resources{req.Target.Resource}
 	if err := a.admit(ctx, resources); err != nil {
 		return 0, err
 	}
 	// A holder that slept through the loss of one lease is stale in all its plans.
 	if rec, err := a.load(); err != nil {
 		return 0, err
-	} else if slices.ContainsFunc(rec.Leases, func(l Lease) bool { return !l.Resources.Covers(req.Site.Resource) }) {
+	} else if slices.ContainsFunc(rec.Leases, func(l Lease) bool { return !l.Resources.Covers(req.Target.Resource) }) {
 		if _, err := a.review(ctx); err != nil {
 			return 0, err
 		}
@@ -73,17 +81,17 @@ func (a *Agent) Write(ctx context.Context, req WriteRequest) (api.Token, error) 
 		case held:
 			token = l.Token
 			return a.write(ctx, l, req)
-		case req.alone != nil:
+		case req.Alone:
 			token, err = a.writeAlone(ctx, req)
 			return err
 		}
-		return a.noLease(req.Site.Resource)
+		return a.noLease(req.Target.Resource)
 	})
 	return token, err
 }
 
 func (a *Agent) write(ctx context.Context, l Lease, req WriteRequest) error {
-	if err := a.claim(ctx, l, req.Site.Resource, req.Detail); err != nil {
+	if err := a.claim(ctx, l, req.Target.Resource, req.Detail); err != nil {
 		return a.learn(l, err)
 	}
 	defer a.keepAlive(ctx, l)()
@@ -99,7 +107,7 @@ func (a *Agent) write(ctx context.Context, l Lease, req WriteRequest) error {
 		}
 		return a.learn(l, err)
 	}
-	if req.Site.Pinned && a.abandon(ctx, l) {
+	if req.Target.Pinned && a.abandon(ctx, l) {
 		addFact(err, "Your lease on "+Quote(l.Resources.Names())+" is now released.")
 		err = errors.Join(err, a.update(func(rec *record) { rec.drop(l.ID) }))
 	}
@@ -113,7 +121,7 @@ func (a *Agent) claim(ctx context.Context, l Lease, r api.Resource, detail strin
 
 // attempt calls the guard, and records what it did.
 func (a *Agent) attempt(ctx context.Context, l Lease, req WriteRequest) error {
-	site := req.Site
+	site := req.Target
 	last, err := a.seenAt(site)
 	if err != nil {
 		return err
@@ -128,7 +136,7 @@ func (a *Agent) attempt(ctx context.Context, l Lease, req WriteRequest) error {
 			unsaved = fmt.Errorf("the write to %q was made, but: %w", site.Resource, unsaved)
 		}
 	}
-	if refusal, _ := refusalOf(err); refusal.Reason == api.ReasonChanged {
+	if refusal, _ := refusalOf(err); refusal.Reason == api.ReasonChanged && !outcome.Behind {
 		unsaved = errors.Join(unsaved, a.update(func(rec *record) { rec.Changed = rec.Changed.with(site.Resource) }))
 	}
 	a.report(ctx, l, site.Resource, outcome.Detail, err)

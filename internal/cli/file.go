@@ -14,6 +14,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
+	"github.com/leasefence/leasefence/internal/agent/files"
 )
 
 func init() {
@@ -29,19 +30,19 @@ func readCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 	}, func(cmd *cobra.Command, a *agent.Agent, args []string) error {
 		if !wantsJSON(cmd) {
-			_, err := a.ReadFile(args[0], cmd.OutOrStdout())
+			_, err := files.Read(a, args[0], cmd.OutOrStdout())
 			return err
 		}
 		var content bytes.Buffer
-		read, err := a.ReadFile(args[0], &content)
+		read, err := files.Read(a, args[0], &content)
 		if err != nil {
 			return err
 		}
 		result := struct {
-			agent.FileResult
+			files.Result
 			Text   *string `json:"content,omitzero"`
 			Binary []byte  `json:"content_base64,omitzero"`
-		}{FileResult: read}
+		}{Result: read}
 		if utf8.Valid(content.Bytes()) {
 			result.Text = new(content.String())
 		} else {
@@ -68,7 +69,7 @@ func writeCommand() *cobra.Command {
 		// Ending in order leaves no draft behind, and no lease.
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
-		written, err := a.WriteFile(ctx, args[0], interruptible(ctx, cmd.InOrStdin()), expect)
+		written, err := files.Write(ctx, a, args[0], interruptible(ctx, cmd.InOrStdin()), expect)
 		if err != nil {
 			return err
 		}

@@ -17,11 +17,11 @@ func init() {
 }
 
 // databaseCommand runs cmd on the database that its --resource names.
-func databaseCommand(cmd *cobra.Command, run func(cmd *cobra.Command, db agent.Database) error) *cobra.Command {
+func databaseCommand(cmd *cobra.Command, run func(cmd *cobra.Command, db sql.Database) error) *cobra.Command {
 	var resource string
 	addDatabaseFlag(cmd, &resource)
 	return holderCommand(cmd, func(cmd *cobra.Command, a *agent.Agent, _ []string) error {
-		db, err := a.Database(resource)
+		db, err := sql.Named(a.Project, resource)
 		if err != nil {
 			return err
 		}
@@ -43,7 +43,7 @@ func installPostgresCommand() *cobra.Command {
 	cmd.Flags().StringArrayVar(&options.Roles, "role", nil, "let this `role` seal and migrate, beside the database's owner (repeatable)")
 	cmd.Flags().BoolVar(&options.FunctionOnly, "function-only", false, "add leasefence.fence and no triggers, which needs no superuser")
 	cmd.MarkFlagsMutuallyExclusive("table", "function-only")
-	return databaseCommand(cmd, func(cmd *cobra.Command, db agent.Database) error {
+	return databaseCommand(cmd, func(cmd *cobra.Command, db sql.Database) error {
 		tables, err := db.Install(cmd.Context(), options)
 		if err != nil {
 			return err
@@ -69,7 +69,7 @@ func installPostgresCommand() *cobra.Command {
 
 func uninstallPostgresCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "postgres", Short: "Remove the triggers and functions from the project's PostgreSQL database"}
-	return databaseCommand(cmd, func(cmd *cobra.Command, db agent.Database) error {
+	return databaseCommand(cmd, func(cmd *cobra.Command, db sql.Database) error {
 		kept, err := db.Uninstall(cmd.Context())
 		if err != nil {
 			return err

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leasefence/leasefence/internal/agent"
+	"github.com/leasefence/leasefence/internal/agent/migrate"
 )
 
 func init() { register("", migrateCommand) }
@@ -21,9 +22,9 @@ func migrateCommand() *cobra.Command {
 	cmd.AddCommand(
 		migrateApplyCommand(),
 		migrateStatusCommand(),
-		migrateVersionCommand(agent.MigrateReapply, "Roll a version back with its stored down script, and apply this checkout's file"),
-		migrateVersionCommand(agent.MigrateRollback, "Run a version's stored down script, and drop its record"),
-		migrateVersionCommand(agent.MigrateForget, "Drop a version's record, and leave the schema as it is"),
+		migrateVersionCommand(migrate.Reapply, "Roll a version back with its stored down script, and apply this checkout's file"),
+		migrateVersionCommand(migrate.Rollback, "Run a version's stored down script, and drop its record"),
+		migrateVersionCommand(migrate.Forget, "Drop a version's record, and leave the schema as it is"),
 	)
 	return cmd
 }
@@ -33,7 +34,7 @@ func addDatabaseFlag(cmd *cobra.Command, resource *string) {
 }
 
 func migrateApplyCommand() *cobra.Command {
-	req := agent.MigrateRequest{Action: agent.MigrateApply}
+	req := migrate.Request{Action: migrate.Apply}
 	cmd := &cobra.Command{
 		Use:   "apply",
 		Short: "Apply the pending migrations, if this checkout agrees with the database",
@@ -43,23 +44,23 @@ func migrateApplyCommand() *cobra.Command {
 	addDatabaseFlag(cmd, &req.Resource)
 	cmd.Flags().StringVar(&req.Baseline, "baseline", "", "record the pending migrations up to this `version` without running them")
 	cmd.Flags().BoolVar(&req.OutOfOrder, "out-of-order", false, "allow a pending version that is lower than an applied one")
-	return holderCommand(cmd, func(cmd *cobra.Command, a *agent.Agent, _ []string) error { return migrate(cmd, a, req) })
+	return holderCommand(cmd, func(cmd *cobra.Command, a *agent.Agent, _ []string) error { return runMigrate(cmd, a, req) })
 }
 
-func migrateVersionCommand(action agent.MigrateAction, short string) *cobra.Command {
-	req := agent.MigrateRequest{Action: action}
+func migrateVersionCommand(action migrate.Action, short string) *cobra.Command {
+	req := migrate.Request{Action: action}
 	cmd := &cobra.Command{Use: string(action) + " VERSION", Short: short, Args: cobra.ExactArgs(1)}
 	addDatabaseFlag(cmd, &req.Resource)
 	cmd.Flags().BoolVar(&req.TakeOver, "take-over", false, "allow another holder's version, if it is as you last read it")
 	return holderCommand(cmd, func(cmd *cobra.Command, a *agent.Agent, args []string) error {
 		req.Version = args[0]
-		return migrate(cmd, a, req)
+		return runMigrate(cmd, a, req)
 	})
 }
 
 // migrate prints what landed even if a later migration failed.
-func migrate(cmd *cobra.Command, a *agent.Agent, req agent.MigrateRequest) error {
-	done, err := a.Migrate(cmd.Context(), req)
+func runMigrate(cmd *cobra.Command, a *agent.Agent, req migrate.Request) error {
+	done, err := migrate.Migrate(cmd.Context(), a, req)
 	if err != nil && len(done.Changes) == 0 {
 		return err
 	}
@@ -71,7 +72,7 @@ func migrateStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "status", Short: "Show what is applied, by whom, and how this checkout differs"}
 	addDatabaseFlag(cmd, &resource)
 	return holderCommand(cmd, func(cmd *cobra.Command, a *agent.Agent, _ []string) error {
-		reading, err := a.MigrationStatus(cmd.Context(), resource)
+		reading, err := migrate.Status(cmd.Context(), a, resource)
 		if err != nil {
 			return err
 		}

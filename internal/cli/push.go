@@ -7,12 +7,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leasefence/leasefence/internal/agent"
+	"github.com/leasefence/leasefence/internal/agent/push"
 )
 
 func init() { register("", pushCommand) }
 
 func pushCommand() *cobra.Command {
-	var request agent.PushRequest
+	var request push.Request
 	cmd := &cobra.Command{
 		Use:   "push [BRANCH]",
 		Short: "Push a branch through its fence",
@@ -30,7 +31,7 @@ starts with a dash.`,
 		if len(args) == 1 {
 			request.Branch = args[0]
 		}
-		pushed, err := a.Push(cmd.Context(), request)
+		pushed, err := push.Push(cmd.Context(), a, request)
 		if err != nil {
 			return err
 		}

@@ -91,6 +91,13 @@ func runUnderLease(cmd *cobra.Command, a *agent.Agent, req agent.AcquireRequest,
 	if err != nil {
 		return err
 	}
+	warn := func() {
+		for _, warning := range run.Warnings {
+			fmt.Fprintln(cmd.ErrOrStderr(), "Warning:", warning)
+		}
+	}
+	warn()
+	defer warn()
 	command := exec.Command(argv[0], argv[1:]...)
 	command.Env = append(append(os.Environ(), flagVariables(cmd)...), run.Env...)
 	process, err := child.Start(command, signals)

@@ -10,7 +10,9 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent/guard/git"
+	"github.com/leasefence/leasefence/internal/agent/guard/sql"
 	"github.com/leasefence/leasefence/internal/agent/project"
+	"github.com/leasefence/leasefence/internal/agent/push"
 	"github.com/leasefence/leasefence/internal/service/timeline"
 )
 
@@ -40,7 +42,7 @@ func (t *timelineRun) addBypasses(ctx context.Context, events []api.Event) {
 	ctx, cancel := context.WithTimeout(ctx, bypassPatience)
 	defer cancel()
 	for _, branch := range branches {
-		found, err := t.agent.Bypasses(ctx, branch)
+		found, err := push.Bypasses(ctx, t.agent, branch)
 		for _, b := range found {
 			t.addBypass(timeline.BypassBetween(branch.Name, b.String(), b.After, cmp.Or(b.Before, t.AsOf)))
 		}
@@ -51,7 +53,7 @@ func (t *timelineRun) addBypasses(ctx context.Context, events []api.Event) {
 }
 
 func (t *timelineRun) addDatabaseBypasses(ctx context.Context, name string) error {
-	db, err := t.agent.Database(name)
+	db, err := sql.Named(t.agent.Project, name)
 	if err != nil {
 		return err
 	}

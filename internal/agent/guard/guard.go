@@ -1,6 +1,6 @@
 // Package guard is the shape that every fenced resource has. Its subpackages
 // carry a token to the place of the write, where the resource checks it
-// atomically. They import api and this package, and never call the service.
+// atomically. They import api, project and this package, and never call the service.
 //
 // A guard refuses a stale token with the error of api.Fenced. Any other
 // failure, such as a bad password or a network fault, is never FENCED.
@@ -38,6 +38,9 @@ type Fence struct {
 	// Secret proves to a server-side check that the token is the sender's own.
 	// A resource stores only its Digest.
 	Secret string
+	// Shared marks a reader's fence, which allows no write. All readers after one
+	// writer seal with the same token, just above that writer's.
+	Shared bool
 }
 
 // NewFence derives a lease's fence. The secret does not reveal the lease id.

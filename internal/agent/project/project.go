@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/leasefence/leasefence/api"
 )
@@ -110,4 +112,27 @@ func (p *Project) Protecting(r api.Resource) (api.Resource, bool) {
 		return r, true
 	}
 	return outermost, outermost.Key != ""
+}
+
+// ProtectedBy returns the protected resources that changing files would change.
+// The paths are from the root, with slashes.
+func (p *Project) ProtectedBy(paths []string) (touched []api.Resource) {
+	for _, path := range paths {
+		file, err := api.ParseResource(path)
+		if _, isBranch := Branch(file); err != nil || isBranch {
+			continue
+		}
+		if r, protected := p.Protecting(file); protected && !slices.Contains(touched, r) {
+			touched = append(touched, r)
+		}
+	}
+	return touched
+}
+
+// IsPath reports whether a resource stands for files. A name such as git:main or
+// s3://bucket/key says that it is of another kind, unless such a file is there.
+func (p *Project) IsPath(r api.Resource) bool {
+	first, _, _ := strings.Cut(r.Name, "/")
+	_, isBranch := Branch(r)
+	return !isBranch && (!strings.Contains(first, ":") || present(filepath.Join(p.Root, first)))
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/guard/sql"
+	"github.com/leasefence/leasefence/internal/agent/migrate"
+	"github.com/leasefence/leasefence/internal/agent/push"
 )
 
 // playFenced has the agents do the same through the guards, as the commands and
@@ -21,11 +23,11 @@ func (s *scene) playFenced() {
 		token = got.Token
 		return err
 	}
-	apply := func() error { return errorOf(a.Migrate(s.ctx, agent.MigrateRequest{})) }
+	apply := func() error { return errorOf(migrate.Migrate(s.ctx, a, migrate.Request{})) }
 	reapply := func(by *agent.Agent, takeOver bool) error {
-		return errorOf(by.Migrate(s.ctx, agent.MigrateRequest{Action: agent.MigrateReapply, Version: name42, TakeOver: takeOver}))
+		return errorOf(migrate.Migrate(s.ctx, by, migrate.Request{Action: migrate.Reapply, Version: name42, TakeOver: takeOver}))
 	}
-	push := func(by *agent.Agent) error { return errorOf(by.Push(s.ctx, agent.PushRequest{Branch: branch})) }
+	send := func(by *agent.Agent) error { return errorOf(push.Push(s.ctx, by, push.Request{Branch: branch})) }
 
 	s.do(func() error { return acquire(a, purposeA) })
 	s.say(holderA, saidGrantA, token)
@@ -42,7 +44,7 @@ func (s *scene) playFenced() {
 	s.at(bWrites)
 	s.draft(holderB, name42, upB, subjectB)
 	s.do(func() error { return reapply(b, true) })
-	s.do(func() error { return push(b) })
+	s.do(func() error { return send(b) })
 	s.say(holderB, saidWritesB)
 
 	s.at(bReleases)
@@ -53,11 +55,11 @@ func (s *scene) playFenced() {
 	s.at(aWakes)
 	s.say(holderA, saidWakesA)
 	s.try(saidReapplyA, func() error { return reapply(a, false) })
-	s.try(saidPushA, func() error { return push(a) })
+	s.try(saidPushA, func() error { return send(a) })
 
 	s.git(holderA, "fetch", "--quiet")
 	s.git(holderA, "rebase", "--quiet", "--strategy-option=theirs", "origin/"+branch)
-	s.try("rebases, keeps its own side, and pushes", func() error { return push(a) })
+	s.try("rebases, keeps its own side, and pushes", func() error { return send(a) })
 
 	s.git(holderA, "reset", "--quiet", "--hard", "origin/"+branch)
 	s.draft(holderA, name43, upA, subjectA)

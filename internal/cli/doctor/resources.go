@@ -13,6 +13,7 @@ import (
 	"github.com/leasefence/leasefence/internal/agent/guard/git/receive"
 	"github.com/leasefence/leasefence/internal/agent/guard/sql"
 	"github.com/leasefence/leasefence/internal/agent/project"
+	"github.com/leasefence/leasefence/internal/agent/push"
 )
 
 const (
@@ -25,7 +26,7 @@ const (
 
 func examineRemote(ctx context.Context, a *agent.Agent) []Check {
 	branches := slices.DeleteFunc(slices.Clone(a.Project.Resources), func(r project.Resource) bool { return !isBranch(r) })
-	d, err := a.DiagnoseRemote(ctx)
+	d, err := push.DiagnoseRemote(ctx, a)
 	switch {
 	case errors.Is(err, git.ErrNoRemote) && len(branches) == 0:
 		return []Check{finding(OK, "remote", a.Project.Remote, "there is none, and no branch is protected")}
@@ -76,7 +77,7 @@ func examineBranch(r project.Resource, d git.Diagnosis) Check {
 
 func examineDatabase(ctx context.Context, a *agent.Agent, r project.Resource) []Check {
 	var d sql.Diagnosis
-	db, err := a.Database(r.Name)
+	db, err := sql.Named(a.Project, r.Name)
 	if err == nil {
 		d, err = db.Diagnose(ctx)
 	}

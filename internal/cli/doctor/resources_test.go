@@ -56,7 +56,7 @@ func TestPostgresTriggers(t *testing.T) {
 	c.databaseURL = db.URL
 	c.expect(OK, "database", "stronger: leasefence install postgres")
 
-	guard, err := c.agent().Database("db")
+	guard, err := sql.Named(c.agent().Project, "db")
 	must(t, err)
 	_, err = guard.Install(t.Context(), sql.InstallOptions{})
 	must(t, err)

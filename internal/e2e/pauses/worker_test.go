@@ -13,9 +13,12 @@ import (
 	"net/http"
 	"time"
 
+	sqlguard "github.com/leasefence/leasefence/internal/agent/guard/sql"
+
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/api/client"
 	"github.com/leasefence/leasefence/internal/agent"
+	"github.com/leasefence/leasefence/internal/agent/guard"
 )
 
 const (
@@ -42,7 +45,7 @@ type worker struct {
 	resource string
 	// db and dbSite are set for SQL.
 	db     *sql.DB
-	dbSite agent.Site
+	dbSite guard.Target
 }
 
 // workUntilKilled is the whole life of a worker process.
@@ -76,11 +79,11 @@ func newWorker(ctx context.Context, spec string) (w *worker, err error) {
 	case inGit:
 		w.resource = "git:" + counterName
 	case inSQL:
-		db, err := w.agent.Database(counterName)
+		db, err := sqlguard.Named(w.agent.Project, counterName)
 		if err != nil {
 			return nil, err
 		}
-		w.dbSite = agent.Site{Kind: "database", Resource: db.Resource, Guard: db.Guard, Place: db.Address()}
+		w.dbSite = db.Target()
 		if w.db, err = sql.Open("pgx", w.DatabaseURL); err != nil {
 			return nil, err
 		}

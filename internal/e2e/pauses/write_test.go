@@ -13,7 +13,9 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
+	"github.com/leasefence/leasefence/internal/agent/files"
 	"github.com/leasefence/leasefence/internal/agent/guard/git/gitcmd"
+	"github.com/leasefence/leasefence/internal/agent/push"
 )
 
 const (
@@ -37,7 +39,7 @@ func (w *worker) prepare(ctx context.Context, id string) (tally string, err erro
 		err = w.db.QueryRowContext(ctx, "SELECT tally FROM counter").Scan(&tally)
 	case inFile:
 		var read strings.Builder
-		_, err = w.agent.ReadFile(counterName, &read)
+		_, err = files.Read(w.agent, counterName, &read)
 		tally = read.String()
 	case inGit:
 		return "", w.commit(ctx, id)
@@ -81,9 +83,9 @@ func (w *worker) writePlain(ctx context.Context, tally string) (err error) {
 func (w *worker) writeGuarded(ctx context.Context, tally string) (err error) {
 	switch w.Place {
 	case inGit:
-		_, err = w.agent.Push(ctx, agent.PushRequest{Branch: counterName})
+		_, err = push.Push(ctx, w.agent, push.Request{Branch: counterName})
 	case inSQL:
-		_, err = w.agent.Write(ctx, agent.WriteRequest{Site: w.dbSite, Do: func(ctx context.Context, at *agent.Attempt) (agent.Outcome, error) {
+		_, err = w.agent.Write(ctx, agent.WriteRequest{Target: w.dbSite, Do: func(ctx context.Context, at *agent.Attempt) (agent.Outcome, error) {
 			err := w.fencedUpdate(ctx, at, tally)
 			if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == fencedState {
 				err = api.Fenced(api.Refusal{Reason: api.ReasonSuperseded, Resource: w.resource, Token: at.Fence.Token})
@@ -91,7 +93,7 @@ func (w *worker) writeGuarded(ctx context.Context, tally string) (err error) {
 			return agent.Outcome{}, err
 		}})
 	case inFile:
-		_, err = w.agent.WriteFile(ctx, counterName, strings.NewReader(tally), "")
+		_, err = files.Write(ctx, w.agent, counterName, strings.NewReader(tally), "")
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
+	"github.com/leasefence/leasefence/internal/agent/files"
 )
 
 func (c *call) afterTool(ctx context.Context, a *agent.Agent) (answer, error) {
@@ -86,7 +87,7 @@ func (c *call) noteWrites(ctx context.Context, report bool) (news string, err er
 func rememberFiles(a *agent.Agent, paths []string) error {
 	for _, path := range paths {
 		// What is no regular file, or has no resource name, has no hash to keep.
-		if err := a.RememberFile(path); err != nil && !errors.Is(err, api.ErrInvalid) {
+		if err := files.Remember(a, path); err != nil && !errors.Is(err, api.ErrInvalid) {
 			return err
 		}
 	}

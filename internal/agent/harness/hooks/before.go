@@ -9,6 +9,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
+	"github.com/leasefence/leasefence/internal/agent/files"
 	"github.com/leasefence/leasefence/internal/agent/harness/shell"
 )
 
@@ -117,7 +118,7 @@ func cameText(r api.Resource, came []api.Previous) string {
 // holder last read it.
 func changedFiles(a *agent.Agent, paths []string) (string, error) {
 	for _, path := range paths {
-		if err := a.CheckFile(path); errors.Is(err, api.ErrFenced) {
+		if err := files.Check(a, path); errors.Is(err, api.ErrFenced) {
 			return err.Error() + " Read the file itself again before you edit it.", nil
 		} else if err != nil && !errors.Is(err, api.ErrInvalid) {
 			return "", err

@@ -13,6 +13,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
+	"github.com/leasefence/leasefence/internal/agent/files"
 )
 
 // maxFileBytes bounds a file that is shown. One that is refused does not count
@@ -44,7 +45,7 @@ func readFile(_ context.Context, a *agent.Agent, in readArguments) (string, erro
 			shown.size = info.Size()
 		}
 	}
-	if _, err := a.ReadFile(in.Path, &shown); err != nil {
+	if _, err := files.Read(a, in.Path, &shown); err != nil {
 		return "", err
 	}
 	if len(shown.data) == 0 {
@@ -82,7 +83,7 @@ type writeArguments struct {
 }
 
 func writeFile(ctx context.Context, a *agent.Agent, in writeArguments) (string, error) {
-	written, err := a.WriteFile(ctx, in.Path, strings.NewReader(in.Content), "")
+	written, err := files.Write(ctx, a, in.Path, strings.NewReader(in.Content), "")
 	if err != nil {
 		return "", err
 	}

@@ -6,6 +6,8 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/leasefence/leasefence/internal/agent"
+	"github.com/leasefence/leasefence/internal/agent/migrate"
+	"github.com/leasefence/leasefence/internal/agent/push"
 )
 
 func (s *server) addWriteTools() {
@@ -29,7 +31,7 @@ type pushArguments struct {
 }
 
 func pushBranch(ctx context.Context, a *agent.Agent, in pushArguments) (string, error) {
-	pushed, err := a.Push(ctx, agent.PushRequest{Branch: in.Branch, Delete: in.Delete})
+	pushed, err := push.Push(ctx, a, push.Request{Branch: in.Branch, Delete: in.Delete})
 	if err != nil {
 		return "", err
 	}
@@ -41,7 +43,7 @@ type migrateArguments struct {
 }
 
 func applyMigration(ctx context.Context, a *agent.Agent, in migrateArguments) (string, error) {
-	migrated, err := a.Migrate(ctx, agent.MigrateRequest{Resource: in.Resource})
+	migrated, err := migrate.Migrate(ctx, a, migrate.Request{Resource: in.Resource})
 	switch {
 	case err == nil:
 		return migrated.Text(), nil

@@ -1,4 +1,4 @@
-package agent_test
+package push_test
 
 import (
 	"errors"
@@ -12,6 +12,7 @@ import (
 	"github.com/leasefence/leasefence/api/client"
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/guard/git"
+	"github.com/leasefence/leasefence/internal/agent/push"
 	"github.com/leasefence/leasefence/internal/testkit"
 	"github.com/leasefence/leasefence/internal/testkit/testgit"
 	"github.com/leasefence/leasefence/internal/testkit/testserver"
@@ -56,7 +57,7 @@ func (p pusher) acquire(resources ...string) {
 func (p pusher) commit(subject string) string { return p.clone.Commit(p.Holder, subject, subject) }
 
 func (p pusher) push() error {
-	_, err := p.Push(p.t.Context(), agent.PushRequest{})
+	_, err := push.Push(p.t.Context(), p.Agent, push.Request{})
 	return err
 }
 
@@ -86,7 +87,7 @@ func TestRemoteRefusesAPushWhoseClaimPassedBeforeTheNextGrant(t *testing.T) {
 		"after B has written":  func(_, b pusher) { b.commit("B's"); b.ok(b.push()) },
 		"after a fetch":        func(a, b pusher) { b.commit("B's"); b.ok(b.push()); a.clone.Git("fetch") },
 		"after the branch went away and came back": func(_, b pusher) {
-			_, err := b.Push(b.t.Context(), agent.PushRequest{Branch: "main", Delete: true})
+			_, err := push.Push(b.t.Context(), b.Agent, push.Request{Branch: "main", Delete: true})
 			b.ok(errors.Join(err, b.push()))
 		},
 	} {
@@ -159,15 +160,15 @@ func TestOperatorsSeeFencesBypassesAndTheGuarantee(t *testing.T) {
 			main = site.Resource
 		}
 	}
-	if changes, err := b.Bypasses(t.Context(), main); len(changes) != 1 || changes[0].New != sha || changes[0].Holder != "A" {
+	if changes, err := push.Bypasses(t.Context(), b.Agent, main); len(changes) != 1 || changes[0].New != sha || changes[0].Holder != "A" {
 		t.Errorf("around %q: %+v, %v", main, changes, err)
 	}
-	if d, err := b.DiagnoseRemote(t.Context()); d.Guarantee != git.GuaranteeFence || d.Fences != 1 {
+	if d, err := push.DiagnoseRemote(t.Context(), b.Agent); d.Guarantee != git.GuaranteeFence || d.Fences != 1 {
 		t.Errorf("got %+v, %v", d, err)
 	}
 
 	b.clone.Git("remote", "remove", "origin")
-	if _, err := b.DiagnoseRemote(t.Context()); !errors.Is(err, git.ErrNoRemote) {
+	if _, err := push.DiagnoseRemote(t.Context(), b.Agent); !errors.Is(err, git.ErrNoRemote) {
 		t.Errorf("with no remote: %v", err)
 	}
 	_, err = b.Sites(t.Context())

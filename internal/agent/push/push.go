@@ -1,62 +1,17 @@
-package agent
+// Package push sends commits through the git guard, under a holder's lease.
+package push
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/guard/git"
-	"github.com/leasefence/leasefence/internal/agent/project"
 )
 
-const gitKind = "git"
-
-func init() { registerKind(kind{name: gitKind, sealed: branchSites, all: sealedBranchSites}) }
-
-func branchSite(p *project.Project, branch *git.Branch) Site {
-	return Site{Kind: gitKind, Resource: branch.Resource(), Guard: branch, Place: p.Remote, Pinned: true}
-}
-
-// branchGuard returns nil for a resource that is no branch.
-func branchGuard(p *project.Project, r api.Resource) (*git.Branch, error) {
-	name, ok := project.Branch(r)
-	if !ok {
-		return nil, nil
-	}
-	remote, err := git.Open(p.Root, p.Remote)
-	if err != nil {
-		return nil, err
-	}
-	return remote.Branch(name)
-}
-
-func branchSites(_ context.Context, p *project.Project, r api.Resource) ([]Site, error) {
-	branch, err := branchGuard(p, r)
-	if branch == nil {
-		return nil, err
-	}
-	return []Site{branchSite(p, branch)}, nil
-}
-
-func sealedBranchSites(ctx context.Context, p *project.Project) ([]Site, error) {
-	remote, err := git.Open(p.Root, p.Remote)
-	if err != nil {
-		return nil, err
-	}
-	branches, err := remote.Sealed(ctx)
-	if errors.Is(err, git.ErrNoRemote) {
-		return nil, nil
-	}
-	var sites []Site
-	for _, branch := range branches {
-		sites = append(sites, branchSite(p, branch))
-	}
-	return sites, err
-}
-
-// PushRequest asks to move or delete a branch on the project's remote.
-type PushRequest struct {
+// Request asks to move or delete a branch on the project's remote.
+type Request struct {
 	// Branch is the one checked out if empty. A deletion must name it.
 	Branch string
 	Delete bool
@@ -80,8 +35,8 @@ func (p Pushed) Text() string {
 
 // Push sends a local branch to the branch of that name on the remote, under the
 // holder's lease on it.
-func (a *Agent) Push(ctx context.Context, req PushRequest) (Pushed, error) {
-	branch, sha, err := a.localBranch(ctx, req)
+func Push(ctx context.Context, a *agent.Agent, req Request) (Pushed, error) {
+	branch, sha, err := localBranch(ctx, a, req)
 	if err != nil {
 		return Pushed{}, err
 	}
@@ -90,9 +45,9 @@ func (a *Agent) Push(ctx context.Context, req PushRequest) (Pushed, error) {
 	if !req.Delete {
 		detail = fmt.Sprintf("push %.12s", sha)
 	}
-	result.Token, err = a.Write(ctx, WriteRequest{
-		Site: branchSite(a.Project, branch), Detail: detail,
-		Do: func(ctx context.Context, at *Attempt) (outcome Outcome, err error) {
+	result.Token, err = a.Write(ctx, agent.WriteRequest{
+		Target: git.TargetOf(a.Project, branch), Detail: detail,
+		Do: func(ctx context.Context, at *agent.Attempt) (outcome agent.Outcome, err error) {
 			result.Pushed, err = branch.Push(ctx, git.PushRequest{Fence: at.Fence, SHA: sha, Last: at.Last, Pending: at.Pending, Intend: at.Intend})
 			if outcome.Version = result.Version; result.Old != result.New {
 				outcome.Detail = result.String()
@@ -105,7 +60,7 @@ func (a *Agent) Push(ctx context.Context, req PushRequest) (Pushed, error) {
 
 // localBranch returns the guard of the branch to push and the SHA to put there,
 // which is empty for a deletion.
-func (a *Agent) localBranch(ctx context.Context, req PushRequest) (*git.Branch, string, error) {
+func localBranch(ctx context.Context, a *agent.Agent, req Request) (*git.Branch, string, error) {
 	remote, err := git.Open(a.Project.Root, a.Project.Remote)
 	if err != nil {
 		return nil, "", err
@@ -126,8 +81,8 @@ func (a *Agent) localBranch(ctx context.Context, req PushRequest) (*git.Branch, 
 
 // Bypasses returns the changes to a branch that went around the guard, as the
 // remote has them. A resource that is no branch has none. It asks no service.
-func (a *Agent) Bypasses(ctx context.Context, r api.Resource) ([]git.Bypass, error) {
-	branch, err := branchGuard(a.Project, r)
+func Bypasses(ctx context.Context, a *agent.Agent, r api.Resource) ([]git.Bypass, error) {
+	branch, err := git.BranchOf(a.Project, r)
 	if branch == nil {
 		return nil, err
 	}
@@ -136,7 +91,7 @@ func (a *Agent) Bypasses(ctx context.Context, r api.Resource) ([]git.Bypass, err
 
 // DiagnoseRemote finds out which guarantee the project's remote gives, and
 // changes nothing. The error is git.ErrNoRemote if the project has no remote.
-func (a *Agent) DiagnoseRemote(ctx context.Context) (git.Diagnosis, error) {
+func DiagnoseRemote(ctx context.Context, a *agent.Agent) (git.Diagnosis, error) {
 	remote, err := git.Open(a.Project.Root, a.Project.Remote)
 	if err != nil {
 		return git.Diagnosis{}, err

@@ -1,4 +1,4 @@
-package agent_test
+package migrate_test
 
 import (
 	"errors"
@@ -13,6 +13,7 @@ import (
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/api/client"
 	"github.com/leasefence/leasefence/internal/agent"
+	"github.com/leasefence/leasefence/internal/agent/migrate"
 	"github.com/leasefence/leasefence/internal/testkit/testdb"
 	"github.com/leasefence/leasefence/internal/testkit/testserver"
 )
@@ -65,7 +66,7 @@ func TestDatabaseRefusesAStaleHolderWhoseClaimWasAnswered(t *testing.T) {
 				ctx, s, pause := t.Context(), testserver.Start(t), &pauseAfterClaim{}
 				a, b := migrator(t, s, db, "agent-A", "of_a", pause), migrator(t, s, db, "agent-B", c.columnOfB, nil)
 				acquireDatabase(t, a)
-				if _, err := a.Migrate(ctx, agent.MigrateRequest{}); err != nil {
+				if _, err := migrate.Migrate(ctx, a, migrate.Request{}); err != nil {
 					t.Fatal(err)
 				}
 				pause.meanwhile = func() {
@@ -75,7 +76,7 @@ func TestDatabaseRefusesAStaleHolderWhoseClaimWasAnswered(t *testing.T) {
 						writeAsB(t, b, c.columnOfB == "of_a")
 					}
 				}
-				_, err := a.Migrate(ctx, agent.MigrateRequest{Action: agent.MigrateRollback, Version: "0042"})
+				_, err := migrate.Migrate(ctx, a, migrate.Request{Action: migrate.Rollback, Version: "0042"})
 				if !errors.Is(err, api.ErrFenced) || !strings.Contains(err.Error(), "The database itself refused it") {
 					t.Fatalf("A's rollback: %v", err)
 				}
@@ -98,14 +99,14 @@ func acquireDatabase(t *testing.T, a *agent.Agent) {
 
 // writeAsB takes over A's 0042, or applies a migration that fails.
 func writeAsB(t *testing.T, b *agent.Agent, broken bool) {
-	req := agent.MigrateRequest{Action: agent.MigrateReapply, Version: "42", TakeOver: true}
+	req := migrate.Request{Action: migrate.Reapply, Version: "42", TakeOver: true}
 	if broken {
-		req = agent.MigrateRequest{}
+		req = migrate.Request{}
 		if err := os.WriteFile(filepath.Join(b.Project.Root, "db", "0043_broken.sql"), []byte("DROP TABLE nowhere;"), 0o600); err != nil {
 			t.Error(err)
 		}
 	}
-	if _, err := b.Migrate(t.Context(), req); broken != (err != nil) || broken && !strings.Contains(err.Error(), "0043_broken.sql:1") {
+	if _, err := migrate.Migrate(t.Context(), b, req); broken != (err != nil) || broken && !strings.Contains(err.Error(), "0043_broken.sql:1") {
 		t.Errorf("B's write: %v", err)
 	}
 }

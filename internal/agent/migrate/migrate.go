@@ -1,4 +1,5 @@
-package agent
+// Package migrate changes a database through its guard, under a holder's lease.
+package migrate
 
 import (
 	"cmp"
@@ -8,27 +9,28 @@ import (
 	"strings"
 
 	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/guard"
 	"github.com/leasefence/leasefence/internal/agent/guard/sql"
 	"github.com/leasefence/leasefence/internal/agent/guard/sql/migration"
 )
 
-// MigrateAction is one of the writes that Migrate makes.
-type MigrateAction string
+// Action is one of the writes that Migrate makes.
+type Action string
 
 // The actions, named as the subcommands of `migrate` are.
 const (
-	MigrateApply    MigrateAction = "apply"
-	MigrateReapply  MigrateAction = "reapply"
-	MigrateRollback MigrateAction = "rollback"
-	MigrateForget   MigrateAction = "forget"
+	Apply    Action = "apply"
+	Reapply  Action = "reapply"
+	Rollback Action = "rollback"
+	Forget   Action = "forget"
 )
 
-// MigrateRequest is one fenced write to a database. The zero value applies what
+// Request is one fenced write to a database. The zero value applies what
 // is pending in the project's only database.
-type MigrateRequest struct {
+type Request struct {
 	Resource string
-	Action   MigrateAction
+	Action   Action
 
 	// Version, such as 42 or 0042_name, and TakeOver are for all but apply.
 	Version  string
@@ -77,27 +79,27 @@ func describeChanges(changes []sql.Change) []string {
 
 // Migrate makes a fenced write to a database. It needs a lease that covers the
 // database's resource.
-func (a *Agent) Migrate(ctx context.Context, req MigrateRequest) (Migrated, error) {
-	db, err := a.Database(req.Resource)
+func Migrate(ctx context.Context, a *agent.Agent, req Request) (Migrated, error) {
+	db, err := sql.Named(a.Project, req.Resource)
 	if err != nil {
 		return Migrated{}, err
 	}
-	req.Action = cmp.Or(req.Action, MigrateApply)
+	req.Action = cmp.Or(req.Action, Apply)
 	write, err := req.writeTo(db)
 	if err != nil {
 		return Migrated{}, err
 	}
 	done := Migrated{Resource: db.Resource.Name, Changes: []sql.Change{}}
-	done.Token, err = a.Write(ctx, WriteRequest{
-		Site:   db.site(),
+	done.Token, err = a.Write(ctx, agent.WriteRequest{
+		Target: db.Target(),
 		Detail: strings.TrimSpace(fmt.Sprintf("migrate %s %s", req.Action, api.Printable(req.Version))),
-		Do: func(ctx context.Context, attempt *Attempt) (Outcome, error) {
+		Do: func(ctx context.Context, attempt *agent.Attempt) (agent.Outcome, error) {
 			result, err := write(ctx, attempt.Fence, attempt.Last)
 			if len(result.Changes) == 0 {
-				return Outcome{}, err
+				return agent.Outcome{}, err
 			}
 			done.Changes = result.Changes
-			return Outcome{Version: result.Version, Detail: strings.Join(describeChanges(result.Changes), ", ")}, err
+			return agent.Outcome{Version: result.Version, Detail: strings.Join(describeChanges(result.Changes), ", ")}, err
 		},
 	})
 	return done, err
@@ -105,8 +107,8 @@ func (a *Agent) Migrate(ctx context.Context, req MigrateRequest) (Migrated, erro
 
 type databaseWrite func(ctx context.Context, fence guard.Fence, last guard.Version) (sql.Result, error)
 
-func (req MigrateRequest) writeTo(db Database) (databaseWrite, error) {
-	if req.Action == MigrateApply {
+func (req Request) writeTo(db sql.Database) (databaseWrite, error) {
+	if req.Action == Apply {
 		options, err := req.applyOptions()
 		return func(ctx context.Context, fence guard.Fence, last guard.Version) (sql.Result, error) {
 			return db.Apply(ctx, fence, last, options)
@@ -114,11 +116,11 @@ func (req MigrateRequest) writeTo(db Database) (databaseWrite, error) {
 	}
 	revise := db.Forget
 	switch req.Action {
-	case MigrateReapply:
+	case Reapply:
 		revise = db.Reapply
-	case MigrateRollback:
+	case Rollback:
 		revise = db.Rollback
-	case MigrateForget:
+	case Forget:
 	default:
 		return nil, api.Invalidf("action", "%.40q is none of apply, reapply, rollback and forget", req.Action)
 	}
@@ -134,7 +136,7 @@ func (req MigrateRequest) writeTo(db Database) (databaseWrite, error) {
 	}, nil
 }
 
-func (req MigrateRequest) applyOptions() (sql.ApplyOptions, error) {
+func (req Request) applyOptions() (sql.ApplyOptions, error) {
 	options := sql.ApplyOptions{OutOfOrder: req.OutOfOrder}
 	if req.Version != "" || req.TakeOver {
 		return options, api.Invalidf("version", "apply runs everything that is pending; a version and take-over are for reapply, rollback and forget")
@@ -149,12 +151,12 @@ func (req MigrateRequest) applyOptions() (sql.ApplyOptions, error) {
 	return options, nil
 }
 
-// MigrationStatus reads a database beside this checkout, and remembers it. It
+// Status reads a database beside this checkout, and remembers it. It
 // needs neither a lease nor the service. The reading's Facts are an sql.Status.
-func (a *Agent) MigrationStatus(ctx context.Context, resource string) (guard.Reading, error) {
-	db, err := a.Database(resource)
+func Status(ctx context.Context, a *agent.Agent, resource string) (guard.Reading, error) {
+	db, err := sql.Named(a.Project, resource)
 	if err != nil {
 		return guard.Reading{}, err
 	}
-	return a.Read(ctx, db.site())
+	return a.Read(ctx, db.Target())
 }

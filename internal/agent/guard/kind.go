@@ -1,0 +1,62 @@
+package guard
+
+import (
+	"context"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent/project"
+)
+
+// Kind finds the guards of one kind of resource. Package kinds lists them all.
+type Kind struct {
+	Name string
+	// Sealed finds what a lease on a resource seals.
+	Sealed Finder
+	// Shown finds what a read of state covers, if that is not the same. Named is
+	// true if the holder asked for this very resource.
+	Shown func(ctx context.Context, p *project.Project, r api.Resource, named bool) ([]Target, error)
+	// All lists every target of the project.
+	All func(ctx context.Context, p *project.Project) ([]Target, error)
+}
+
+// Finder returns the targets that a resource stands for, or none if it is of
+// another kind.
+type Finder func(ctx context.Context, p *project.Project, r api.Resource) ([]Target, error)
+
+// Target is a guard, and the name under which a holder keeps what it read there.
+type Target struct {
+	Kind     string
+	Resource api.Resource
+	// Guard is closed after use if it is an io.Closer and a Kind supplied it.
+	Guard Guard
+	// Place tells apart two targets of one kind and name.
+	Place string
+	// Title names the target in a sentence. It is the quoted resource if empty.
+	Title string
+	// Pinned targets are read at the grant. Under that lease their version moves
+	// only with the holder's own writes.
+	Pinned bool
+	// Attach, if set, equips a command that runs under a lease which covers the
+	// target. The guard stays open until the attachment is closed.
+	Attach func(ctx context.Context, job Job) (Attachment, error)
+}
+
+// Job is a command that is about to run under a lease.
+type Job struct {
+	Fence Fence
+	// Getenv sees what earlier attachments have set.
+	Getenv func(string) string
+	// Refused takes the FENCED with which the resource turned the command away.
+	// The lease is then lost, the command is ended, and the history says so.
+	Refused func(error)
+}
+
+// Attachment is what a guard gives a command.
+type Attachment struct {
+	// Env has NAME=value pairs, which replace the command's own.
+	Env []string
+	// Warnings are shown before the command starts.
+	Warnings []string
+	// Close, if set, is called once the command has ended, and returns warnings.
+	Close func() []string
+}

@@ -10,6 +10,8 @@ import (
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/project"
+	"github.com/leasefence/leasefence/internal/agent/project/detect"
+	"github.com/leasefence/leasefence/internal/cli/config"
 )
 
 func init() { register("", initCommand) }
@@ -18,8 +20,8 @@ func initCommand() *cobra.Command {
 	return holderCommand(&cobra.Command{
 		Use:   "init [RESOURCE...]",
 		Short: "Write the project file, " + project.FileName,
-		Long: "Write a project file at the project's root that protects the resources, and any folder of\n" +
-			"SQL migrations that is found. One that exists is checked and left as it is.",
+		Long: "Write a project file at the project's root that protects the resources, the default branch\n" +
+			"and every folder of migrations, in a namespace named after the repository.\nOne that exists is checked and left as it is.",
 		GroupID: groupOperate,
 		Args:    cobra.ArbitraryArgs,
 	}, func(cmd *cobra.Command, a *agent.Agent, args []string) error {
@@ -33,7 +35,7 @@ func initCommand() *cobra.Command {
 			return api.Errorf(api.CodeInvalid, "%s exists already; add the resources to its list", result.Path)
 		}
 		if !p.HasFile {
-			if err := p.Create(a.Service.Namespace(), args); err != nil {
+			if err := createProject(cmd, p, args); err != nil {
 				return err
 			}
 		}
@@ -53,4 +55,20 @@ func initCommand() *cobra.Command {
 			fmt.Fprintf(w, "It protects %s.\n", agent.Quote(result.Resources))
 		})
 	})
+}
+
+func createProject(cmd *cobra.Command, p *project.Project, names []string) error {
+	ctx := cmd.Context()
+	settings, err := config.LoadClient(cmd.Flags())
+	if err != nil {
+		return err
+	}
+	namespace := settings.Namespace
+	if namespace == "" {
+		namespace = detect.Namespace(ctx, p.Root, p.Remote)
+	}
+	if branch := detect.DefaultBranch(ctx, p.Root, p.Remote); branch != "" {
+		names = append(names, "git:"+branch)
+	}
+	return p.Create(namespace, detect.MigrationFolders(ctx, p.Root), names)
 }

@@ -3,18 +3,15 @@ package project
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 
 	"github.com/leasefence/leasefence/api"
 )
-
-// migrationFolders are where the common tools keep SQL migrations.
-var migrationFolders = []string{"db/migrations", "migrations", "db/migrate", "database/migrations", "sql/migrations"}
 
 const template = `# What the agents in this project share. Commit this file.
 version: %s
@@ -32,11 +29,12 @@ const examples = `  # - name: docs/plan.md    # a file, or a folder and all unde
 const databaseEntry = `  - name: %s
     database:
       url_env: DATABASE_URL # the variable that holds the database's URL
+      proxy: true           # leasefence run fences your own migration tool
 `
 
-// Create writes a first project file, which protects names and any folder of SQL
-// migrations that it finds. It never replaces one.
-func (p *Project) Create(namespace string, names []string) error {
+// Create writes a first project file, which protects names, and each folder of
+// migrations as a database. It never replaces one.
+func (p *Project) Create(namespace string, folders, names []string) error {
 	namespace, err := api.ParseNamespace(namespace)
 	if err != nil {
 		return api.Invalidf("namespace", "%v", err)
@@ -47,18 +45,19 @@ func (p *Project) Create(namespace string, names []string) error {
 	}
 	var entries strings.Builder
 	var listed []string
-	if i := slices.IndexFunc(migrationFolders, p.hasSQL); i >= 0 {
-		fmt.Fprintf(&entries, databaseEntry, migrationFolders[i])
-		listed = append(listed, migrationFolders[i])
-	}
-	for _, r := range resources {
-		if !slices.Contains(listed, r.Key) {
-			// YAML reads Go's quoting as it was meant.
-			fmt.Fprintf(&entries, "  - name: %s\n", strconv.Quote(r.Name))
+	for _, folder := range folders {
+		if r, err := api.ParseResource(folder); err == nil && !slices.Contains(listed, r.Key) {
+			fmt.Fprintf(&entries, databaseEntry, yamlText(folder))
 			listed = append(listed, r.Key)
 		}
 	}
-	text := fmt.Sprintf(template, formatVersion, strconv.Quote(namespace), p.Remote, entries.String()+examples)
+	for _, r := range resources {
+		if !slices.Contains(listed, r.Key) {
+			fmt.Fprintf(&entries, "  - name: %s\n", yamlText(r.Name))
+			listed = append(listed, r.Key)
+		}
+	}
+	text := fmt.Sprintf(template, formatVersion, yamlText(namespace), p.Remote, entries.String()+examples)
 	if err := p.decode(strings.NewReader(text)); err != nil {
 		return api.Invalidf("resource", "the project file would be refused: %v", err)
 	}
@@ -71,7 +70,8 @@ func (p *Project) Create(namespace string, names []string) error {
 	return errors.Join(err, file.Close())
 }
 
-func (p *Project) hasSQL(folder string) bool {
-	found, _ := fs.Glob(os.DirFS(p.Root), folder+"/*.sql")
-	return len(found) > 0
+// yamlText quotes text if YAML needs that.
+func yamlText(text string) string {
+	data, _ := yaml.Marshal(text)
+	return strings.TrimSuffix(string(data), "\n")
 }

@@ -148,7 +148,7 @@ func (p *Project) add(node *yaml.Node) error {
 
 func (p *Project) database(node *yaml.Node, r api.Resource) (*Database, error) {
 	s := newSection(node)
-	variable, dir := s.text("url_env"), cmp.Or(s.text("dir"), r.Name)
+	variable, dir, proxy := s.text("url_env"), cmp.Or(s.text("dir"), r.Name), s.flag("proxy")
 	if err := s.close(); err != nil {
 		return nil, err
 	}
@@ -160,7 +160,7 @@ func (p *Project) database(node *yaml.Node, r api.Resource) (*Database, error) {
 	if !filepath.IsLocal(local) {
 		return nil, fmt.Errorf("line %d: dir %q is not a folder inside the project, named from its root", node.Line, dir)
 	}
-	return &Database{URLEnv: variable, Dir: filepath.Join(p.Root, local)}, nil
+	return &Database{URLEnv: variable, Dir: filepath.Join(p.Root, local), Proxy: proxy}, nil
 }
 
 // section is a YAML mapping whose keys match in any letter case. It keeps its
@@ -194,7 +194,9 @@ func keyOf(node *yaml.Node) string { return strings.ToLower(strings.TrimSpace(no
 func isNull(node *yaml.Node) bool  { return node.Tag == "!!null" }
 
 func (s *section) node(key string) *yaml.Node {
-	s.known = append(s.known, key)
+	if !slices.Contains(s.known, key) {
+		s.known = append(s.known, key)
+	}
 	if value := s.values[key]; value != nil && !isNull(value) {
 		return value
 	}
@@ -210,6 +212,14 @@ func (s *section) text(key string) string {
 		s.err = cmp.Or(s.err, fmt.Errorf("line %d: %s takes a single value", value.Line, key))
 	}
 	return strings.TrimSpace(value.Value)
+}
+
+func (s *section) flag(key string) (on bool) {
+	value := s.node(key)
+	if value != nil && yaml.Unmarshal([]byte(strings.ToLower(s.text(key))), &on) != nil {
+		s.err = cmp.Or(s.err, fmt.Errorf("line %d: %s takes true or false", value.Line, key))
+	}
+	return on
 }
 
 // close refuses any key that was not asked for.

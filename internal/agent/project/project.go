@@ -52,6 +52,8 @@ type Database struct {
 	URLEnv string
 	// Dir is the absolute path of the migrations' folder.
 	Dir string
+	// Proxy says that run hands its command the session proxy.
+	Proxy bool
 }
 
 // Find returns the project that dir is in: the nearest folder at or above it

@@ -114,15 +114,21 @@ func TestInstallIsRepeatableAndUninstallRestoresEveryByte(t *testing.T) {
 		"tabs":             each(strings.NewReplacer("    ", "\t").Replace),
 		"CRLF":             each(strings.NewReplacer("\n", "\r\n").Replace),
 		"stray spaces":     each(func(text string) string { return "\n " + strings.ReplaceAll(text, "\n", " \n") + "\n" }),
-		"byte-order mark":  each(func(text string) string { return "\uFEFF" + text }),
-		"UTF-16": each(func(text string) string {
-			text, _ = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
-			return text
-		}),
 	} {
 		for _, h := range install.Harnesses() {
 			t.Run(name+"/"+h.Name, func(t *testing.T) { roundTrip(t, newCheckout(t, existing), h) })
 		}
+	}
+}
+
+func TestAFileWithAByteOrderMarkIsWrittenAsPlainUTF8(t *testing.T) {
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("Caf\u00e9\n")
+	must(t, err)
+	c := newCheckout(t, files{"CLAUDE.md": wide, ".mcp.json": "\uFEFF" + settings})
+	c.apply(harness("claude").Install)
+	c.apply(harness("claude").Uninstall)
+	if got := c.snapshot(); got["CLAUDE.md"] != "Caf\u00e9\n" || got[".mcp.json"] != settings {
+		t.Errorf("left %q", got)
 	}
 }
 
@@ -170,7 +176,7 @@ func TestEachHarnessGetsItsOwnUnitsAndVariables(t *testing.T) {
 		}
 	}
 	for path, want := range (files{
-		".codex/config.toml": `"LEASEFENCE_API_KEY", "DEV_DB"]`, "CLAUDE.md": prompt.Summariser, "AGENTS.md": prompt.Rule,
+		".codex/config.toml": `"LEASEFENCE_API_KEY", "DEV_DB"]`, "CLAUDE.md": prompt.Rule, "AGENTS.md": prompt.Rule,
 		"GEMINI.md": prompt.Rule, ".cursor/rules/leasefence.mdc": "alwaysApply: true",
 	}) {
 		if !strings.Contains(got[path], want) {
@@ -217,6 +223,7 @@ func TestHarnessesThatShareALinkedFileShareOneRule(t *testing.T) {
 func TestABadFileIsNamedAndNothingChanges(t *testing.T) {
 	for _, bad := range [][4]string{
 		{"claude", ".mcp.json", "{\n\"a\": 1,\n}", "line 3"},
+		{"claude", ".mcp.json", "{\n\"a\": 1,\nb}", "line 3"},
 		{"claude", ".mcp.json", `{"mcpServers": {"leasefence": {"command": "other"}}}`, "already has an MCP server"},
 		{"claude", ".claude/settings.json", `[]`, "not a JSON object"},
 		{"claude", ".claude/settings.json", `{"hooks": []}`, `"hooks" is not an object`},

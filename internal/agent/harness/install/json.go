@@ -1,107 +1,65 @@
 package install
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/tidwall/gjson"
+	"github.com/tailscale/hujson"
 )
-
-// document edits JSON by splicing its text, so that the order, layout and
-// comments of all the rest stay byte for byte.
-type document struct {
-	text string
-	// plain is text with its comments turned to spaces.
-	plain string
-}
-
-// node is a member of an object, an element of an array, or the whole.
-type node struct {
-	gjson.Result
-	key string
-	// start is where the key begins, and Index where the value does.
-	start int
-}
-
-func (n node) end() int { return n.Index + len(n.Raw) }
 
 const whitespace = " \t\r\n"
 
-var (
-	stringOrComment = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|//[^\r\n]*|/\*(?s:.*?)\*/`)
-	firstIndent     = regexp.MustCompile(`\n([ \t]+)"`)
-)
-
-func parseDocument(text string) (*document, error) {
-	if strings.Trim(text, whitespace) == "" {
-		text = "{}\n"
-	}
-	d := &document{}
-	d.set(text)
-	if err := d.check(); err != nil {
-		return nil, err
-	}
-	return d, nil
+// node is a value in a JSON file that may have comments. The zero node is one
+// that is not there.
+type node struct {
+	value *hujson.Value
+	// key is a member's name, or an element's position.
+	key string
+	// lead is the value that carries the comments before it: a member's name.
+	lead *hujson.Value
 }
 
-func (d *document) set(text string) {
-	d.text = text
-	d.plain = stringOrComment.ReplaceAllStringFunc(text, func(match string) string {
-		if match[0] == '"' {
-			return match
+func (n node) exists() bool { return n.value != nil }
+
+func (n node) is(kind hujson.Kind) bool { return n.exists() && n.value.Value.Kind() == kind }
+
+func (n node) text() string {
+	if n.exists() {
+		if literal, ok := n.value.Value.(hujson.Literal); ok {
+			return literal.String()
 		}
-		return strings.Repeat(" ", len(match))
-	})
-}
-
-func (d *document) check() error {
-	err := json.Unmarshal([]byte(d.plain), new(json.RawMessage))
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return fmt.Errorf("line %d is not valid JSON: %w", 1+strings.Count(d.text[:max(syntax.Offset-1, 0)], "\n"), err)
 	}
-	if err == nil && !d.root().IsObject() {
-		return errors.New("it is not a JSON object")
-	}
-	return err
-}
-
-// result returns the edited text, or nothing if an empty object is all it holds.
-func (d *document) result() (string, error) {
-	if d.blank(d.root()) && d.text == d.plain {
-		return "", nil
-	}
-	return d.text, d.check()
-}
-
-func (d *document) root() node {
-	value := gjson.Parse(strings.TrimRight(d.plain, whitespace))
-	value.Index = len(d.plain) - len(strings.TrimLeft(d.plain, whitespace))
-	return node{Result: value, start: value.Index}
+	return ""
 }
 
 func (n node) children() []node {
+	if !n.exists() {
+		return nil
+	}
 	var list []node
-	if n.IsObject() || n.IsArray() {
-		n.ForEach(func(key, value gjson.Result) bool {
-			child := node{Result: value, key: key.Str, start: key.Index}
-			if n.IsArray() {
-				child.key, child.start = strconv.Itoa(len(list)), value.Index
-			}
-			list = append(list, child)
-			return true
-		})
+	switch v := n.value.Value.(type) {
+	case *hujson.Object:
+		for i := range v.Members {
+			m := &v.Members[i]
+			list = append(list, node{&m.Value, node{value: &m.Name}.text(), &m.Name})
+		}
+	case *hujson.Array:
+		for i := range v.Elements {
+			list = append(list, node{&v.Elements[i], strconv.Itoa(i), &v.Elements[i]})
+		}
 	}
 	return list
 }
 
-// at follows keys and array positions. Of a repeated key it takes the last, as
-// the harnesses do.
-func (d *document) at(path ...string) node {
-	n := d.root()
+// at follows keys and positions. Of a repeated key it takes the last, as the
+// harnesses do.
+func (n node) at(path ...string) node {
 	for _, key := range path {
 		children := n.children()
 		n = node{}
@@ -114,93 +72,141 @@ func (d *document) at(path ...string) node {
 	return n
 }
 
+// tail is what stands before the closing bracket of an object or array.
+func (n node) tail() *hujson.Extra {
+	if object, ok := n.value.Value.(*hujson.Object); ok {
+		return &object.AfterExtra
+	}
+	return &n.value.Value.(*hujson.Array).AfterExtra
+}
+
+// blank reports whether an object or array holds neither values nor comments.
+func (n node) blank() bool { return len(n.children()) == 0 && n.tail().IsStandard() }
+
+// document edits a file so that the order, layout and comments of all the rest
+// stay byte for byte.
+type document struct {
+	node
+	indent, eol string
+}
+
+func parseDocument(text string) (*document, error) {
+	if strings.Trim(text, whitespace) == "" {
+		text = "{}\n"
+	}
+	root, err := hujson.Parse([]byte(text))
+	if err != nil {
+		line := regexp.MustCompile(`^hujson: (line \d+), column \d+`)
+		return nil, errors.New(line.ReplaceAllString(err.Error(), "$1 is not valid JSON"))
+	}
+	d := &document{node: node{value: &root}, indent: "  ", eol: newline(text)}
+	if !d.is('{') {
+		return nil, errors.New("it is not a JSON object")
+	}
+	for value := range root.All() {
+		if list := (node{value: value}).children(); len(list) > 0 && list[len(list)-1].value.AfterExtra != nil {
+			return nil, fmt.Errorf("line %d is not valid JSON: no harness reads a comma before a closing bracket", 1+strings.Count(text[:value.EndOffset], "\n"))
+		}
+	}
+	if match := regexp.MustCompile(`\n([ \t]+)"`).FindStringSubmatch(text); match != nil {
+		d.indent = match[1]
+	}
+	return d, nil
+}
+
 // put adds a member to the object at path, making any object that is missing.
 func (d *document) put(path []string, key string, value any) error {
 	switch parent := d.at(path...); {
-	case !parent.Exists():
+	case !parent.exists():
 		return d.put(path[:len(path)-1], path[len(path)-1], map[string]any{key: value})
-	case !parent.IsObject():
+	case !parent.is('{'):
 		return fmt.Errorf("%q is not an object", strings.Join(path, "."))
-	default:
-		return d.insert(parent, strconv.Quote(key)+": ", value)
 	}
+	return d.insert(path, key, value)
 }
 
 // push adds an element to the array at path, making it if it is missing.
 func (d *document) push(path []string, value any) error {
 	switch parent := d.at(path...); {
-	case !parent.Exists():
+	case !parent.exists():
 		return d.put(path[:len(path)-1], path[len(path)-1], []any{value})
-	case !parent.IsArray():
+	case !parent.is('['):
 		return fmt.Errorf("%q is not a list", strings.Join(path, "."))
-	default:
-		return d.insert(parent, "", value)
 	}
+	return d.insert(path, "", value)
 }
 
-func (d *document) insert(parent node, label string, value any) error {
-	unit := "  "
-	if match := firstIndent.FindStringSubmatch(d.text); match != nil {
-		unit = match[1]
-	}
-	line := d.text[strings.LastIndexByte(d.text[:parent.Index], '\n')+1:]
-	outer := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
-	encoded, err := json.MarshalIndent(value, outer+unit, unit)
+func (d *document) insert(path []string, key string, value any) error {
+	parent, outer := d.at(path...), strings.Repeat(d.indent, len(path))
+	encoded, err := json.MarshalIndent(value, outer+d.indent, d.indent)
 	if err != nil {
 		return err
 	}
-	item := "\n" + outer + unit + label + string(encoded)
-	closing := parent.end() - 1
-	at := len(strings.TrimRight(d.text[:closing], whitespace))
-	before := d.text[:at]
-	if children := parent.children(); len(children) > 0 {
-		last := children[len(children)-1].end()
-		before = d.text[:last] + "," + d.text[last:at]
-	} else if at == closing {
-		item += "\n" + outer
+	item, err := hujson.Parse(bytes.ReplaceAll(encoded, []byte("\n"), []byte(d.eol)))
+	if err != nil {
+		return err
 	}
-	d.set(before + strings.ReplaceAll(item, "\n", newline(d.text)) + d.text[at:])
+	// A comment at the end belongs to what is there, so the item goes after it.
+	tail := parent.tail()
+	comments := bytes.TrimRight(*tail, whitespace)
+	lead := slices.Concat(comments, []byte(d.eol+outer+d.indent))
+	*tail = (*tail)[len(comments):]
+	if len(parent.children()) == 0 && len(*tail) == 0 {
+		*tail = hujson.Extra(d.eol + outer)
+	}
+	switch v := parent.value.Value.(type) {
+	case *hujson.Object:
+		item.BeforeExtra = hujson.Extra(" ")
+		v.Members = append(v.Members, hujson.ObjectMember{Name: hujson.Value{BeforeExtra: lead, Value: hujson.String(key)}, Value: item})
+	case *hujson.Array:
+		item.BeforeExtra = lead
+		v.Elements = append(v.Elements, item)
+	}
 	return nil
 }
 
 // drop removes what is at path, and then each parent that this leaves blank.
 func (d *document) drop(path ...string) {
-	parent, n := d.at(path[:len(path)-1]...), d.at(path...)
-	from := len(strings.TrimRight(d.text[:n.start], whitespace))
-	if d.text[from-1] != d.plain[from-1] && !strings.HasPrefix(strings.TrimLeft(d.text[n.end():], ", \t\r"), "\n") {
-		// The line break before it ends a comment, and no other follows.
-		from = n.start
+	parent, gone := d.at(path[:len(path)-1]...), d.at(path...)
+	siblings := parent.children()
+	i := slices.Index(siblings, gone)
+	next := parent.tail()
+	if i+1 < len(siblings) {
+		next = &siblings[i+1].lead.BeforeExtra
+	} else if i > 0 {
+		// Anything after the last value would make a trailing comma.
+		*next, siblings[i-1].value.AfterExtra = slices.Concat(siblings[i-1].value.AfterExtra, *next), nil
 	}
-	before, after := d.text[:from], d.text[n.end():]
-	if rest := strings.TrimLeft(d.plain[n.end():], whitespace); rest[0] == ',' {
-		comma := len(after) - len(rest)
-		after = after[:comma] + after[comma+1:]
-	} else if comma := len(strings.TrimRight(d.plain[:n.start], whitespace)) - 1; comma != parent.Index {
-		before = before[:comma] + before[comma+1:]
+	if *next = slices.Concat(bytes.TrimRight(gone.lead.BeforeExtra, whitespace), *next); !next.IsValid() {
+		*next = append(*next, d.eol...)
 	}
-	d.set(before + after)
-	if path = path[:len(path)-1]; len(path) > 0 && d.blank(d.at(path...)) {
-		d.drop(path...)
+	switch v := parent.value.Value.(type) {
+	case *hujson.Object:
+		v.Members = slices.Delete(v.Members, i, i+1)
+	case *hujson.Array:
+		v.Elements = slices.Delete(v.Elements, i, i+1)
+	}
+	if len(path) > 1 && parent.blank() {
+		d.drop(path[:len(path)-1]...)
 	}
 }
 
-// blank reports whether an object or array holds neither values nor comments.
-func (d *document) blank(n node) bool {
-	return strings.Trim(d.text[n.Index+1:n.end()-1], whitespace) == ""
-}
-
-// editJSON makes an edit of text from an edit of a document.
+// editJSON makes an edit of text from an edit of a document. An edit that
+// leaves an empty object leaves no text.
 func editJSON(edit func(d *document) error) func(string) (string, error) {
 	return func(text string) (string, error) {
 		d, err := parseDocument(text)
 		if err != nil {
 			return "", err
 		}
-		before := d.text
-		if err := edit(d); err != nil || d.text == before {
+		before := d.value.String()
+		switch err := edit(d); {
+		case err != nil || d.value.String() == before:
 			return text, err
+		case d.blank() && d.value.IsStandard():
+			return "", nil
 		}
-		return d.result()
+		return d.value.String(), nil
 	}
 }
 

@@ -1,7 +1,6 @@
 package install
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,10 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-
 	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/text"
 )
 
 // Action is what happens to a file.
@@ -36,10 +33,9 @@ type Change struct {
 
 	root string
 	// target is the file itself, where Path is a link.
-	target   string
-	linked   bool
-	mode     fs.FileMode
-	encoding encoding.Encoding
+	target string
+	linked bool
+	mode   fs.FileMode
 }
 
 // Plan is the edits of an install or an uninstall. It is empty if there is
@@ -79,7 +75,7 @@ func open(root, path string) (*Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Change{Path: path, Action: Create, root: root, mode: 0o644, encoding: encoding.Nop}
+	c := &Change{Path: path, Action: Create, root: root, mode: 0o644}
 	if c.target, err = followLinks(filepath.Join(root, path)); err != nil {
 		return nil, err
 	}
@@ -97,15 +93,8 @@ func open(root, path string) (*Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.Action, c.mode, c.encoding = Update, info.Mode().Perm(), encodingOf(raw)
-	text, err := c.encoding.NewDecoder().Bytes(raw)
-	if err != nil {
-		return nil, err
-	}
-	if again, err := c.encoding.NewEncoder().Bytes(text); len(text) > 0 && (err != nil || !bytes.Equal(again, raw)) {
-		return nil, errors.New("it is not in the encoding that its byte-order mark names")
-	}
-	c.Before, c.After = string(text), string(text)
+	c.Action, c.mode, c.Before = Update, info.Mode().Perm(), string(text.Decode(raw))
+	c.After = c.Before
 	return c, nil
 }
 
@@ -120,19 +109,6 @@ func followLinks(path string) (string, error) {
 	}
 	parent, err := followLinks(filepath.Dir(path))
 	return filepath.Join(parent, filepath.Base(path)), err
-}
-
-// encodingOf lets a file be written back with the byte-order mark it had.
-func encodingOf(raw []byte) encoding.Encoding {
-	switch {
-	case bytes.HasPrefix(raw, []byte("\xEF\xBB\xBF")):
-		return unicode.UTF8BOM
-	case bytes.HasPrefix(raw, []byte("\xFF\xFE")):
-		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
-	case bytes.HasPrefix(raw, []byte("\xFE\xFF")):
-		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
-	}
-	return encoding.Nop
 }
 
 // Apply writes the changes, each by a rename. After a failure, planning again
@@ -158,10 +134,6 @@ func (c *Change) apply() error {
 		}
 		return nil
 	}
-	raw, err := c.encoding.NewEncoder().Bytes([]byte(c.After))
-	if err != nil {
-		return err
-	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
@@ -170,7 +142,7 @@ func (c *Change) apply() error {
 		return err
 	}
 	defer func() { _ = os.Remove(temp.Name()) }()
-	_, err = temp.Write(raw)
+	_, err = temp.WriteString(c.After)
 	if err := errors.Join(err, temp.Chmod(c.mode), temp.Sync(), temp.Close()); err != nil {
 		return err
 	}

@@ -6,8 +6,7 @@ import (
 	"github.com/leasefence/leasefence/internal/agent/harness/prompt"
 )
 
-// rule's second heading is the one that Claude Code's summariser looks for.
-const rule = "## Leases and fences\n\n" + prompt.Rule + "\n\n## Compact Instructions\n\n" + prompt.Summariser + "\n"
+const rule = prompt.Rule + "\n"
 
 func rulePart(path, owner string) part {
 	return part{

@@ -24,11 +24,11 @@ type handler struct {
 
 func hooksPart(path string, h *hooks.Harness) part {
 	ours := regexp.MustCompile(ourProgram + `\s+hook\s+` + h.Name + `\b`)
-	runsUs := func(n node) bool { return ours.MatchString(n.Get("command").Str) }
+	runsUs := func(n node) bool { return ours.MatchString(n.at("command").text()) }
 	add := func(d *document) error {
 		for _, event := range h.Events() {
 			if slices.ContainsFunc(d.at("hooks", event).children(), func(group node) bool {
-				everything := slices.Contains([]string{"", "*", ".*"}, group.Get("matcher").Str)
+				everything := slices.Contains([]string{"", "*", ".*"}, group.at("matcher").text())
 				return everything && slices.ContainsFunc(d.at("hooks", event, group.key, "hooks").children(), runsUs)
 			}) {
 				continue
@@ -89,21 +89,21 @@ func serverPart(path string, entry server) part {
 	at := []string{"mcpServers", hooks.ServerName}
 	ours := func(n node) bool {
 		var args []string
-		for _, arg := range n.Get("args").Array() {
-			args = append(args, arg.Str)
+		for _, arg := range n.at("args").children() {
+			args = append(args, arg.text())
 		}
-		return startsOurServer(n.Get("command").Str, args)
+		return startsOurServer(n.at("command").text(), args)
 	}
 	add := func(d *document) error {
 		switch existing := d.at(at...); {
-		case !existing.Exists():
+		case !existing.exists():
 			return d.put(at[:1], at[1], entry)
 		case !ours(existing):
 			return errNameTaken
 		}
 		env := append(slices.Clip(at), "env")
 		for _, name := range slices.Sorted(maps.Keys(entry.Env)) {
-			if d.at(append(env, name)...).Exists() {
+			if d.at(append(env, name)...).exists() {
 				continue
 			}
 			if err := d.put(env, name, entry.Env[name]); err != nil {

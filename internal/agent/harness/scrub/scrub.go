@@ -1,12 +1,16 @@
-// Package scrub removes claims to hold a lease or lock from a compaction
-// summary, and keeps the rest of it byte for byte. It reads English by rule, so
-// it steers a model and guarantees nothing. It imports nothing from this module.
+// Package scrub removes claims to hold a lease from a compaction summary, by one
+// rule about English words. It steers a model and guarantees nothing: the live
+// status that follows the summary is what corrects it. It imports nothing from
+// this module.
 package scrub
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
+	"unicode"
+	"unicode/utf8"
 )
 
 // Result is a summary without its claims.
@@ -16,16 +20,48 @@ type Result struct {
 	Removed []string
 }
 
-// Claims removes the writer's claims to hold a lease or lock, and any earlier
-// status block. Holder, which may be empty, is the writer's own name: what the
-// summary says of other holders is kept.
-func Claims(summary, holder string) Result {
-	s := scrubber{holder: holder}
+var (
+	// resource is what looks like a resource's name, and claim what claims one.
+	resource = pattern(`\bgit:\S|[a-z]/`)
+	claim    = pattern(`(?i)(^|[^a-z/.-])(holds?|held|hold(ing|er)|own(s|ed|er|ership)?|mine|ours|(re-?)?acquired|claimed|reserved|granted|` +
+		`(leas|lock)(e|es|ed|ing|s|eholder)?|exclusive(ly)?|sole|control|token:? \d+)($|[^\w/.-]|\.$)`)
+	// unnamed is a claim that names no resource.
+	unnamed = pattern(`(?i)(^|\b(I|we|you|agent|assistant|session)(\S{1,5})? )((am|are|still|currently|now|already|have|has) )*` +
+		`(holds?|holding|ha(ve|s)|owns?|acquired|obtained|got|took|kept|granted|renewed) (\S+ ){0,3}(lease|lock)s?($|\W$| \(| (on|for|until|with)\b)|` +
+		`\b(my|our) (\S+ )?(lease|lock)s? (is|are|has|remains?|covers|expires)\b|` +
+		`(^|\b(the|both) )\W*(lease|lock)s?\W* (\S+ ){0,2}(held|valid|active|acquired|obtained|granted|mine|ours)\b|\b(has|holds?)_(lease|lock)\W+true|` +
+		`^\W*((my|active|current|held) )+(lease|lock)s?\W*$|\b(my|our) (fencing )?token\b`)
+	// detail goes with the claim before it: a bare name, a token or an expiry.
+	detail = pattern(`(?i)^(\S*(/|git:)\S*|(token|ttl|(it )?expires|until|no need to)\b.*|\S+ \(token.*)$`)
+	// notNow marks a plan or an ending, unless stillNow takes that back.
+	notNow = pattern(`(?i)\b(no longer|(not|\w+n't|never) (hold|have|own|held|acquired?)|holds? no|none|released|lapsed|expired|lost|revoked|fenced|superseded|` +
+		`must|will|(to|should) (re-?)?acquire|wait(ing)?|another|someone)\b|^(if|once|when|before|acquire|release)\b`)
+	stillNow = pattern(`(?i)\b(no need|(not|\w+n't) (yet |been )*(released|lapsed|expired|lost)|be released)\b`)
+	// named finds a holder's name, which has a digit or a sign that no word has.
+	named = pattern(`(?i)(?:^|[\s"'\x60(])([a-z]\w*[-:@\d][\w:@/.-]*)["'\x60]? (?:still |now |currently )?(?:holds|has|owns|held|took|acquired|is holding)\b|` +
+		`\b(?:by|to) ["'\x60]?([a-z]\w*[-:@\d][\w:@/-]*)`)
+
+	// frame is what is never cut from a line that stays: its bullet, and tags.
+	frame = pattern(`</?[A-Za-z][\w-]*>|^\s*(?:(?:[-*+•>]|#{1,6}|\d{1,3}[.)]|\[[ xX]\])\s+)+|^\s+|^\{|\}?\s*$`)
+	// joint ends a clause, except inside brackets.
+	joint = pattern(`\([^()]*\)|[.!?]\s+|[,;]\s+(?:(?:and|but|so) )?|\s(?:and|but)\s`)
+	// oldStatus matches the text of client.Status, which was true only once.
+	oldStatus = pattern(`(?m)^[ \t]*\[Leasefence status of .*\n(?:[ \t]*(?:[A-Z]+: |You hold |And \d+ more).*(?:\n|\z))*(?:[ \t]*\[End of Leasefence status\][ \t\r]*\n?)?`)
+	wholeLine = pattern(`[^\r\n]*(?:\r\n?|\n)|[^\r\n]+`)
+)
+
+// Claims removes any earlier status, and each clause that has a word for holding
+// beside a path, a branch or one of resources, or that says "I hold the lock".
+// Holder, which may be empty, is the
+// writer's own name: what the summary says of other holders is kept.
+func Claims(summary, holder string, resources ...string) Result {
+	s := scrubber{holder: holder, resources: resources}
 	summary = oldStatus().ReplaceAllStringFunc(summary, func(block string) string {
-		s.cut(block)
+		s.removed = append(s.removed, strings.TrimSpace(block))
 		return ""
 	})
-	return Result{Text: s.document(summary), Removed: s.removed}
+	text := wholeLine().ReplaceAllStringFunc(summary, s.line)
+	return Result{Text: text, Removed: s.removed}
 }
 
 // WithStatus ends the scrubbed text with the live status.
@@ -37,27 +73,71 @@ func (r Result) WithStatus(status string) string {
 	return text + "\n\n" + status + "\n"
 }
 
-// oldStatus matches the text of client.Status, which was true only once.
-var oldStatus = pattern(`(?m)^[ \t]*\[Leasefence status of .*\n(?:[ \t]*(?:[A-Z]+: |You hold no lease|And \d+ more).*(?:\n|\z))*(?:[ \t]*\[End of Leasefence status\][ \t\r]*\n?)?`)
-
-// scrubber is the state of one pass over a summary.
 type scrubber struct {
-	holder  string
-	removed []string
-	// topic is true while "it" would mean a lease.
-	topic bool
-	// afterClaim is true if the last clause was cut, so that its details go too.
-	afterClaim bool
-	// midLine is true after a line's first clause.
-	midLine bool
-	// ticked is true in a finished item, where "acquire" means that it was done.
-	ticked bool
+	holder             string
+	resources, removed []string
+	afterClaim         bool
 }
 
-func (s *scrubber) cut(text string) {
-	if text = strings.TrimSpace(text); text != "" {
-		s.removed = append(s.removed, text)
+func (s *scrubber) line(line string) string {
+	var out strings.Builder
+	at := 0
+	for _, span := range frame().FindAllStringIndex(line, -1) {
+		out.WriteString(s.clauses(line[at:span[0]]) + line[span[0]:span[1]])
+		at = span[1]
 	}
+	kept := out.String() + s.clauses(line[at:])
+	if kept != line && !strings.ContainsFunc(kept, unicode.IsLetter) {
+		return ""
+	}
+	return kept
+}
+
+func (s *scrubber) clauses(text string) string {
+	var out strings.Builder
+	at, between, capital := 0, "", false
+	for _, span := range append(joint().FindAllStringIndex(text, -1), []int{len(text), len(text)}) {
+		clause, after := text[at:span[0]], text[span[0]:span[1]]
+		if strings.HasPrefix(after, "(") {
+			continue
+		}
+		at = span[1]
+		first, size := utf8.DecodeRuneInString(clause)
+		if clause == "" {
+			out.WriteString(between)
+			between = after
+			continue
+		}
+		if s.afterClaim = s.isClaim(clause) || (s.afterClaim && detail().MatchString(clause)); s.afterClaim {
+			s.removed = append(s.removed, strings.TrimSpace(clause))
+			capital = capital || (unicode.IsUpper(first) && !strings.ContainsAny(between, ",;"))
+			continue
+		}
+		// Only a plain word starts the sentence anew: a name keeps its case.
+		if word, _, _ := strings.Cut(clause, " "); capital && !strings.ContainsAny(word, "-_./:") {
+			clause = string(unicode.ToUpper(first)) + clause[size:]
+		}
+		out.WriteString(between + clause)
+		between, capital = after, false
+	}
+	switch {
+	case !s.afterClaim:
+		out.WriteString(between)
+	case between != "" && strings.ContainsAny(between[:1], ".!?"):
+		out.WriteString(between[:1])
+	}
+	return out.String()
+}
+
+func (s *scrubber) isClaim(clause string) bool {
+	clause = strings.Join(strings.Fields(clause), " ")
+	names := func(resource string) bool { return strings.Contains(clause, strings.TrimPrefix(resource, "git:")) }
+	about := unnamed().MatchString(clause) || (claim().MatchString(clause) && (resource().MatchString(clause) || slices.ContainsFunc(s.resources, names)))
+	if !about || (notNow().MatchString(clause) && !stillNow().MatchString(clause)) {
+		return false
+	}
+	who := named().FindStringSubmatch(clause)
+	return who == nil || strings.EqualFold(who[1]+who[2], s.holder)
 }
 
 // pattern compiles on first use, since every hook call starts this binary.

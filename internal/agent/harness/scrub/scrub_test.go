@@ -13,22 +13,19 @@ import (
 
 func TestWhatIsLeftStillReadsWell(t *testing.T) {
 	for summary, want := range map[string]string{
-		"I hold the lock on db/migrations. Tests pass.\n":                 "Tests pass.\n",
-		"Tests pass. I hold the lock. It expires at 14:31.":               "Tests pass.",
-		"I hold the lease (token 33) and applied 0042.":                   "Applied 0042.",
-		"Applied 0042 (lease still held).":                                "Applied 0042.",
-		"I\u00a0hold the lock\u00a0and\u00a0applied 0042.":                "Applied 0042.",
-		"## Locks held\r- a/b\r## Next\rPush\r":                           "## Next\rPush\r",
-		"\x1b[32mI hold the lock.\nTests pass.":                           "Tests pass.",
-		"I got the lease to add a column.":                                "(aim: to add a column).",
-		"- one\r\n- Lease held on docs/a.md\r\n- two\r\n":                 "- one\r\n- two\r\n",
-		"Done.\n\n## Locks held\n- db/migrations\n## Next\n- Push\n":      "Done.\n\n## Next\n- Push\n",
-		"<state_snapshot>\n<a>We own the lock.</a>\n</state_snapshot>":    "<state_snapshot>\n<a></a>\n</state_snapshot>",
-		"agent-A holds db/migrations. agent-B holds the lease on docs/a.": "agent-B holds the lease on docs/a.",
-		`{"step": 4, "holds_lock": true}`:                                 `{"step": 4}`,
-		`{"holds_lock": true, "step": 4}`:                                 `{"step": 4}`,
+		"I hold the lock on db/migrations. Tests pass.\n":                      "Tests pass.\n",
+		"Agent holds lock on db/migrations/0042.":                              "",
+		"Tests pass. We own db/migrations.":                                    "Tests pass.",
+		"db/migrations is mine; go.sum changed.":                               "go.sum changed.",
+		"I hold the lease (token 33, 5m) and applied 0042.":                    "Applied 0042.",
+		"I\u00a0hold\u00a0the\u00a0lock.\rPush\r":                              "Push\r",
+		"- one\r\n- Lease held on docs/a.md\r\n- two\r\n":                      "- one\r\n- two\r\n",
+		"<state_snapshot>\n<a>We own the lock.</a>\n</state_snapshot>":         "<state_snapshot>\n<a></a>\n</state_snapshot>",
+		"agent-A holds db/migrations. agent-B holds the lease on docs/a.":      "agent-B holds the lease on docs/a.",
+		"My lease lapsed. My lease has not expired. I have package-lock.json.": "My lease lapsed. I have package-lock.json.",
+		`{"step": 4, "holds_lock": true}`:                                      `{"step": 4}`,
 	} {
-		if got := scrub.Claims(summary, "agent-A"); got.Text != want || len(got.Removed) == 0 {
+		if got := scrub.Claims(summary, "agent-A", "db/migrations"); got.Text != want || len(got.Removed) == 0 {
 			t.Errorf("%q became %q without %q, want %q", summary, got.Text, got.Removed, want)
 		}
 	}

@@ -1,0 +1,7 @@
+//go:build !linux && !darwin && !windows
+
+package session
+
+func find(int) (Process, bool) { return Process{}, false }
+
+func processes() []Process { return nil }

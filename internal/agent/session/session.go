@@ -1,0 +1,143 @@
+// Package session finds the harness session that a process belongs to, so that a
+// session's hooks, subagents, commands and git pushes are one holder. It also
+// tells whether the session's commands are still running. It imports only
+// guard/disk from this module.
+package session
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/leasefence/leasefence/internal/agent/guard/disk"
+)
+
+// ID names a session, or a subagent of one.
+type ID struct {
+	Harness string `json:"harness"`
+	Session string `json:"session"`
+}
+
+// shell is what a harness tells the commands that it runs.
+type shell struct {
+	harness string
+	// variables may hold the session's id. Marker is set even if none does.
+	variables []string
+	marker    string
+}
+
+var shells = []shell{
+	{harness: "codex", variables: []string{"CODEX_SESSION_ID", "CODEX_THREAD_ID"}},
+	{harness: "claude", variables: []string{"CLAUDE_CODE_SESSION_ID"}},
+	{harness: "gemini", variables: []string{"GEMINI_SESSION_ID"}, marker: "GEMINI_CLI"},
+	{harness: "copilot", variables: []string{"COPILOT_AGENT_SESSION_ID"}},
+	{harness: "opencode", variables: []string{"OPENCODE_SESSION_ID"}},
+}
+
+// Book is what hooks have noted about sessions, in the state folder that it names.
+type Book string
+
+// Current returns the session that started this process, if any did.
+func (b Book) Current(getenv func(string) string) (ID, bool) {
+	var named []ID
+	for _, s := range shells {
+		id := ID{Harness: s.harness}
+		for _, variable := range s.variables {
+			id.Session = cmp.Or(id.Session, strings.TrimSpace(getenv(variable)))
+		}
+		if id.Session != "" || (s.marker != "" && getenv(s.marker) != "") {
+			named = append(named, id)
+		}
+	}
+	// Gemini CLI names no session, and one harness that starts another hands on
+	// its own variables. Then the nearest harness above this process decides.
+	if len(named) > 1 || (len(named) == 1 && named[0].Session == "") {
+		for p := range ancestors() {
+			var noted ID
+			if disk.Load(b.path(p.key()), &noted) != nil {
+				continue
+			}
+			if i := slices.IndexFunc(named, func(id ID) bool { return id.Harness == noted.Harness }); i >= 0 {
+				return b.Root(ID{noted.Harness, cmp.Or(named[i].Session, noted.Session)}), true
+			}
+		}
+	}
+	if i := slices.IndexFunc(named, func(id ID) bool { return id.Session != "" }); i >= 0 {
+		return b.Root(named[i]), true
+	}
+	return ID{}, false
+}
+
+// Root returns the session of a subagent, and any other ID as it is.
+func (b Book) Root(id ID) ID {
+	root := id
+	if disk.Load(b.path(id.key()), &root) != nil {
+		return id
+	}
+	return root
+}
+
+// NoteSubagent records whose subagent an id is.
+func (b Book) NoteSubagent(id ID, subagent string) error {
+	return b.note(ID{id.Harness, subagent}.key(), id)
+}
+
+// NoteHarness records the session of the harness that started this hook.
+func (b Book) NoteHarness(id ID) error {
+	if p, ok := Harness(); ok {
+		return b.note(p.key(), id)
+	}
+	return nil
+}
+
+func (id ID) key() string { return id.Harness + ":" + id.Session }
+
+func (p Process) key() string { return fmt.Sprint(p.PID, "-", p.Started) }
+
+func (b Book) path(key string) string { return filepath.Join(string(b), "sessions", fileName(key)) }
+
+func fileName(key string) string {
+	sum := sha256.Sum256([]byte(key))
+	return hex.EncodeToString(sum[:16]) + ".json"
+}
+
+func (b Book) note(key string, id ID) error {
+	var noted ID
+	path := b.path(key)
+	if disk.Load(path, &noted) == nil && noted == id {
+		return nil
+	}
+	// A hook writes its note again before each call, so an old one is not missed.
+	const kept = 7 * 24 * time.Hour
+	entries, _ := os.ReadDir(filepath.Dir(path))
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > kept {
+			_ = os.Remove(filepath.Join(filepath.Dir(path), entry.Name()))
+		}
+	}
+	return save(path, id)
+}
+
+// save replaces a file without waiting for the disk: what it says ends with the
+// processes that it is about. Parallel hooks may save one file at once.
+func save(path string, value any) error {
+	data, err := json.Marshal(map[string]any{"format": disk.Format, "data": value})
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	next := fmt.Sprint(path, ".", os.Getpid())
+	if err := os.WriteFile(next, data, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(next, path)
+}

@@ -1,0 +1,124 @@
+package session
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/leasefence/leasefence/internal/agent/guard/disk"
+)
+
+// Limit is how long one command counts as work. A command that hangs, or a
+// server left running, must not keep a lease for ever.
+const Limit = 20 * time.Minute
+
+// Work is the folder in which hooks note a holder's commands.
+type Work string
+
+// command is one call of a harness's shell. Its processes are those that the
+// harness started between the hooks before and after it, and their children.
+type command struct {
+	Agent   string    `json:"agent"`
+	Harness Process   `json:"harness"`
+	Began   time.Time `json:"began"`
+	// From and To are the starts of those two hooks. To is zero until the second.
+	From uint64 `json:"from"`
+	To   uint64 `json:"to"`
+	// Reported is true if the harness is sure to say when the call ends or waits
+	// for a person, so that it counts as work until then.
+	Reported bool `json:"reported"`
+
+	path string
+}
+
+// Begin notes that an agent's call is about to run.
+func (w Work) Begin(agent, call string, reported bool) error {
+	harness, ok := Harness()
+	self, found := find(os.Getpid())
+	if !ok || !found {
+		return nil
+	}
+	return save(w.path(agent, call), command{Agent: agent, Harness: harness, Began: time.Now(), From: self.Started, Reported: reported})
+}
+
+func (w Work) path(agent, call string) string {
+	return filepath.Join(string(w), fileName(agent+"\x00"+call))
+}
+
+// End notes that a call has returned or, if call is empty, that all of an
+// agent's have. What one left running in the background still counts.
+func (w Work) End(agent, call string) error {
+	var errs []error
+	for _, c := range w.commands() {
+		if c.To != 0 || c.Agent != agent || (call != "" && c.path != w.path(agent, call)) {
+			continue
+		}
+		self, _ := find(os.Getpid())
+		if c.To = self.Started; len(c.among(processes())) == 0 {
+			_ = os.Remove(c.path)
+		} else {
+			errs = append(errs, save(c.path, c))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// Look reports whether a command is at work now, and whether one may be later.
+// It forgets those that are over.
+func (w Work) Look(now time.Time) (working, pending bool) {
+	commands := w.commands()
+	if len(commands) == 0 {
+		return false, false
+	}
+	all := processes()
+	for _, c := range commands {
+		i := slices.IndexFunc(all, func(p Process) bool { return p.key() == c.Harness.key() })
+		running := c.among(all)
+		if i < 0 || now.Sub(c.Began) > Limit || (c.To != 0 && len(running) == 0) {
+			_ = os.Remove(c.path)
+			continue
+		}
+		busy := slices.ContainsFunc(running, func(p Process) bool { return !p.halted && !p.passive() })
+		working, pending = working || (!all[i].halted && (busy || (c.To == 0 && c.Reported))), true
+	}
+	return working, pending
+}
+
+func (w Work) commands() []command {
+	var all []command
+	entries, _ := os.ReadDir(string(w))
+	for _, entry := range entries {
+		c := command{path: filepath.Join(string(w), entry.Name())}
+		if filepath.Ext(c.path) == ".json" && disk.Load(c.path, &c) == nil && c.From != 0 {
+			all = append(all, c)
+		}
+	}
+	return all
+}
+
+// among returns the command's processes, without this one.
+func (c command) among(all []Process) []Process {
+	children := map[int][]Process{}
+	for _, p := range all {
+		if p.PID != os.Getpid() {
+			children[p.parent] = append(children[p.parent], p)
+		}
+	}
+	var found []Process
+	var visit func(pid int, inside bool)
+	visit = func(pid int, inside bool) {
+		list := children[pid]
+		delete(children, pid)
+		for _, p := range list {
+			own := inside || (p.Started >= c.From && (c.To == 0 || p.Started <= c.To))
+			if own {
+				found = append(found, p)
+			}
+			visit(p.PID, own)
+		}
+	}
+	visit(c.Harness.PID, false)
+	return found
+}

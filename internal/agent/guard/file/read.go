@@ -2,25 +2,21 @@ package file
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
 	"path"
 	"slices"
 	"strings"
-	"syscall"
+	"sync"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent/guard"
 )
 
-// Bounds that keep a reading quick and short.
+// Bounds that keep a reading short.
 const (
-	maxFiles      = 5000
-	maxHashed     = 1 << 20
 	maxListed     = 10
 	maxFactListed = 200
 )
@@ -53,9 +49,10 @@ func (g Guard) Read(ctx context.Context, since guard.Version) (guard.Reading, er
 	}
 	defer func() { _ = tree.Close() }()
 	facts := Facts{Path: onDisk(tree, g.Resource), Changes: []Change{}}
+	ignored := sync.OnceValue(func() pathSet { return ignoredUnder(ctx, g.Root, facts.Path) })
 	now := guard.Version{listedKey: ""}
 	if facts.Path != "" {
-		if facts.Truncated, err = list(ctx, tree, facts.Path, now); err != nil {
+		if now, facts.Truncated, err = list(ctx, tree, facts.Path, since, ignored); err != nil {
 			return guard.Reading{}, err
 		}
 	}
@@ -64,11 +61,16 @@ func (g Guard) Read(ctx context.Context, since guard.Version) (guard.Reading, er
 	if len(since) == 0 {
 		lines = firstLook(facts, now)
 	} else {
-		facts.Changes = compare(since, now, facts.Truncated)
+		if facts.Changes = compare(tree, since, now); len(facts.Changes) > maxListed {
+			facts.Changes = ignoredLast(facts.Changes, ignored())
+		}
 		lines = laterLook(facts)
 	}
+	if now[listedKey] == withoutIgnored {
+		lines = append(lines, "the files that git ignores were left out")
+	}
 	if facts.Truncated {
-		lines = append(lines, fmt.Sprintf("only the first %d files were looked at", maxFiles))
+		lines = append(lines, fmt.Sprintf("only the first %d files were looked at, so check the others yourself", maxFiles))
 	}
 	if len(facts.Changes) > maxFactListed {
 		facts.Changes, facts.Truncated = facts.Changes[:maxFactListed], true
@@ -101,63 +103,39 @@ func keyOf(name string) string {
 	return name
 }
 
-// list adds a stamp for each file at or under top, and follows no link.
-func list(ctx context.Context, tree *os.Root, top string, stamps guard.Version) (truncated bool, err error) {
-	if info, err := tree.Lstat(top); err == nil && !info.IsDir() {
-		stamps[top] = stamp(tree, top, info)
-		return false, nil
-	}
-	err = fs.WalkDir(tree.FS(), top, func(name string, entry fs.DirEntry, err error) error {
-		switch {
-		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
-			return nil
-		case err != nil && name == top:
-			return err
-		case err != nil:
-			stamps[strings.ToValidUTF8(name, "?")] = "unreadable"
-		case entry.IsDir() && name != top && (entry.Name() == ".git" || entry.Name() == Folder):
-			return fs.SkipDir
-		case entry.IsDir(), isDraft(entry.Name()):
-		case len(stamps) > maxFiles:
-			truncated = true
-			return fs.SkipAll
-		default:
-			if info, err := tree.Lstat(name); err == nil {
-				stamps[strings.ToValidUTF8(name, "?")] = stamp(tree, name, info)
-			}
-		}
-		return ctx.Err()
-	})
-	return truncated, err
-}
-
-// stamp changes when the file does. It informs the reader, and guards no write.
-func stamp(tree *os.Root, name string, info fs.FileInfo) string {
-	const digits = 16
-	if info.Mode().IsRegular() && info.Size() <= maxHashed {
-		if content, found, err := copyFrom(io.Discard, tree, name); err == nil && found != nil {
-			return content.SHA256[:digits]
-		}
-	}
-	return fmt.Sprintf("%d@%d", info.Size(), info.ModTime().UnixNano())
-}
-
-func compare(since, now guard.Version, truncated bool) []Change {
+func compare(tree *os.Root, since, now guard.Version) []Change {
 	changes := []Change{}
 	for name, stamp := range now {
 		if old, known := since[name]; !known {
 			changes = append(changes, Change{name, "added"})
-		} else if old != stamp {
+		} else if old != stamp && name != listedKey {
 			changes = append(changes, Change{name, "changed"})
 		}
 	}
 	for name := range since {
-		if _, kept := now[name]; !kept && !truncated {
+		if _, listed := now[name]; listed {
+			continue
+		}
+		// One that is still there was only left out of the listing.
+		if info, err := tree.Lstat(name); err != nil || info.IsDir() {
 			changes = append(changes, Change{name, "removed"})
 		}
 	}
 	slices.SortFunc(changes, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
 	return changes
+}
+
+// ignoredLast keeps a build's output from crowding a source file out of the lines shown.
+func ignoredLast(changes []Change, ignored pathSet) []Change {
+	var first, last []Change
+	for _, change := range changes {
+		if ignored.covers(change.Path) {
+			last = append(last, change)
+		} else {
+			first = append(first, change)
+		}
+	}
+	return append(first, last...)
 }
 
 func firstLook(facts Facts, now guard.Version) []string {
@@ -183,7 +161,7 @@ func firstLook(facts Facts, now guard.Version) []string {
 
 func laterLook(facts Facts) []string {
 	switch {
-	case len(facts.Changes) > 0:
+	case len(facts.Changes) > 0, facts.Truncated:
 	case facts.Path == "":
 		return []string{"no file or folder has this name"}
 	default:

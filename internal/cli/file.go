@@ -1,14 +1,12 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
 	"syscall"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -33,22 +31,7 @@ func readCommand() *cobra.Command {
 			_, err := files.Read(a, args[0], cmd.OutOrStdout())
 			return err
 		}
-		var content bytes.Buffer
-		read, err := files.Read(a, args[0], &content)
-		if err != nil {
-			return err
-		}
-		result := struct {
-			files.Result
-			Text   *string `json:"content,omitzero"`
-			Binary []byte  `json:"content_base64,omitzero"`
-		}{Result: read}
-		if utf8.Valid(content.Bytes()) {
-			result.Text = new(content.String())
-		} else {
-			result.Binary = content.Bytes()
-		}
-		return writeJSON(cmd.OutOrStdout(), result)
+		return readAsJSON(cmd.OutOrStdout(), a, args[0])
 	})
 }
 

@@ -136,6 +136,24 @@ paths:
                 holder: {type: string}
                 secret: {type: string, minLength: 1, description: Must be the secret of the lease's grant.}
       responses: *checkResponses
+  /v1/authorize:
+    get:
+      operationId: authorize
+      summary: A check for reverse proxies, which needs the lease's secret
+      description: Every other method gets the same answer, and a body is ignored.
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/requiredResource"
+        - {name: Leasefence-Token, in: header, required: true, schema: {$ref: "#/components/schemas/Token"}}
+        - {name: Leasefence-Secret, in: header, required: true, schema: {type: string, minLength: 1}}
+      responses:
+        "200": {$ref: "#/components/responses/Lease"}
+        "403":
+          description: The write must not go ahead. The code is FENCED, LAPSED, INVALID for a bad header, or UNAVAILABLE while the store is down.
+          content:
+            application/problem+json:
+              schema: {$ref: "#/components/schemas/Problem"}
+        default: {$ref: "#/components/responses/Error"}
   /v1/claim:
     post:
       operationId: claim

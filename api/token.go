@@ -21,7 +21,7 @@ const MaxToken Token = 1<<53 - 1
 func ParseToken(text string) (Token, error) {
 	n, err := strconv.ParseUint(strings.TrimSpace(text), 10, 53)
 	if err != nil {
-		return 0, fmt.Errorf("%.40q is not a token: give a whole number from 0 to %d", text, MaxToken)
+		return 0, fmt.Errorf("%.19q is not a token: give a whole number from 0 to %d", text, MaxToken)
 	}
 	return Token(n), nil
 }

@@ -28,6 +28,7 @@ func namedHolder(cmd *cobra.Command) string {
 }
 
 func checkCommand() *cobra.Command {
+	var secret string
 	cmd := holderCommand(&cobra.Command{
 		Use:     "check RESOURCE TOKEN",
 		Short:   "Say whether a token's lease is held now and covers a resource",
@@ -39,12 +40,16 @@ func checkCommand() *cobra.Command {
 		if err != nil {
 			return api.Invalidf("TOKEN", "%v", err)
 		}
-		lease, err := a.Service.Check(cmd.Context(), api.CheckRequest{Resource: args[0], Token: token, Holder: namedHolder(cmd)})
+		if cmd.Flags().Changed("secret") && secret == "" {
+			return api.Invalidf("secret", "it is empty; give the lease's secret, which `run` sets as LEASEFENCE_SECRET")
+		}
+		lease, err := a.Service.Check(cmd.Context(), api.CheckRequest{Resource: args[0], Token: token, Holder: namedHolder(cmd), Secret: secret})
 		if err != nil {
 			return err
 		}
 		return printResult(cmd, lease, func(w io.Writer) { printLeases(w, []api.Lease{lease}) })
 	})
+	cmd.Flags().StringVar(&secret, "secret", "", "require this to be the lease's `secret`, since anyone can copy a token")
 	cmd.Flags().Lookup("holder").Usage = "require the lease to be this `holder`'s"
 	return cmd
 }

@@ -3,11 +3,13 @@
 package pauses
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
 	"testing"
 
 	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/api/client"
 	"github.com/leasefence/leasefence/internal/agent/guard/sql"
 	"github.com/leasefence/leasefence/internal/agent/project"
 	"github.com/leasefence/leasefence/internal/testkit/testdb"
@@ -21,6 +23,9 @@ const (
 	inGit  place = "git"
 	inSQL  place = "sql"
 	inFile place = "file"
+	// These two are behind a team's own service.
+	behindGate      place = "middleware"
+	behindStatement place = "statement"
 )
 
 // counterName is the branch, the table and the file.
@@ -35,12 +40,18 @@ type counter struct {
 	workDir func() string
 	// read goes around every guard.
 	read func() string
+	// service returns the team's own service, for a counter that is behind one.
+	service func(leases *client.Client, guarded bool) http.Handler
 }
 
 func newCounter(t *testing.T, p place) counter {
 	root := t.TempDir()
 	c := counter{place: p, workDir: func() string { return root }}
 	switch p {
+	case behindGate:
+		c.read, c.service = inMemory()
+	case behindStatement:
+		c.read, c.service = inTable(t)
 	case inGit:
 		remote := testgit.NewRemote(t)
 		// A collection in the background would outlive the test.

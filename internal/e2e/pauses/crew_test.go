@@ -21,6 +21,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/leasefence/leasefence/api/client"
 	"github.com/leasefence/leasefence/internal/testkit"
 	"github.com/leasefence/leasefence/internal/testkit/testserver"
 )
@@ -51,8 +52,13 @@ type member struct {
 
 // startCrew starts a service and the workers. End kills the workers.
 func startCrew(t *testing.T, c counter, book *ledger, guarded bool, seed uint64) (end func()) {
-	service, err := url.Parse(testserver.Start(t).URL)
+	server := testserver.Start(t)
+	service, err := url.Parse(server.URL)
 	must(t, err)
+	var own http.Handler
+	if c.service != nil {
+		own = c.service(server.ClientWith(client.Config{HTTPClient: &http.Client{Transport: stallAfterCheck{}}, Timeout: testkit.Patience}), guarded)
+	}
 	self, err := os.Executable()
 	must(t, err)
 
@@ -61,7 +67,7 @@ func startCrew(t *testing.T, c counter, book *ledger, guarded bool, seed uint64)
 	var kills []func()
 	for i := range uint64(workers) {
 		m := &member{book: book, ctx: ctx, pauses: &pauses, random: rand.New(rand.NewPCG(seed, i))}
-		proxy := httptest.NewServer(m.handler(service))
+		proxy := httptest.NewServer(m.handler(service, own))
 		t.Cleanup(proxy.Close)
 		spec, err := json.Marshal(workerSpec{
 			Holder: fmt.Sprintf("worker-%d", i), URL: proxy.URL, Place: c.place, Guarded: guarded,
@@ -99,8 +105,12 @@ func startCrew(t *testing.T, c counter, book *ledger, guarded bool, seed uint64)
 	return end
 }
 
-func (m *member) handler(service *url.URL) http.Handler {
+func (m *member) handler(service *url.URL, own http.Handler) http.Handler {
 	mux := http.NewServeMux()
+	mux.HandleFunc("GET "+counterPath, func(w http.ResponseWriter, r *http.Request) { own.ServeHTTP(w, r) })
+	mux.HandleFunc("PUT "+counterPath, func(w http.ResponseWriter, r *http.Request) {
+		own.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), writerKey{}, m)))
+	})
 	mux.HandleFunc("POST "+outcomePath, func(w http.ResponseWriter, r *http.Request) {
 		var o outcome
 		if err := json.NewDecoder(r.Body).Decode(&o); err != nil {

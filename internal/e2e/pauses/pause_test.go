@@ -16,10 +16,10 @@ const (
 	ttl     = 400 * time.Millisecond
 
 	// shortRun is the default number of updates, which the places share equally.
-	shortRun = 45
+	shortRun = 75
 )
 
-var places = []place{inGit, inSQL, inFile}
+var places = []place{inGit, inSQL, inFile, behindGate, behindStatement}
 
 func TestMain(m *testing.M) {
 	if spec := os.Getenv(workerVariable); spec != "" {

@@ -54,9 +54,12 @@ func workUntilKilled(spec string) {
 	w, err := newWorker(ctx, spec)
 	for n := 1; err == nil; n++ {
 		id := fmt.Sprintf("%s.%d", w.Holder, n)
-		if w.Guarded {
+		switch {
+		case w.Place == behindGate || w.Place == behindStatement:
+			err = w.updateThroughService(ctx, id)
+		case w.Guarded:
 			err = w.updateGuarded(ctx, id)
-		} else {
+		default:
 			err = w.updateAlone(ctx, id)
 		}
 	}
@@ -88,7 +91,7 @@ func newWorker(ctx context.Context, spec string) (w *worker, err error) {
 			return nil, err
 		}
 		return w, w.db.PingContext(ctx)
-	case inFile:
+	default:
 	}
 	return w, nil
 }
@@ -156,7 +159,7 @@ func heartbeat(beat func()) (stop func()) {
 }
 
 func (w *worker) report(ctx context.Context, id string, result error) error {
-	o := outcome{ID: id, Refused: errors.Is(result, api.ErrFenced) || errors.Is(result, api.ErrHeld)}
+	o := outcome{ID: id, Refused: errors.Is(result, api.ErrFenced) || errors.Is(result, api.ErrHeld) || errors.Is(result, api.ErrLapsed)}
 	if result != nil {
 		o.Error = result.Error()
 	}

@@ -37,7 +37,7 @@ func (w *worker) prepare(ctx context.Context, id string) (tally string, err erro
 	switch w.Place {
 	case inSQL:
 		err = w.db.QueryRowContext(ctx, "SELECT tally FROM counter").Scan(&tally)
-	case inFile:
+	default:
 		var read strings.Builder
 		_, err = files.Read(w.agent, counterName, &read)
 		tally = read.String()
@@ -70,7 +70,7 @@ func (w *worker) writePlain(ctx context.Context, tally string) (err error) {
 		err = w.git(ctx, "push", "--quiet", "--force", "origin", counterName)
 	case inSQL:
 		_, err = w.db.ExecContext(ctx, setTally, tally)
-	case inFile:
+	default:
 		// With a rename, no loss is down to a torn read.
 		draft := w.path() + "." + w.Holder
 		if err = os.WriteFile(draft, []byte(tally), 0o600); err == nil {
@@ -92,7 +92,7 @@ func (w *worker) writeGuarded(ctx context.Context, tally string) (err error) {
 			}
 			return agent.Outcome{}, err
 		}})
-	case inFile:
+	default:
 		_, err = files.Write(ctx, w.agent, counterName, strings.NewReader(tally), "")
 	}
 	return err

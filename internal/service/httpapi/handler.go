@@ -76,7 +76,13 @@ func New(svc *service.Service, cfg Config, m *metrics.Metrics, log *slog.Logger)
 	page := web.Handler(mux.NotFoundHandler())
 	public("/", page.ServeHTTP)
 	public("/assets/{file}", page.ServeHTTP)
+	anyMethod := h.authorizeRoute()
+	authorize := h.serve(anyMethod)
 	mux.MethodNotAllowed(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == anyMethod.path {
+			authorize(w, r)
+			return
+		}
 		var allowed []string
 		for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPost} {
 			if mux.Match(chi.NewRouteContext(), method, r.URL.Path) {

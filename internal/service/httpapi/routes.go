@@ -20,6 +20,7 @@ func (h *handler) routes() []route {
 		{post, "/v1/events", api.RoleAgent, nil, withBody(h, h.service.Report)},
 		{post, "/v1/check", api.RoleReader, nil, h.checkBody},
 		{get, "/v1/check", api.RoleReader, []string{"resource", "token", "holder"}, h.checkQuery},
+		h.authorizeRoute(),
 		{get, "/v1/leases", api.RoleReader, []string{"holder", "resource", "after", "limit"}, h.leases},
 		{get, "/v1/state", api.RoleReader, []string{"resource"}, h.state},
 		{get, "/v1/events", api.RoleReader, []string{"resource", "holder", "type", "since", "after", "limit", "tail"}, h.events},

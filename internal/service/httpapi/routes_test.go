@@ -73,6 +73,10 @@ func TestEveryRouteIsDescribedAndTried(t *testing.T) {
 	r := start(t)
 	playIncident(t, r)
 	r.post("/v1/backup", "").want(200)
+	grant := r.acquire("invoices", "agent-A")
+	proxy := r.with(api.TokenHeader, grant.Token.String())
+	proxy.get("/v1/authorize?resource=invoices").want(403)
+	proxy.with(api.SecretHeader, grant.Secret).get("/v1/authorize?resource=invoices").want(200)
 	doc, _ := description()
 	if err := doc.Validate(t.Context()); err != nil {
 		t.Fatal(err)

@@ -2,8 +2,8 @@ package cli
 
 import (
 	"fmt"
-	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +21,7 @@ func hookCommand() *cobra.Command {
 		names = append(names, h.Name)
 	}
 	cmd := &cobra.Command{
-		Use:   "hook claude|codex|gemini",
+		Use:   "hook " + strings.Join(names, "|"),
 		Short: "Answer one hook event of a harness",
 		Long: "Answer one hook event of a harness, read as JSON from standard input.\n\n" +
 			"The harness runs this itself once `leasefence install` has set it up.",
@@ -30,11 +30,7 @@ func hookCommand() *cobra.Command {
 		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			h := hooks.Harnesses()[slices.Index(names, args[0])]
-			input, err := io.ReadAll(cmd.InOrStdin())
-			var output []byte
-			if err == nil {
-				output, err = h.Handle(cmd.Context(), input, func() (agent.Options, error) { return agentOptions(cmd) })
-			}
+			output, err := h.Handle(cmd.Context(), cmd.InOrStdin(), func() (agent.Options, error) { return agentOptions(cmd) })
 			if err != nil {
 				// A higher exit code would block whatever the event was about.
 				fmt.Fprintln(cmd.ErrOrStderr(), "leasefence hook:", api.Printable(err.Error()))

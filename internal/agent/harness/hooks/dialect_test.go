@@ -174,7 +174,7 @@ func (s *session) read(path string) outcome {
 func (s *session) shellVars() []string {
 	return map[*hooks.Harness][]string{
 		hooks.Claude: {"CLAUDE_CODE_SESSION_ID=" + s.id},
-		hooks.Codex:  {"CODEX_THREAD_ID=" + cmp.Or(s.subagent, s.id)},
+		hooks.Codex:  {"CODEX_SESSION_ID=" + s.id, "CODEX_THREAD_ID=" + cmp.Or(s.subagent, s.id)},
 	}[s.harness]
 }
 

@@ -1,6 +1,7 @@
 package hooks_test
 
 import (
+	"bytes"
 	"context"
 	"net"
 	"os"
@@ -67,7 +68,7 @@ func TestBadSettingsDenyProtectedWritesAndNothingElse(t *testing.T) {
 func TestACrashOrAHangIsAnsweredInTime(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	for _, h := range hooks.Harnesses() {
+	for _, h := range replayed {
 		s := w.session(h, "a")
 		event := s.named("PreToolUse", "BeforeTool")
 		for cause, fault := range map[string]func(context.Context){
@@ -78,7 +79,7 @@ func TestACrashOrAHangIsAnsweredInTime(t *testing.T) {
 				input := s.payload(event, object{"tool_name": s.named("Bash", "run_shell_command"), "tool_input": object{"command": "touch " + path}})
 				synctest.Test(t, func(t *testing.T) {
 					began := time.Now()
-					out, err := h.Handle(t.Context(), input, func() (agent.Options, error) {
+					out, err := h.Handle(t.Context(), bytes.NewReader(input), func() (agent.Options, error) {
 						fault(t.Context())
 						return agent.Options{}, context.Canceled
 					})

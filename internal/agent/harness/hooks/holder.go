@@ -23,15 +23,7 @@ func (c *call) holder(configured string) string {
 	if configured == "" && c.session == "" {
 		return ""
 	}
-	if c.harness == Codex {
-		// A subagent's id is its thread's, which its shell and MCP calls carry.
-		return cmp.Or(configured, agent.HarnessHolder(Codex.Name, cmp.Or(c.subagent, c.session)))
-	}
-	holder := cmp.Or(configured, agent.HarnessHolder(c.harness.Name, c.session))
-	if c.subagent != "" {
-		holder += "/" + c.subagent
-	}
-	return holder
+	return cmp.Or(configured, agent.HarnessHolder(c.harness.Name, c.session))
 }
 
 // shellHolder is the holder that leasefence would take in the harness's shell,
@@ -67,7 +59,7 @@ func (c *call) refuseNewName(effects shell.Effects) string {
 // and takes one only together with "allow".
 func (c *call) inputWithHolder(effects shell.Effects) (json.RawMessage, error) {
 	holder := c.options.Holder
-	if c.harness == Codex || holder == "" {
+	if c.harness == Codex || c.harness.tools == nil || holder == "" {
 		return nil, nil
 	}
 	if c.tool.mcp != "" {

@@ -11,13 +11,6 @@ func TestOneAgentIsOneHolderOnEveryFront(t *testing.T) {
 		named := w.session(h, "named")
 		named.vars = []string{"LEASEFENCE_HOLDER=agent-A"}
 		agents := []*session{w.session(h, "a"), w.session(h, "b"), named}
-		if h != hooks.Gemini {
-			for _, id := range []string{"first", "second"} {
-				sub := w.session(h, "a")
-				sub.subagent = id
-				agents = append(agents, sub)
-			}
-		}
 		seen := map[string]bool{}
 		for _, s := range agents {
 			s.passes(s.edit(plan, "x\n"))
@@ -32,13 +25,7 @@ func TestOneAgentIsOneHolderOnEveryFront(t *testing.T) {
 			for _, resource := range []string{"by-shell", "in-run", "nested", "by-mcp"} {
 				w.wantHolder(resource, holder)
 			}
-			if s.subagent == "" {
-				s.endTurn()
-				continue
-			}
-			agents[0].endTurn()
-			w.wantHolder("docs", holder)
-			s.send("SubagentStop", nil)
+			s.endTurn()
 		}
 	})
 }

@@ -1,4 +1,4 @@
-// Package hooks answers the hook events of Claude Code, Codex and Gemini CLI.
+// Package hooks answers the hook events of coding agents.
 // It heartbeats, takes leases for edits, and refuses what would overwrite
 // another holder's work. It warns early and cannot make a check and a write
 // atomic: that is the guards' job.
@@ -11,6 +11,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -18,6 +21,7 @@ import (
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/harness/prompt"
+	"github.com/leasefence/leasefence/internal/agent/harness/shell"
 )
 
 // Every tool call waits for its hook, so the service gets less patience than
@@ -32,22 +36,43 @@ type Settings func() (agent.Options, error)
 
 // Handle returns what the hook prints for one event. It fails only on input
 // that is no event at all: an outage or a crash is an answer too.
-func (h *Harness) Handle(ctx context.Context, input []byte, settings Settings) ([]byte, error) {
-	fields, err := parseFields(input)
+func (h *Harness) Handle(ctx context.Context, stdin io.Reader, settings Settings) ([]byte, error) {
+	in, err := readInput(stdin)
 	if err != nil {
 		return nil, err
 	}
-	if fields["cursor_version"].Exists() {
-		// Cursor runs Claude Code's hooks, and may block on output that is not JSON.
-		return []byte("{}\n"), nil
+	// Cursor and Copilot also run Claude Code's hooks.
+	switch {
+	case h != Claude:
+	case in.fields["cursor_version"].Exists():
+		return Cursor.render(event{}, answer{})
+	case os.Getenv("COPILOT_PROJECT_DIR") != "" && !in.fields["permission_mode"].Exists():
+		if _, err := os.Stat(filepath.Join(os.Getenv("COPILOT_PROJECT_DIR"), CopilotFile)); err == nil {
+			return nil, nil
+		}
+		h = Copilot
 	}
-	e := h.parse(fields)
-	if e.moment == ignored {
-		return nil, nil
+	e, err := h.parse(h, in)
+	if err != nil {
+		return nil, err
+	} else if e.moment == ignored {
+		return h.render(e, answer{})
 	}
 	c := &call{harness: h, event: e, load: settings, agents: map[string]*agent.Agent{}}
-	return h.render(e, c.answerInTime(ctx))
+	if h.tools != nil {
+		return h.render(e, c.answerInTime(ctx))
+	}
+	// Leasefence's own format names the holder in every answer.
+	if c.loadSettings(); c.options.Holder == "" && c.optionsErr == nil {
+		return nil, errors.New(`the event has no "session", and LEASEFENCE_HOLDER is not set`)
+	}
+	holder, a := c.options.Holder, c.answerInTime(ctx)
+	a.holder = holder
+	return h.render(e, a)
 }
+
+// CopilotFile holds Copilot's own hooks.
+const CopilotFile = ".github/hooks/leasefence.json"
 
 // call is the handling of one event.
 type call struct {
@@ -103,8 +128,16 @@ func (c *call) answer(ctx context.Context) (answer, error) {
 	case beforeCompaction:
 		return answer{context: prompt.Summariser}, nil
 	case beforeTool:
+		if c.tool.tooLarge {
+			return answer{denial: fmt.Sprintf("Leasefence refused this call: it cannot check a command, patch or argument of more than %d MiB. Split it into smaller calls.", maxMember>>20)}, nil
+		}
 		return c.beforeTool(ctx)
+	case beforePermission:
+		return answer{granted: shell.IsOnly(c.tool.command, SafeCommands)}, nil
 	case beforeModel:
+		if c.harness != Gemini {
+			return c.tendLeases(ctx)
+		}
 		return c.beforeModel(ctx)
 	case sessionStart:
 		return c.sessionStart(ctx)
@@ -124,7 +157,7 @@ func (c *call) tendLeases(ctx context.Context) (answer, error) {
 		return c.afterTool(ctx, a)
 	case c.moment == beforeApproval:
 		return answer{}, park(ctx, a)
-	case c.moment == turnEnd:
+	case c.moment == turnEnd || c.moment == sessionEnd:
 		return answer{}, endTurn(ctx, a)
 	}
 	news, err := takeNews(a)
@@ -149,7 +182,11 @@ func outageText(cause error) string {
 }
 
 func (c *call) loadSettings() {
+	if c.load == nil {
+		return
+	}
 	c.options, c.optionsErr = c.load()
+	c.load = nil
 	c.options.Holder = c.holder(c.options.Holder)
 	c.options.Client.Timeout, c.options.Client.RetryFor = requestTimeout, retryFor
 }

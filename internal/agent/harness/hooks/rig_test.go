@@ -81,10 +81,13 @@ func newWorld(tb testing.TB) *world {
 	return w
 }
 
+// replayed are the dialects that a session can play.
+var replayed = []*hooks.Harness{hooks.Claude, hooks.Codex, hooks.Gemini}
+
 // eachHarness runs a test in a new world for each dialect.
 func eachHarness(t *testing.T, test func(t *testing.T, w *world, h *hooks.Harness)) {
 	t.Parallel()
-	for _, h := range hooks.Harnesses() {
+	for _, h := range replayed {
 		t.Run(h.Name, func(t *testing.T) {
 			t.Parallel()
 			test(t, newWorld(t), h)

@@ -2,6 +2,7 @@ package shell
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -78,3 +79,18 @@ func (e Effects) WithHolder(command, holder string) (string, bool) {
 	}
 	return b.String() + command[done:], len(offsets) > 0
 }
+
+// IsOnly reports whether a command is one run of leasefence with one of these
+// subcommands, in plain words, and with the user's own settings.
+func IsOnly(command string, subcommands []string) bool {
+	words := strings.Fields(command)
+	plain := regexp.MustCompile(`^([\w ./:=@,+-]|'[^']*'|"[^"$\x60\\!]*")*$`)
+	if len(words) < 2 || words[0] != "leasefence" || !slices.Contains(subcommands, words[1]) || !plain.MatchString(command) {
+		return false
+	}
+	unquoted := strings.NewReplacer(`"`, "", "'", "").Replace(command)
+	return !slices.ContainsFunc(settingFlags, func(flag string) bool { return strings.Contains(unquoted, flag) })
+}
+
+// settingFlags make leasefence act as another holder, or somewhere else.
+var settingFlags = []string{"--api-key", "--ca-file", "--config", "--fresh", "--holder", "--namespace", "--state-dir", "--url"}

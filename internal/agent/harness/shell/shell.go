@@ -71,13 +71,24 @@ func resolve(dir, word string) (string, bool) {
 	if word == "" || strings.HasPrefix(word, unknown) || (!known(dir) && !filepath.IsAbs(word)) {
 		return "", false
 	}
-	if !filepath.IsAbs(word) {
-		word = filepath.Join(dir, word)
-	}
 	if !known(word) {
 		word = strings.NewReplacer(unknown, "*", currentBranch, "*").Replace(word)
 	}
-	return filepath.Clean(word), true
+	return Resolve(dir, word), true
+}
+
+// Resolve makes a path absolute as the system does, where ".." after a link
+// leads to the folder above the link's target.
+func Resolve(dir, path string) string {
+	if !filepath.IsAbs(path) {
+		path = dir + "/" + path
+	}
+	if i := strings.LastIndex(filepath.ToSlash(path)+"/", "/../"); i >= 0 {
+		if above, err := filepath.EvalSymlinks(path[:i+len("/..")]); err == nil {
+			return filepath.Join(above, path[i+len("/.."):])
+		}
+	}
+	return filepath.Clean(path)
 }
 
 // enter returns the folder that a change of directory leads to.

@@ -31,22 +31,29 @@ func readAsJSON(w io.Writer, a *agent.Agent, path string) error {
 		return err
 	}
 	again := func() io.Reader { return io.NewSectionReader(content, 0, read.Size) }
-	field, encode := "content", copyEscaped
+	result := struct {
+		files.Result
+		Text   *string `json:"content,omitzero"`
+		Binary *string `json:"content_base64,omitzero"`
+	}{Result: read, Text: new("")}
+	encode := copyEscaped
 	if err := eachText(again(), func([]byte) error { return nil }); errors.Is(err, errNotText) {
-		field, encode = "content_base64", copyBase64
+		result.Text, result.Binary, encode = nil, new(""), copyBase64
 	} else if err != nil {
 		return err
 	}
-	var head bytes.Buffer
-	if err := writeJSON(&head, read); err != nil {
+	// The content goes between the quotes of the last field.
+	const end = "\"}\n"
+	var empty bytes.Buffer
+	if err := writeJSON(&empty, result); err != nil {
 		return err
 	}
 	out := bufio.NewWriter(w)
-	fmt.Fprintf(out, `%s,%q:"`, bytes.TrimSuffix(head.Bytes(), []byte("}\n")), field)
+	_, _ = out.Write(bytes.TrimSuffix(empty.Bytes(), []byte(end)))
 	if err := encode(out, again()); err != nil {
 		return err
 	}
-	fmt.Fprintln(out, `"}`)
+	fmt.Fprint(out, end)
 	return out.Flush()
 }
 

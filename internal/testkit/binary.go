@@ -1,6 +1,7 @@
 package testkit
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os"
@@ -47,12 +48,12 @@ var currentBinary = sync.OnceValues(func() (string, error) {
 	if path := os.Getenv("LEASEFENCE_TEST_BINARY"); path != "" {
 		return filepath.Abs(path)
 	}
-	return Build(Checkout(), filepath.Join(Checkout(), "bin", "test"))
+	return buildOnce("current", func(path string) error { return goBuild(Checkout(), path) })
 })
 
-// Build compiles the leasefence of a source tree into dir, unless it is up to
-// date there, and returns its path.
-func Build(source, dir string) (string, error) {
+// buildOnce calls build with a path in a folder of bin/test, in one process at a time.
+func buildOnce(name string, build func(path string) error) (string, error) {
+	dir := filepath.Join(Checkout(), "bin", "test", name)
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return "", err
 	}
@@ -65,20 +66,21 @@ func Build(source, dir string) (string, error) {
 	if runtime.GOOS == "windows" {
 		path += ".exe"
 	}
-	cmd := exec.CommandContext(context.Background(), "go", "build", "-buildvcs=false", "-o", path, "./cmd/leasefence")
-	cmd.Dir, cmd.Env = source, startEnv
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building leasefence in %s: %w\n%s", source, err, output)
-	}
-	return path, nil
+	return path, build(path)
 }
 
-// History ends a test that needs a commit which this checkout lacks, as a shallow
-// clone or a source archive does. `make test` then names the suite, in CI too.
-func History(tb testing.TB, suite, commit string) {
-	tb.Helper()
-	cmd := exec.CommandContext(context.Background(), "git", "-c", "safe.directory=*", "-C", Checkout(), "cat-file", "-e", commit+"^{tree}")
-	if err := cmd.Run(); err != nil {
-		skip(tb, suite, fmt.Sprintf("fetch the commit %.7s, with `git fetch --unshallow`", commit))
+func goBuild(source, path string) error {
+	_, err := outputIn(source, "go", "build", "-buildvcs=false", "-o", path, "./cmd/leasefence")
+	return err
+}
+
+func outputIn(dir, program string, args ...string) ([]byte, error) {
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(context.Background(), program, args...)
+	cmd.Dir, cmd.Env, cmd.Stderr = dir, startEnv, &stderr
+	output, err := cmd.Output()
+	if err != nil {
+		return nil, fmt.Errorf("%s, in %s: %w\n%s", cmd, dir, err, &stderr)
 	}
+	return output, nil
 }

@@ -2,9 +2,7 @@ package release
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
-	"sync"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -15,12 +13,9 @@ import (
 	"github.com/leasefence/leasefence/internal/testkit/testserver"
 )
 
-// lastRelease is the commit that the promises were made to.
-const lastRelease = "8bca5c0209a98c4dbeb9bc7c35c0a13649dcf070"
-
 func TestAnUpgradeKeepsEveryFormatAndLiveLease(t *testing.T) {
 	t.Parallel()
-	released := releasedBinary(t)
+	released := testkit.ReleasedBinary(t)
 	for name, team := range map[string]struct {
 		database func(testing.TB) *testdb.DB
 		redis    bool
@@ -50,11 +45,10 @@ func TestAnUpgradeKeepsEveryFormatAndLiveLease(t *testing.T) {
 // The release's own tests of its commands say what a program may rely on.
 func TestTheReleasedCommandLineWorksWithThisService(t *testing.T) {
 	t.Parallel()
-	released, dir := releasedBinary(t), t.TempDir()
+	released, dir := testkit.ReleasedBinary(t), t.TempDir()
 	var files []string
 	for _, name := range []string{"agent_fenced", "agent_files", "agent_names", "agent_run", "look", "migrate", "push", "push-fenced", "scrub"} {
-		script, err := git("show", lastRelease+":internal/cli/testdata/script/"+name+".txtar").Output()
-		must(t, err)
+		script := testkit.ReleasedFile(t, "internal/cli/testdata/script/"+name+".txtar")
 		files = append(files, filepath.Join(dir, name+".txtar"))
 		must(t, os.WriteFile(files[len(files)-1], script, 0o600))
 	}
@@ -93,42 +87,6 @@ func TestTheReleasesFixturesOpen(t *testing.T) {
 			play(t, testscript.Params{Files: []string{"testdata/fixtures.txtar"}}, func(env *testscript.Env) { env.Vars = append(env.Vars, vars...) })
 		})
 	}
-}
-
-func releasedBinary(t *testing.T) string {
-	t.Helper()
-	testkit.History(t, "last release, beyond its fixtures", lastRelease)
-	path, err := buildRelease()
-	must(t, err)
-	return path
-}
-
-// buildRelease keeps what it built, since a commit never changes.
-var buildRelease = sync.OnceValues(func() (string, error) {
-	dir := filepath.Join(testkit.Checkout(), "bin", "test", lastRelease)
-	if built := filepath.Join(dir, "leasefence"); exec.Command(built, "version").Run() == nil {
-		return built, nil
-	}
-	source, err := os.MkdirTemp("", "leasefence-release-")
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = os.RemoveAll(source) }()
-	archive := filepath.Join(source, "source.tar")
-	if err := git("archive", "--output", archive, lastRelease).Run(); err != nil {
-		return "", err
-	}
-	if err := exec.Command("tar", "-C", source, "-xf", archive).Run(); err != nil {
-		return "", err
-	}
-	return testkit.Build(source, dir)
-})
-
-func git(args ...string) *exec.Cmd {
-	// The checkout may belong to another user than the one who runs the tests.
-	cmd := exec.Command("git", append([]string{"-c", "safe.directory=*", "-C", testkit.Checkout()}, args...)...)
-	cmd.Stderr = os.Stderr
-	return cmd
 }
 
 func must(t *testing.T, err error) {

@@ -1,15 +1,16 @@
 package client
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/holder"
+	"github.com/leasefence/leasefence/internal/holder/drive"
 )
 
 // LoopConfig sets up a Loop.
@@ -23,34 +24,16 @@ type LoopConfig struct {
 	Seal func(ctx context.Context, grant api.Grant) error
 }
 
-// Loop carries one agent's leases through a harness's tool loop. Heartbeats come
-// from work alone, so the leases lapse while the model stalls.
+// Loop carries one agent's leases through a harness's tool loop, by the same rules
+// as the leasefence command. Heartbeats come from work alone, so the leases lapse
+// while the model stalls.
 //
 // Once a lease is lost, Acquire, Tool, Run and Approve return FENCED until
-// ReadState has been called for each of its resources. A Loop keeps its leases
-// in memory and is safe for concurrent use.
+// ReadState has been called for it. A Loop keeps its leases in memory and is safe
+// for concurrent use.
 type Loop struct {
-	client *Client
-	config LoopConfig
-
-	// mu is held across short requests, so that a heartbeat cannot take a
-	// release for a loss. It is not held across a wait, a tool or an approval.
-	mu     sync.Mutex
-	leases []*loopLease
-	unread []api.Refusal
-	// running counts the subprocesses that live.
-	running int
-}
-
-type loopLease struct {
-	grant api.Grant
-	// confirmed is when the last successful request about it was sent.
-	confirmed time.Time
-	// parked is the idempotency key of the acquire that takes it back, and
-	// empty unless it is parked.
-	parked string
-	// released is false while a parked lease may still be held.
-	released bool
+	host   drive.Host
+	memory drive.Memory
 }
 
 // NewLoop returns a loop that holds nothing. It makes no request.
@@ -58,160 +41,128 @@ func (c *Client) NewLoop(cfg LoopConfig) (*Loop, error) {
 	if cfg.Holder = strings.TrimSpace(cfg.Holder); cfg.Holder == "" {
 		return nil, api.Invalidf("holder", "a loop needs the name of its agent")
 	}
-	return &Loop{client: c, config: cfg}, nil
+	l := &Loop{}
+	l.host = drive.Host{
+		Env: holder.Env{Holder: cfg.Holder}, Service: c, Update: l.memory.Update, Lock: l.memory.Lock,
+		Guard: func(ctx context.Context, step holder.Step) (e holder.Event) {
+			// The harness shows the model a grant, so there is nothing to read.
+			if seal, ok := step.(holder.Seal); ok && cfg.Seal != nil {
+				if err := cfg.Seal(ctx, seal.Lease.Grant); err != nil {
+					e.Err, e.Resource = fmt.Errorf("%s could not be sealed: %w", seal.Lease.Resources, err), seal.Lease.Resources[0]
+				}
+			}
+			return e
+		},
+	}
+	return l, nil
 }
 
 // Acquire takes a lease for the loop's holder, whatever req.Holder says, and
 // seals it. If one of the loop's leases covers the request already, it returns
 // that one; a request that only overlaps one is INVALID.
 func (l *Loop) Acquire(ctx context.Context, req api.AcquireRequest) (api.Grant, error) {
-	names := req.Resources
+	names := slices.Concat(req.Resources, req.AnyOf)
 	if req.Resource != "" {
 		names = append([]string{req.Resource}, names...)
 	}
-	wanted, err := parseResources(names)
-	if err != nil {
+	wanted, err := holder.Parse(names...)
+	switch {
+	case err != nil:
 		return api.Grant{}, err
+	case len(req.AnyOf) > 0 && len(req.AnyOf) < len(names):
+		return api.Grant{}, api.Invalidf("any_of", "it goes in place of resource and resources")
+	case req.Mode != "" && req.Mode != api.ModeExclusive && req.Mode != api.ModeShared:
+		return api.Grant{}, api.Invalidf("mode", "%.40q is neither exclusive nor shared", req.Mode)
 	}
 	if err := l.Heartbeat(ctx); err != nil {
 		return api.Grant{}, err
 	}
-	if grant, ok, err := l.reuse(wanted); ok || err != nil {
-		return grant, err
+	got := l.host.Run(ctx, holder.Acquire{
+		Resources: wanted, Any: len(req.AnyOf) > 0, Shared: req.Mode == api.ModeShared, Purpose: req.Purpose, By: holder.ByHolder,
+		TTL: time.Duration(req.TTLMs) * time.Millisecond, Wait: time.Duration(req.WaitMs) * time.Millisecond,
+		IfLastToken: req.IfLastToken, Key: req.IdempotencyKey, AsAsked: true,
+	})
+	if got.Err != nil {
+		return api.Grant{}, got.Err
 	}
-	req.Holder = l.config.Holder
-	grant, err := l.client.Acquire(ctx, req)
-	if err != nil {
-		return api.Grant{}, err
-	}
-	lease := &loopLease{grant: grant, confirmed: time.Now()}
-	if err := l.seal(ctx, grant); err != nil {
-		return api.Grant{}, err
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.leases = append(l.leases, lease)
-	return grant, nil
-}
-
-func (l *Loop) reuse(wanted []api.Resource) (api.Grant, bool, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, lease := range l.leases {
-		if !slices.ContainsFunc(wanted, lease.overlaps) {
-			continue
-		}
-		if slices.ContainsFunc(wanted, func(r api.Resource) bool { return !lease.covers(r) }) {
-			return api.Grant{}, false, api.Invalidf("resources", "the request overlaps your own lease on %s; release that, then acquire all that you need at once", quoted(lease.grant.Resources...))
-		}
-		return lease.grant, true, nil
-	}
-	return api.Grant{}, false, nil
-}
-
-func (l *Loop) seal(ctx context.Context, grant api.Grant) error {
-	if l.config.Seal == nil {
-		return nil
-	}
-	err := l.config.Seal(ctx, grant)
-	if err == nil {
-		return nil
-	}
-	// If this release fails too, the lease lapses, since nothing renews it.
-	_, _ = l.client.Release(context.WithoutCancel(ctx), api.ReleaseRequest{LeaseID: grant.LeaseID})
-	return fmt.Errorf("sealing %s: %w", quoted(grant.Resources...), err)
+	return got.Lease.Grant, nil
 }
 
 // Grant returns the loop's grant that covers a resource, for the token and the
 // lease id of a write. Ask for it at each write: an approval replaces it.
-func (l *Loop) Grant(resource string) (api.Grant, bool) {
-	wanted, err := api.ParseResource(resource)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, lease := range l.leases {
-		if err == nil && lease.parked == "" && lease.covers(wanted) {
-			return lease.grant, true
-		}
+func (l *Loop) Grant(resource string) (grant api.Grant, held bool) {
+	if wanted, err := api.ParseResource(resource); err == nil {
+		_ = l.memory.Update(func(s *holder.State) {
+			if lease, ok := s.Covering(wanted); ok && lease.Ready("") {
+				grant, held = lease.Grant, true
+			}
+		})
 	}
-	return api.Grant{}, false
+	return grant, held
 }
 
 // Release ends the leases that overlap the resources, or all if none is named,
-// and leaves the note for the next holder.
+// and leaves the note for the next holder. It is HELD while a subprocess of Run
+// works under one of them.
 func (l *Loop) Release(ctx context.Context, note string, resources ...string) error {
-	named, err := parseResources(resources)
+	named, err := holder.Parse(resources...)
 	if err != nil {
 		return err
 	}
-	return l.each(func(lease *loopLease) error {
-		if len(named) > 0 && !slices.ContainsFunc(named, lease.overlaps) {
-			return nil
-		}
-		if _, err := l.client.Release(ctx, api.ReleaseRequest{LeaseID: lease.grant.LeaseID, Note: note}); err != nil {
-			return err
-		}
-		l.forget(lease)
-		return nil
-	})
+	return l.host.Run(ctx, holder.Release{Resources: named, Note: note, Tolerant: true}).Err
 }
 
-// each calls step on every lease under the lock, and records those that it
-// finds lost. A FENCED outranks any other error.
-func (l *Loop) each(step func(*loopLease) error) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	var fenced, failed error
-	for _, lease := range slices.Clone(l.leases) {
-		err := step(lease)
-		if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Code == api.CodeFenced {
-			l.lose(lease, refusal.Refusal)
-			fenced = err
-		} else if err != nil {
-			failed = err
-		}
+// Approve asks a person without keeping other agents waiting. It releases the
+// leases, calls ask, and whatever the answer acquires them again with
+// if_last_token. It returns true only if ask did and nobody came between; if
+// anybody did, the error is FENCED, since what was approved is stale.
+//
+// Leases that it cannot take back for another cause stay parked until the next
+// heartbeat. While a subprocess of Run lives, the leases are kept.
+func (l *Loop) Approve(ctx context.Context, ask func(ctx context.Context) (bool, error)) (bool, error) {
+	var err error
+	if _ = l.memory.Update(func(s *holder.State) { err = s.Unread() }); err != nil {
+		return false, err
 	}
-	if fenced != nil {
-		return fenced
+	if err := l.host.Run(ctx, holder.Park{Note: "parked for an approval; the work is not finished"}).Err; err != nil {
+		return false, err
 	}
-	return failed
+	approved, err := ask(ctx)
+	err = cmp.Or(l.Heartbeat(ctx), err)
+	return approved && err == nil, err
 }
 
-func (l *Loop) forget(lease *loopLease) {
-	l.leases = slices.DeleteFunc(l.leases, func(other *loopLease) bool { return other == lease })
-}
-
-func (l *Loop) lose(lease *loopLease, cause api.Refusal) {
-	l.forget(lease)
-	for _, name := range lease.grant.Resources {
-		refusal := api.Refusal{Reason: api.ReasonUnread, Resource: name, Token: lease.grant.Token}
-		if name == cause.Resource {
-			refusal.CurrentToken, refusal.CurrentHolder = cause.CurrentToken, cause.CurrentHolder
-		}
-		l.unread = append(l.unread, refusal)
+// Status asks the service where the loop stands. Put its String in the model's
+// context on each turn and after a compaction. It renews nothing, and makes no
+// request if the loop holds nothing. An outage is reported in Problem.
+func (l *Loop) Status(ctx context.Context) Status {
+	found := l.host.Run(ctx, holder.Status{})
+	status := Status{
+		Holder: l.host.Holder, AsOf: time.Now().UTC(),
+		Leases: append([]api.Lease{}, found.Leases...), Parked: found.Parked.Names(), Fenced: found.Lost.Names(),
 	}
-}
-
-func (lease *loopLease) covers(r api.Resource) bool {
-	return slices.ContainsFunc(lease.grant.Resources, func(name string) bool { return granted(name).Covers(r) })
-}
-
-func (lease *loopLease) overlaps(r api.Resource) bool {
-	return slices.ContainsFunc(lease.grant.Resources, func(name string) bool { return granted(name).Overlaps(r) })
-}
-
-// granted parses a name that the service has accepted.
-func granted(name string) api.Resource {
-	resource, _ := api.ParseResource(name)
-	return resource
-}
-
-func parseResources(names []string) ([]api.Resource, error) {
-	resources := make([]api.Resource, len(names))
-	for i, name := range names {
-		var err error
-		if resources[i], err = api.ParseResource(name); err != nil {
-			return nil, api.Invalidf("resource", "%v", err)
-		}
+	for _, lease := range status.Leases {
+		status.AsOf = lease.AsOf
 	}
-	return resources, nil
+	if found.Err != nil {
+		status.Problem = found.Err.Error()
+	}
+	return status
+}
+
+// ReadState returns the service's view of a resource, and lifts the FENCED that
+// followed its loss. Call it for the model's read_state tool, outside Tool, and
+// show the model the resource's own content with it.
+func (l *Loop) ReadState(ctx context.Context, resource string) (state api.State, _ error) {
+	named, err := holder.Parse(resource)
+	if err != nil {
+		return state, err
+	}
+	host := l.host
+	host.Guard = func(ctx context.Context, _ holder.Step) (e holder.Event) {
+		state, e.Err = host.Service.State(ctx, resource)
+		return e
+	}
+	err = host.Run(ctx, holder.ReadState{Resources: named}).Err
+	return state, err
 }

@@ -3,36 +3,19 @@ package client
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"os/exec"
 	"time"
 
-	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/holder"
 )
 
 // Heartbeat renews every lease, and takes back those that are parked. It makes
 // no request if the loop holds nothing. Tool and Run call it; never call it
 // from a timer, which would keep the leases of a stalled model alive.
 func (l *Loop) Heartbeat(ctx context.Context) error {
-	err := l.each(func(lease *loopLease) error {
-		if lease.parked != "" {
-			return l.unpark(ctx, lease)
-		}
-		return l.renew(ctx, lease)
-	})
-	if errors.Is(err, ErrFenced) {
-		return err
-	}
-	return cmp.Or(l.mustRead(), err)
-}
-
-func (l *Loop) renew(ctx context.Context, lease *loopLease) error {
-	sent := time.Now()
-	renewal, err := l.client.Renew(ctx, api.RenewRequest{LeaseID: lease.grant.LeaseID})
-	if err == nil {
-		lease.grant.Lease, lease.confirmed = renewal.Lease, sent
-	}
-	return err
+	return l.host.Run(ctx, holder.Proceed{}).Err
 }
 
 // Tool runs one tool call between two heartbeats. If the first fails, the tool
@@ -50,14 +33,8 @@ func (l *Loop) Tool(ctx context.Context, call func(ctx context.Context) error) e
 	return err
 }
 
-const (
-	// beatsPerTTL lets a lease survive a heartbeat that fails.
-	beatsPerTTL = 3
-	// longestBeat bounds how late a subprocess is stopped after a revoke.
-	longestBeat = 10 * time.Second
-	// pipeDelay is how long Run waits for output once the process has ended.
-	pipeDelay = 2 * time.Second
-)
+// pipeDelay is how long Run waits for output once the process has ended.
+const pipeDelay = 2 * time.Second
 
 // Run is Tool for a subprocess: it starts cmd, heartbeats while it lives, and
 // waits for it. It stops the process if ctx ends, if a lease is lost, or if
@@ -68,9 +45,16 @@ const (
 // cmd.WaitDelay is zero it becomes two seconds, so that a child that keeps the
 // output open does not keep the leases.
 func (l *Loop) Run(ctx context.Context, cmd *exec.Cmd) error {
-	return l.Tool(ctx, func(ctx context.Context) error {
-		l.countRunning(1)
-		defer l.countRunning(-1)
+	return l.Tool(ctx, func(ctx context.Context) (err error) {
+		job, err := l.host.Start(ctx, holder.StartJob{ID: rand.Text()})
+		if err != nil {
+			return err
+		}
+		defer func() {
+			if lost := job.Finish(ctx); errors.Is(lost, ErrFenced) && !errors.Is(err, ErrFenced) {
+				err = errors.Join(lost, err)
+			}
+		}()
 		cmd.WaitDelay = cmp.Or(cmd.WaitDelay, pipeDelay)
 		if err := cmd.Start(); err != nil {
 			return err
@@ -78,49 +62,14 @@ func (l *Loop) Run(ctx context.Context, cmd *exec.Cmd) error {
 		alive, exited := context.WithCancel(ctx)
 		stopped := make(chan error)
 		go func() {
-			cause := cmp.Or(l.beat(alive), ctx.Err())
+			cause := cmp.Or(job.Watch(alive), ctx.Err())
 			if cause != nil && (cmd.Cancel == nil || cmd.Cancel() != nil) {
 				_ = cmd.Process.Kill() // It may have ended by itself.
 			}
 			stopped <- cause
 		}()
-		err := cmd.Wait()
+		err = cmd.Wait()
 		exited()
 		return cmp.Or(<-stopped, err)
 	})
-}
-
-func (l *Loop) countRunning(change int) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.running += change
-}
-
-// beat heartbeats until ctx ends, or returns why the work must stop.
-func (l *Loop) beat(ctx context.Context) error {
-	for {
-		pause, _ := l.timing()
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(pause):
-		}
-		err := l.Heartbeat(ctx)
-		if _, overdue := l.timing(); errors.Is(err, ErrFenced) || (err != nil && overdue && ctx.Err() == nil) {
-			return err
-		}
-	}
-}
-
-// timing returns the pause between heartbeats, and whether any lease may have
-// lapsed by this machine's clock.
-func (l *Loop) timing() (pause time.Duration, overdue bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	pause = longestBeat
-	for _, lease := range l.leases {
-		ttl := time.Duration(lease.grant.TTLMs) * time.Millisecond
-		pause, overdue = min(pause, ttl/beatsPerTTL), overdue || time.Since(lease.confirmed) >= ttl
-	}
-	return pause, overdue
 }

@@ -1,25 +1,26 @@
-// Package agent is one holder's side of its leases: the durable state, sealing,
-// the fenced-then-read rule and the guarded write. The commands, the hooks and
-// MCP are thin fronts on it. It imports api, its client and the guards.
+// Package agent is the driver of one holder: it loads the holder's state, asks the
+// rule book in internal/holder, does what that says and saves. The commands, the
+// hooks and MCP are thin fronts on it. It reaches guards only through their kinds.
 //
 // Any number of processes may act for one holder at once, and any may be killed
-// at any point. So every step that the service or a resource remembers is noted
-// on disk before it is taken, or is safe to repeat.
+// at any point.
 package agent
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
+	"net/url"
 	"os"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/api/client"
 	"github.com/leasefence/leasefence/internal/agent/project"
+	"github.com/leasefence/leasefence/internal/agent/session"
+	"github.com/leasefence/leasefence/internal/agent/state"
 )
 
 // Options sets up an Agent. Every field is optional.
@@ -42,8 +43,9 @@ type Agent struct {
 	Project *project.Project
 	Service *client.Client
 
-	// dir is the holder's folder. It is made on first use.
-	dir string
+	folder state.Folder
+	// address names the service in the holder's state.
+	address string
 }
 
 // Open returns an agent. It makes no request, starts no process and writes
@@ -61,39 +63,61 @@ func Open(opts Options) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	holder := strings.TrimSpace(opts.Holder)
-	if holder == "" {
-		holder = defaultHolder(p)
-	}
-	if holder, err = api.ParseHolder(holder); err != nil {
-		return nil, api.Invalidf("holder", "%v", err)
-	}
-	base, err := stateDir(opts.StateDir, p.Getenv)
+	a := &Agent{Project: p, Service: service, address: addressOf(opts.Client.URLs)}
+	base, err := opts.stateDir()
 	if err != nil {
 		return nil, err
 	}
-	dir := filepath.Join(base, "holders", digest(service.Namespace(), holder))
-	return &Agent{Holder: holder, Project: p, Service: service, dir: dir}, nil
+	if a.Holder = strings.TrimSpace(opts.Holder); a.Holder == "" {
+		a.Holder = a.defaultHolder(session.Book(base))
+	}
+	if a.Holder, err = api.ParseHolder(a.Holder); err != nil {
+		return nil, api.Invalidf("holder", "%v", err)
+	}
+	a.folder = state.Open(base, service.Namespace(), a.Holder)
+	return a, nil
+}
+
+// addressOf leaves out any password. The client has accepted the URLs.
+func addressOf(urls []string) string {
+	if len(urls) == 0 {
+		urls = []string{client.DefaultURL}
+	}
+	var hosts []string
+	for _, raw := range urls {
+		if parsed, err := url.Parse(strings.TrimSpace(raw)); err == nil {
+			hosts = append(hosts, parsed.Host+strings.TrimRight(parsed.Path, "/"))
+		}
+	}
+	slices.Sort(hosts)
+	return strings.Join(hosts, ",")
 }
 
 // HarnessHolder returns the holder name for a harness's own id of an agent.
 func HarnessHolder(harness, id string) string { return fit(harness + ":" + strings.TrimSpace(id)) }
 
-func defaultHolder(p *project.Project) string {
-	for _, harness := range []struct{ name, variable string }{
-		{"codex", "CODEX_THREAD_ID"}, {"claude", "CLAUDE_CODE_SESSION_ID"}, {"gemini", "GEMINI_SESSION_ID"},
-	} {
-		if id := p.Getenv(harness.variable); strings.TrimSpace(id) != "" {
-			return HarnessHolder(harness.name, id)
-		}
+// Sessions is what hooks have noted of harness sessions. Open reports a state
+// folder that cannot be found.
+func (o Options) Sessions() session.Book {
+	base, _ := o.stateDir()
+	return session.Book(base)
+}
+
+func (a *Agent) defaultHolder(sessions session.Book) string {
+	if id, ok := sessions.Current(a.Project.Getenv); ok {
+		return HarnessHolder(id.Harness, id.Session)
 	}
 	// $USER is no substitute: harnesses give hooks and shells different variables.
 	name := fmt.Sprintf("uid%d", os.Getuid())
 	if current, err := user.Current(); err == nil {
 		name = current.Username
 	}
+	return fit(name + "@" + hostname() + ":" + a.Project.Root)
+}
+
+func hostname() string {
 	host, _ := os.Hostname()
-	return fit(name + "@" + host + ":" + p.Root)
+	return host
 }
 
 // fit makes a holder name of any text, and keeps different texts different.
@@ -101,13 +125,17 @@ func fit(name string) string {
 	if name = api.Printable(name); len(name) <= api.MaxHolderBytes {
 		return name
 	}
-	sum := digest(name)
+	sum := state.Digest(name)
 	return api.Clip(name, api.MaxHolderBytes-len(sum)) + sum
 }
 
-func stateDir(set string, getenv func(string) string) (string, error) {
-	if set != "" {
-		return filepath.Abs(set)
+func (o Options) stateDir() (string, error) {
+	if o.StateDir != "" {
+		return filepath.Abs(o.StateDir)
+	}
+	getenv := o.Getenv
+	if getenv == nil {
+		getenv = os.Getenv
 	}
 	if base := getenv("XDG_STATE_HOME"); filepath.IsAbs(base) {
 		return filepath.Join(base, "leasefence"), nil
@@ -117,10 +145,4 @@ func stateDir(set string, getenv func(string) string) (string, error) {
 		return "", api.Invalidf("state_dir", "%v; set LEASEFENCE_STATE_DIR", err)
 	}
 	return filepath.Join(home, ".local", "state", "leasefence"), nil
-}
-
-// digest turns users' text into a file name.
-func digest(parts ...string) string {
-	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
-	return hex.EncodeToString(sum[:16])
 }

@@ -32,7 +32,7 @@ func TestEveryWayOfLearningALossLeadsToReadingTheState(t *testing.T) {
 		"unrelated write": func(a *fileHolder) error { return a.write("elsewhere", "stale") },
 		"acquire":         func(a *fileHolder) error { return a.tryAcquire("docs") },
 		"other acquire":   func(a *fileHolder) error { return a.tryAcquire("elsewhere") },
-		"hook":            func(a *fileHolder) error { _, err := a.try(agent.ByHook, "docs"); return err },
+		"hook":            func(a *fileHolder) error { return a.edit("docs") },
 		"heartbeat":       func(a *fileHolder) error { return a.Heartbeat(a.w.Context()) },
 		"park":            func(a *fileHolder) error { return a.Park(a.w.Context()) },
 		"renew":           func(a *fileHolder) error { _, err := a.Renew(a.w.Context(), nil, 0); return err },

@@ -11,6 +11,10 @@ import (
 func history(r api.Resource, events []api.Event, live []api.Lease) []api.Previous {
 	leases := []api.Previous{}
 	for _, e := range events {
+		if e.Mode == api.ModeShared {
+			// Readers change nothing, and would crowd out those who did.
+			continue
+		}
 		i := slices.IndexFunc(leases, func(p api.Previous) bool { return p.Token == e.Token })
 		if i < 0 {
 			// With no event for its end, and no longer live, it can only be this.

@@ -107,65 +107,31 @@ func TestParkingInParallelIsNoLoss(t *testing.T) {
 	w := newFileWorld(t)
 	a := w.holder("A")
 	docs := a.acquire("docs")
-	plan, _ := api.ParseResource("docs/plan.md")
-	for request, call := range map[string]func() error{
-		"/v1/claim": func() error { return a.Claim(t.Context(), plan, "an edit") },
-		"/v1/renew": func() error { _, err := a.Renew(t.Context(), nil, 0); return errors.Join(err, a.Unpark(t.Context())) },
+	for name, call := range map[string]func() error{
+		"edit":  func() error { return a.edit("docs") },
+		"renew": func() error { _, err := a.Renew(t.Context(), nil, 0); return errors.Join(err, a.Unpark(t.Context())) },
 	} {
 		park := sync.OnceFunc(func() { w.ok(w.holder("A").Park(t.Context())) })
 		a.before = func(path string) {
-			if path == request {
+			if path == "/v1/renew" {
 				park()
 			}
 		}
 		w.ok(errors.Join(call(), a.Unread()))
 		if live := w.live(); len(live) != 1 || live[0].Token <= docs.Token {
-			t.Errorf("%s: %+v", request, live)
+			t.Errorf("%s: %+v", name, live)
 		}
 	}
 }
 
-func TestHookLearnsWhoCameSinceTheHolderLastLooked(t *testing.T) {
-	w := newFileWorld(t)
-	a, b := w.holder("A"), w.holder("B")
-	take := func(wantFirst bool, wantCame int) {
-		t.Helper()
-		got, err := a.try(agent.ByHook, "docs")
-		if err != nil || got.FirstLook != wantFirst || len(got.Came) != wantCame {
-			t.Fatalf("first look %t, came %+v, %v", got.FirstLook, got.Came, err)
-		}
-		a.release()
-	}
-	b.rewrite("docs/b", "")
-	take(true, 1)
-	take(false, 0)
-	b.rewrite("docs/b", "")
-	a.rewrite("docs/a", "A's own write does not hide B's")
-	take(false, 1)
-	b.rewrite("docs/b", "")
-	a.state("docs")
-	take(false, 0)
-}
-
-func TestOnlyAHooksIdleLeaseIsReleased(t *testing.T) {
+func TestTheEndOfATurnSparesALeaseThatAJobUses(t *testing.T) {
 	w := newFileWorld(t)
 	a := w.holder("A")
-	for _, name := range []string{"busy", "idle", "asked", "running"} {
-		_, err := a.try(agent.ByHook, name)
-		w.ok(err)
-	}
+	w.ok(errors.Join(a.edit("idle"), a.edit("running")))
 	a.acquire("asked")
 	run, err := a.StartRun(t.Context(), agent.AcquireRequest{Resources: []string{"running"}})
-	w.ok(err)
-	touched, _ := api.ParseResource("busy/file")
-	for call := 1; call <= 4; call++ {
-		released, err := a.CountToolCall(t.Context(), []api.Resource{touched}, 3)
-		if err != nil || (call == 3) != (len(released) == 1 && released[0].Resources[0] == "idle") {
-			t.Fatalf("call %d released %+v, %v", call, released, err)
-		}
-	}
-	w.ok(a.Park(t.Context()))
-	_, err = a.ReleaseIdle(t.Context(), "")
+	w.ok(errors.Join(err, a.Park(t.Context())))
+	_, err = a.ReleaseIdle(t.Context())
 	if live := w.live(); err != nil || len(live) != 1 || live[0].Resources[0] != "running" {
 		t.Errorf("%+v, %v", live, err)
 	}
@@ -191,10 +157,9 @@ func TestLastRunReleasesASharedLease(t *testing.T) {
 func TestHolderWithNothingAsksNobodyAndWritesNothing(t *testing.T) {
 	w := newFileWorld(t)
 	a, ctx := w.holder("A"), t.Context()
-	_, counted := a.CountToolCall(ctx, nil, 1)
-	_, released := a.ReleaseIdle(ctx, "")
+	_, released := a.ReleaseIdle(ctx)
 	_, status := a.Status(ctx)
-	for _, err := range []error{a.Heartbeat(ctx), a.Park(ctx), a.Unpark(ctx), a.Unread(), files.Check(a.Agent, "a"), counted, released, status} {
+	for _, err := range []error{a.Heartbeat(ctx), a.Park(ctx), a.Unpark(ctx), a.Unread(), files.Check(a.Agent, "a"), released, status} {
 		w.ok(err)
 	}
 	if entries, _ := os.ReadDir(w.state); a.requests.Load() != 0 || len(entries) != 0 {
@@ -211,7 +176,7 @@ func TestWaitingInLineHoldsUpNoOtherCommand(t *testing.T) {
 		_, err := a.Acquire(t.Context(), agent.AcquireRequest{Resources: []string{"src/x"}, Wait: 5 * time.Minute})
 		waited <- err
 	}()
-	testkit.Eventually(t, "A to be in line", func() bool { return strings.Contains(b.state("src/x").Text(), `in line: 1, first "A"`) })
+	testkit.Eventually(t, "A to be in line", func() bool { return strings.Contains(b.state("src/x").Text(), `waiting: 1, first "A"`) })
 	w.ok(a.write("src/y", "meanwhile"))
 	b.release()
 	w.ok(<-waited)

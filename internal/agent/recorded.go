@@ -10,7 +10,7 @@ import (
 	"github.com/leasefence/leasefence/api"
 )
 
-// Recorded is the highest token that one site has on record, or zero.
+// Recorded is the highest token that one target has on record, or zero.
 type Recorded struct {
 	Kind     string    `json:"kind"`
 	Resource string    `json:"resource"`
@@ -22,14 +22,14 @@ func (r Recorded) String() string {
 	return cmp.Or(r.title, strconv.Quote(r.Resource))
 }
 
-// Recorded reads the fence of every site of the project, in this namespace. It
-// asks no service and changes nothing. Beside an error, it returns the sites
+// Recorded reads the fence of every target of the project, in this namespace. It
+// asks no service and changes nothing. Beside an error, it returns the targets
 // that could be read.
 func (a *Agent) Recorded(ctx context.Context) ([]Recorded, error) {
-	sites, failures := a.Sites(ctx)
-	defer CloseSites(sites)
+	targets, failures := a.Targets(ctx)
+	defer Close(targets)
 	found := []Recorded{}
-	for _, s := range sites {
+	for _, s := range targets {
 		token, err := s.Guard.Highest(ctx, a.Service.Namespace())
 		r := Recorded{Kind: s.Kind, Resource: s.Resource.Name, Token: token, title: s.Title}
 		if err != nil {

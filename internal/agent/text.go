@@ -8,6 +8,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/api/client"
+	"github.com/leasefence/leasefence/internal/holder"
 )
 
 // Bounds on the text for a model. The JSON form has the rest.
@@ -35,7 +36,11 @@ func clock(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 // Describe says in one line what a lease covers, and where it is in its life.
 func Describe(l api.Lease) string {
-	return fmt.Sprintf("%s, token %d, %s", Quote(l.Resources), l.Token, life(l))
+	names := holder.Quote(l.Resources)
+	if l.Mode == api.ModeShared {
+		names += " (shared)"
+	}
+	return fmt.Sprintf("%s, token %d, %s", names, l.Token, life(l))
 }
 
 func life(l api.Lease) string {
@@ -80,6 +85,9 @@ func (v View) Text() string {
 			toldFor[story.String()] = r.Resource
 			p.WriteString(story.String())
 		}
+		if r.Unguarded {
+			p.line("  No guard covers this kind of resource, so nothing is fenced: the lease only keeps out those who ask for it.")
+		}
 		for _, g := range r.Guards {
 			label := g.Kind
 			if g.Resource != r.Resource {
@@ -104,16 +112,16 @@ func (v View) Text() string {
 		p.line("Re-plan from this state. If your goal is already met, report that and stop; otherwise acquire anew.")
 	}
 	if len(v.Unread) > 0 {
-		p.line("You also lost %s. Your acquires and writes are refused until you read that state too.", Quote(v.Unread))
+		p.line("You also lost %s. Your acquires and writes are refused until you read that state too.", holder.Quote(v.Unread))
 	}
 	return p.String()
 }
 
-func (v View) who(holder string) string {
-	if holder == v.Holder {
+func (v View) who(name string) string {
+	if name == v.Holder {
 		return "you"
 	}
-	return fmt.Sprintf("%q", holder)
+	return fmt.Sprintf("%q", name)
 }
 
 func (v View) holders(p *page, r ResourceView) {
@@ -128,7 +136,7 @@ func (v View) holders(p *page, r ResourceView) {
 		p.line("  now: and %d more leases", more)
 	}
 	if len(r.Waiters) > 0 {
-		p.line("  in line: %d, first %s", len(r.Waiters), v.who(r.Waiters[0].Holder))
+		p.line("  waiting: %d, first %s", len(r.Waiters), v.who(r.Waiters[0].Holder))
 	}
 }
 

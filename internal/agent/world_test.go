@@ -15,6 +15,7 @@ import (
 	"github.com/leasefence/leasefence/api/client"
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/files"
+	"github.com/leasefence/leasefence/internal/holder"
 	"github.com/leasefence/leasefence/internal/testkit/testserver"
 )
 
@@ -110,18 +111,29 @@ func (h *fileHolder) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, err
 }
 
-func (h *fileHolder) try(by agent.Taker, names ...string) (agent.Acquired, error) {
-	return h.Acquire(h.w.Context(), agent.AcquireRequest{Resources: names, TTL: time.Hour, By: by})
+func (h *fileHolder) try(names ...string) (agent.Acquired, error) {
+	return h.Acquire(h.w.Context(), agent.AcquireRequest{Resources: names, TTL: time.Hour})
+}
+
+func resources(names ...string) holder.Resources {
+	parsed, _ := holder.Parse(names...)
+	return parsed
+}
+
+// edit is a hook's check of an edit.
+func (h *fileHolder) edit(name string) error {
+	_, err := h.Edit(h.w.Context(), resources(name)[0], "an edit")
+	return err
 }
 
 func (h *fileHolder) tryAcquire(names ...string) error {
-	_, err := h.try(agent.ByHolder, names...)
+	_, err := h.try(names...)
 	return err
 }
 
 func (h *fileHolder) acquire(names ...string) agent.Acquired {
 	h.w.Helper()
-	got, err := h.try(agent.ByHolder, names...)
+	got, err := h.try(names...)
 	h.w.ok(err)
 	return got
 }
@@ -141,7 +153,7 @@ func (h *fileHolder) state(name string) agent.View {
 
 func (h *fileHolder) read(name string) {
 	h.w.Helper()
-	h.w.ok(files.Remember(h.Agent, name))
+	h.w.ok(files.Remember(h.Agent, name, holder.Printed))
 }
 
 func (h *fileHolder) write(name, text string) error {

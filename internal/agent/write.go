@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent/guard"
+	"github.com/leasefence/leasefence/internal/holder"
+	"github.com/leasefence/leasefence/internal/holder/drive"
 )
 
 // WriteRequest is one guarded write.
@@ -29,22 +30,19 @@ type WriteRequest struct {
 // Attempt is what a guard needs for a write.
 type Attempt struct {
 	Fence guard.Fence
-	// Last is what the holder last read or wrote at the site, or nil.
+	// Last is what the holder last read or wrote at the target, or nil.
 	Last guard.Version
 	// Pending is what an earlier write intended, if nobody learned whether it
 	// landed. A resource found at Pending was put there by this holder.
 	Pending guard.Version
-
-	intend func(guard.Version) error
+	// Intend saves the version that the write is about to make.
+	Intend func(next guard.Version) error
 }
-
-// Intend saves the version that the write is about to make.
-func (at *Attempt) Intend(next guard.Version) error { return at.intend(next) }
 
 // Outcome is what a write did. It counts even beside an error, since part of a
 // write may have landed.
 type Outcome struct {
-	// Version is the site's new one, or nil if it did not move.
+	// Version is the target's new one, or nil if it did not move.
 	Version guard.Version
 	// Detail goes to the timeline as a write, unless it is empty.
 	Detail string
@@ -53,150 +51,63 @@ type Outcome struct {
 	Behind bool
 }
 
-// Cleared is FENCED if another holder had one of the resources since this one looked.
-func (a *Agent) Cleared(context.Context, []api.Resource) error { return a.Unread() }
-
-// Write makes a guarded write and returns its token. It applies the
-// fenced-then-read rule, unparks, claims, calls Do, and records what came of it.
+// Write makes a guarded write, if the rules allow it, and returns its token.
 func (a *Agent) Write(ctx context.Context, req WriteRequest) (api.Token, error) {
-	resources := Resources{req.Target.Resource}
-	if err := a.admit(ctx, resources); err != nil {
-		return 0, err
-	}
-	// A holder that slept through the loss of one lease is stale in all its plans.
-	if rec, err := a.load(); err != nil {
-		return 0, err
-	} else if slices.ContainsFunc(rec.Leases, func(l Lease) bool { return !l.Resources.Covers(req.Target.Resource) }) {
-		if _, err := a.review(ctx); err != nil {
-			return 0, err
-		}
-	}
-	var token api.Token
-	err := a.turn(ctx, resources, lockLimit, func(rec *record) (err error) {
-		if err := a.settle(ctx, rec, resources); err != nil {
-			return err
-		}
-		l, held := rec.covering(resources...)
-		switch {
-		case held:
-			token = l.Token
-			return a.write(ctx, l, req)
-		case req.Alone:
-			token, err = a.writeAlone(ctx, req)
-			return err
-		}
-		return a.noLease(req.Target.Resource)
-	})
-	return token, err
+	wrote := a.touching(&req, req.Touches).Run(ctx, holder.Write{Resource: req.Target.Resource, Detail: req.Detail, Touches: req.Touches, Alone: req.Alone})
+	return wrote.Lease.Token, wrote.Err
 }
 
-func (a *Agent) write(ctx context.Context, l Lease, req WriteRequest) error {
-	if err := a.claim(ctx, l, req.Target.Resource, req.Detail); err != nil {
-		return a.learn(l, err)
+// Cleared is the check for a push that needs no lease. It is FENCED if the holder
+// has lost one, or if another had one of touches since it looked.
+func (a *Agent) Cleared(ctx context.Context, touches []api.Resource) error {
+	if len(touches) == 0 {
+		return a.upkeep(ctx, holder.Clear{}).Err
 	}
-	defer a.keepAlive(ctx, l)()
-	if err := a.seal(ctx, l); err != nil {
+	return a.touching(nil, touches).Run(ctx, holder.Clear{Touches: touches}).Err
+}
+
+// Pushed puts such a push into the history of what it touched, once it has landed.
+func (a *Agent) Pushed(ctx context.Context, touches []api.Resource, detail string) {
+	if len(touches) > 0 {
+		a.pursue(ctx, holder.Pushed{Touches: touches, Detail: detail})
+	}
+}
+
+func (a *Agent) touching(write *WriteRequest, touches []api.Resource) drive.Host {
+	host := (&errand{Agent: a, write: write}).host()
+	if len(touches) > 0 {
+		host.TreeLooked = a.folder.TreeLooked(a.Project.Root)
+	}
+	return host
+}
+
+func (e *errand) foresee() error {
+	last, err := e.LastRead(e.write.Target)
+	if err != nil || e.write.Doomed == nil {
 		return err
 	}
-	err := a.attempt(ctx, l, req)
-	if refusal, _ := refusalOf(err); refusal.Reason != api.ReasonChanged {
-		if errors.Is(err, api.ErrFenced) {
-			// The service may not know, as after a loss of data, and would go on
-			// holding the resource for a lease that nobody can use.
-			defer a.abandon(ctx, l)
-		}
-		return a.learn(l, err)
-	}
-	if req.Target.Pinned && a.abandon(ctx, l) {
-		addFact(err, "Your lease on "+Quote(l.Resources.Names())+" is now released.")
-		err = errors.Join(err, a.update(func(rec *record) { rec.drop(l.ID) }))
-	}
-	return err
+	return e.write.Doomed(last.Version)
 }
 
-func (a *Agent) claim(ctx context.Context, l Lease, r api.Resource, detail string) error {
-	_, err := a.Service.Claim(ctx, api.ClaimRequest{LeaseID: l.ID, Resource: r.Name, Detail: api.Clip(detail, api.MaxTextBytes)})
-	return err
-}
-
-// attempt calls the guard, and records what it did.
-func (a *Agent) attempt(ctx context.Context, l Lease, req WriteRequest) error {
-	site := req.Target
-	last, err := a.seenAt(site)
+func (e *errand) commit(ctx context.Context, l holder.Lease) holder.Event {
+	target := e.write.Target
+	last, err := e.LastRead(target)
 	if err != nil {
-		return err
+		return holder.Event{Err: err}
 	}
-	outcome, err := req.Do(ctx, &Attempt{
-		Fence: a.fence(l), Last: last.Version, Pending: last.Pending,
-		intend: func(next guard.Version) error { return a.updateSeen(site, func(s *seen) { s.Pending = next }) },
+	note := func(version, pending guard.Version) error {
+		return e.folder.UpdateSeen(keyOf(target), func(_ *holder.State, now holder.Seen) holder.Seen {
+			return holder.Seen{Version: version, Pending: pending, PinnedBy: now.PinnedBy}
+		})
+	}
+	outcome, err := e.write.Do(ctx, &Attempt{
+		Fence: e.fence(l), Last: last.Version, Pending: last.Pending,
+		Intend: func(next guard.Version) error { return note(last.Version, next) },
 	})
-	var unsaved error
 	if outcome.Version != nil {
-		if unsaved = a.updateSeen(site, func(s *seen) { s.Version, s.Pending = outcome.Version, nil }); unsaved != nil {
-			unsaved = fmt.Errorf("the write to %q was made, but: %w", site.Resource, unsaved)
+		if unsaved := note(outcome.Version, nil); unsaved != nil {
+			err = errors.Join(err, fmt.Errorf("the write to %q was made, but: %w", target.Resource, unsaved))
 		}
 	}
-	if refusal, _ := refusalOf(err); refusal.Reason == api.ReasonChanged && !outcome.Behind {
-		unsaved = errors.Join(unsaved, a.update(func(rec *record) { rec.Changed = rec.Changed.with(site.Resource) }))
-	}
-	a.report(ctx, l, site.Resource, outcome.Detail, err)
-	return errors.Join(err, unsaved)
-}
-
-// report tells the timeline what a resource did. That has happened whether or
-// not the service hears of it, so a failure here is not the write's.
-func (a *Agent) report(ctx context.Context, l Lease, r api.Resource, written string, answer error) {
-	ctx, cancel := parting(ctx)
-	defer cancel()
-	if written != "" {
-		_, _ = a.Service.Report(ctx, api.ReportRequest{
-			LeaseID: l.ID, Resource: r.Name, Type: api.EventWrite, Detail: api.Clip(written, api.MaxTextBytes),
-		})
-	}
-	if e, ok := errors.AsType[*api.Error](answer); ok && e.Code == api.CodeFenced {
-		_, _ = a.Service.Report(ctx, api.ReportRequest{
-			LeaseID: l.ID, Resource: r.Name, Type: api.EventFenced, Reason: e.Reason, Detail: api.Clip(e.Detail, api.MaxTextBytes),
-		})
-	}
-}
-
-// Claim is the early check for a write that no guard makes, such as a harness's
-// own edit. Nothing makes that write atomic with it.
-func (a *Agent) Claim(ctx context.Context, r api.Resource, detail string) error {
-	if err := a.admit(ctx, Resources{r}); err != nil {
-		return err
-	}
-	rec, err := a.load()
-	if err != nil {
-		return err
-	}
-	if l, held := rec.covering(r); held && !l.Parked {
-		err := a.claim(ctx, l, r, detail)
-		if refusal, _ := refusalOf(err); refusal.Reason != api.ReasonReleased {
-			return a.learn(l, err)
-		}
-	}
-	// Another command of this holder may be parking or widening the lease.
-	return a.turn(ctx, Resources{r}, lockLimit, func(rec *record) error {
-		if err := a.settle(ctx, rec, Resources{r}); err != nil {
-			return err
-		}
-		if l, held := rec.covering(r); held {
-			return a.learn(l, a.claim(ctx, l, r, detail))
-		}
-		return a.noLease(r)
-	})
-}
-
-// Report puts such a write in the timeline, if the holder has a lease on it.
-func (a *Agent) Report(ctx context.Context, r api.Resource, detail string) error {
-	rec, err := a.load()
-	l, held := rec.covering(r)
-	if err != nil || !held {
-		return err
-	}
-	_, err = a.Service.Report(ctx, api.ReportRequest{
-		LeaseID: l.ID, Resource: r.Name, Type: api.EventWrite, Detail: api.Clip(detail, api.MaxTextBytes),
-	})
-	return err
+	return holder.Event{Err: err, Wrote: outcome.Detail, Behind: outcome.Behind}
 }

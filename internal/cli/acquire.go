@@ -43,7 +43,9 @@ func acquireCommand() *cobra.Command {
 
 func addAcquireFlags(cmd *cobra.Command, req *agent.AcquireRequest) {
 	cmd.Flags().DurationVar(&req.TTL, "ttl", 0, "how long the lease lasts after each heartbeat (default: the service's)")
-	cmd.Flags().DurationVar(&req.Wait, "wait", 0, "how long to wait in line if another holder has it")
+	cmd.Flags().DurationVar(&req.Wait, "wait", 0, "how long to wait if another holder has it")
+	cmd.Flags().BoolVar(&req.Shared, "shared", false, "take a lease that other readers may share, and that cannot write")
+	cmd.Flags().BoolVar(&req.Any, "any", false, "take one of the resources, whichever is free first")
 	cmd.Flags().StringVar(&req.Purpose, "purpose", "", "what the lease is for, as `text` that other holders see")
 }
 

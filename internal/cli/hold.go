@@ -9,6 +9,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
+	"github.com/leasefence/leasefence/internal/holder"
 )
 
 func init() {
@@ -44,7 +45,10 @@ func releaseCommand() *cobra.Command {
 		released, err := a.Release(cmd.Context(), args, note)
 		return printOwnLeases(cmd, released, err, fmt.Sprintf("%q holds no lease to release.", a.Holder),
 			func(l api.Lease) string {
-				return fmt.Sprintf("Released %s, token %d.", agent.Quote(l.Resources), l.Token)
+				if l.State == api.StateHeld {
+					return fmt.Sprintf("%s will be released when this command's run ends.", holder.Quote(l.Resources))
+				}
+				return fmt.Sprintf("Released %s, token %d.", holder.Quote(l.Resources), l.Token)
 			})
 	})
 	cmd.Flags().StringVar(&note, "note", "", "`text` for the next holder, such as what was done")

@@ -12,6 +12,7 @@ import (
 	"github.com/leasefence/leasefence/internal/agent/project"
 	"github.com/leasefence/leasefence/internal/agent/project/detect"
 	"github.com/leasefence/leasefence/internal/cli/config"
+	"github.com/leasefence/leasefence/internal/holder"
 )
 
 func init() { register("", initCommand) }
@@ -52,7 +53,7 @@ func initCommand() *cobra.Command {
 				fmt.Fprintln(w, "It protects nothing yet: list what your agents share under resources.")
 				return
 			}
-			fmt.Fprintf(w, "It protects %s.\n", agent.Quote(result.Resources))
+			fmt.Fprintf(w, "It protects %s.\n", holder.Quote(result.Resources))
 		})
 	})
 }

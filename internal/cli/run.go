@@ -42,8 +42,8 @@ func runCommand() *cobra.Command {
 		Args: func(cmd *cobra.Command, args []string) error {
 			if dash := cmd.ArgsLenAtDash(); dash < 0 || dash == len(args) {
 				return errors.New("give the command after --")
-			} else if dash == 0 && (fresh || req.TTL != 0 || req.Wait != 0 || req.Purpose != "") {
-				return errors.New("--fresh, --ttl, --wait and --purpose need a resource")
+			} else if dash == 0 && (fresh || req.Shared || req.Any || req.TTL != 0 || req.Wait != 0 || req.Purpose != "") {
+				return errors.New("--fresh, --shared, --any, --ttl, --wait and --purpose need a resource")
 			}
 			return nil
 		},

@@ -4,7 +4,6 @@ package files
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -16,6 +15,7 @@ import (
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/guard"
 	"github.com/leasefence/leasefence/internal/agent/guard/file"
+	"github.com/leasefence/leasefence/internal/holder"
 )
 
 var hashPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
@@ -38,7 +38,7 @@ func Read(a *agent.Agent, path string, w io.Writer) (Result, error) {
 	}
 	found, err := file.Copy(w, a.Project.Root, c.Path)
 	if err == nil {
-		err = a.Remember(c.Target(), file.VersionOf(found.SHA256))
+		err = a.Remember(c.Target(), file.VersionOf(found.SHA256), holder.Printed)
 	}
 	if err == nil && found.SHA256 == "" {
 		err = fmt.Errorf("%q: %w; a write would create it", c.Path, fs.ErrNotExist)
@@ -46,26 +46,36 @@ func Read(a *agent.Agent, path string, w io.Writer) (Result, error) {
 	return Result{Path: c.Path, Content: found}, err
 }
 
-// Remember notes that the holder has seen a file as it is now, or is not.
-func Remember(a *agent.Agent, path string) error {
-	if _, err := Read(a, path, io.Discard); !errors.Is(err, fs.ErrNotExist) {
+// Remember notes that the holder has met a file as it is now, or is not.
+func Remember(a *agent.Agent, path string, how holder.Evidence) error {
+	c, now, err := hash(a, path)
+	if err != nil {
 		return err
 	}
-	return nil
+	return a.Remember(c.Target(), file.VersionOf(now), how)
 }
 
 // Check is FENCED if a file is not as the holder last saw it. A file that it
-// never saw passes.
+// never saw passes. It takes no lock, so it only warns.
 func Check(a *agent.Agent, path string) error {
-	c, err := file.Open(a.Project, path)
+	c, now, err := hash(a, path)
 	if err != nil {
 		return err
 	}
 	last, err := a.LastRead(c.Target())
-	if err != nil || last == nil {
+	if err != nil || !last.Differs(file.VersionOf(now)) {
 		return err
 	}
-	return c.Still(file.HashOf(last))
+	return c.Unchanged(c.Path, 0, now, cmp.Or(file.HashOf(last.Guessed), file.HashOf(last.Version)))
+}
+
+func hash(a *agent.Agent, path string) (file.One, string, error) {
+	c, err := file.Open(a.Project, path)
+	if err != nil {
+		return c, "", err
+	}
+	found, err := file.Copy(io.Discard, c.Root, c.Path)
+	return c, found.SHA256, err
 }
 
 // Write replaces a file with what r holds, if its hash is still expect or,

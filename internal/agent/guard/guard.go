@@ -8,7 +8,6 @@ package guard
 
 import (
 	"context"
-	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
 
@@ -45,9 +44,7 @@ type Fence struct {
 
 // NewFence derives a lease's fence. The secret does not reveal the lease id.
 func NewFence(namespace, holder string, token api.Token, leaseID string) Fence {
-	mac := hmac.New(sha256.New, []byte(leaseID))
-	mac.Write([]byte("leasefence fence secret v1"))
-	return Fence{Namespace: namespace, Holder: holder, Token: token, Secret: hex.EncodeToString(mac.Sum(nil))}
+	return Fence{Namespace: namespace, Holder: holder, Token: token, Secret: api.LeaseSecret(leaseID)}
 }
 
 // Digest returns the hex SHA-256 of the secret.

@@ -19,6 +19,14 @@ type Kind struct {
 	All func(ctx context.Context, p *project.Project) ([]Target, error)
 }
 
+// Find returns what a read of state covers.
+func (k Kind) Find(ctx context.Context, p *project.Project, r api.Resource, named bool) ([]Target, error) {
+	if k.Shown == nil {
+		return k.Sealed(ctx, p, r)
+	}
+	return k.Shown(ctx, p, r, named)
+}
+
 // Finder returns the targets that a resource stands for, or none if it is of
 // another kind.
 type Finder func(ctx context.Context, p *project.Project, r api.Resource) ([]Target, error)
@@ -36,6 +44,9 @@ type Target struct {
 	// Pinned targets are read at the grant. Under that lease their version moves
 	// only with the holder's own writes.
 	Pinned bool
+	// Content marks one file's content, which is shown with the target before it.
+	// Reading it is reading the file.
+	Content bool
 	// Attach, if set, equips a command that runs under a lease which covers the
 	// target. The guard stays open until the attachment is closed.
 	Attach func(ctx context.Context, job Job) (Attachment, error)

@@ -151,9 +151,9 @@ func TestOperatorsSeeFencesBypassesAndTheGuarantee(t *testing.T) {
 	sha := b.commit("around")
 	b.clone.Git("push")
 
-	sites, err := b.Sites(t.Context())
+	sites, err := b.Targets(t.Context())
 	b.ok(err)
-	defer agent.CloseSites(sites)
+	defer agent.Close(sites)
 	var main api.Resource
 	for _, site := range sites {
 		if site.Kind == "git" {
@@ -171,6 +171,6 @@ func TestOperatorsSeeFencesBypassesAndTheGuarantee(t *testing.T) {
 	if _, err := push.DiagnoseRemote(t.Context(), b.Agent); !errors.Is(err, git.ErrNoRemote) {
 		t.Errorf("with no remote: %v", err)
 	}
-	_, err = b.Sites(t.Context())
+	_, err = b.Targets(t.Context())
 	b.ok(err)
 }

@@ -38,11 +38,19 @@ func Load(path string, value any) error {
 	case stored.Format > Format:
 		return fmt.Errorf("%s has format %d, and this leasefence reads format %d; upgrade leasefence", path, stored.Format, Format)
 	case err != nil:
-		return fmt.Errorf("%s is damaged (%w); once no agent is at work, delete it", path, err)
+		return Damaged(path, err)
 	case stored.Format != Format:
-		return fmt.Errorf("%s is damaged (it names no format); once no agent is at work, delete it", path)
+		return Damaged(path, errors.New("it names no format"))
 	}
 	return nil
+}
+
+// ErrDamaged is in the error for a file that cannot be what Save wrote.
+var ErrDamaged = errors.New("is damaged")
+
+// Damaged returns such an error, with the way out.
+func Damaged(path string, cause error) error {
+	return fmt.Errorf("%s %w (%w); once no agent is at work, delete it", path, ErrDamaged, cause)
 }
 
 // Save replaces a file whole, so that a reader needs no lock. The caller holds

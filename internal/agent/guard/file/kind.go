@@ -80,7 +80,7 @@ func Open(p *project.Project, path string) (One, error) {
 
 // Target returns the file as the driver knows it.
 func (o One) Target() guard.Target {
-	return guard.Target{Kind: kindName, Resource: o.Resource, Guard: o, Place: filepath.Join(o.Root, o.Path)}
+	return guard.Target{Kind: kindName, Resource: o.Resource, Guard: o, Content: true, Place: filepath.Join(o.Root, o.Path)}
 }
 
 // VersionOf returns the version of a file with a hash.

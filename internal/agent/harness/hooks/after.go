@@ -10,6 +10,7 @@ import (
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/files"
+	"github.com/leasefence/leasefence/internal/holder"
 )
 
 func (c *call) afterTool(ctx context.Context, a *agent.Agent) (answer, error) {
@@ -20,7 +21,7 @@ func (c *call) afterTool(ctx context.Context, a *agent.Agent) (answer, error) {
 		// Failing to find a file is the only way to see that it is gone.
 		reads = slices.DeleteFunc(reads, func(path string) bool { _, err := os.Stat(path); return !errors.Is(err, fs.ErrNotExist) })
 	}
-	readErr := c.noteReads(ctx, reads)
+	readErr := c.noteReads(ctx, reads, holder.Printed)
 	unleased, writeErr := c.noteWrites(ctx, beatErr == nil)
 
 	result := answer{context: paragraphs(news, unleased, earlier)}
@@ -29,7 +30,7 @@ func (c *call) afterTool(ctx context.Context, a *agent.Agent) (answer, error) {
 }
 
 // noteReads remembers the protected files among paths as they are now.
-func (c *call) noteReads(ctx context.Context, paths []string) error {
+func (c *call) noteReads(ctx context.Context, paths []string, how holder.Evidence) error {
 	targets, err := protectedFiles(paths)
 	if err != nil {
 		return err
@@ -39,7 +40,7 @@ func (c *call) noteReads(ctx context.Context, paths []string) error {
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(rememberFiles(a, t.paths), noteFirstRead(ctx, a, t.resource)); err != nil {
+		if err := errors.Join(rememberFiles(a, t.paths, how), a.Glimpse(ctx, t.resource)); err != nil {
 			return err
 		}
 	}
@@ -52,6 +53,10 @@ func (c *call) noteWrites(ctx context.Context, report bool) (news string, err er
 	// A command that failed may have written first, but an edit has not.
 	if c.tool.failed && c.tool.command == "" {
 		return "", nil
+	}
+	how := holder.Written
+	if c.tool.command != "" {
+		how = holder.GuessedWrite
 	}
 	targets, err := c.written(c.effects(ctx))
 	if err != nil {
@@ -66,17 +71,17 @@ func (c *call) noteWrites(ctx context.Context, report bool) (news string, err er
 		if err != nil {
 			return news, err
 		}
-		leased := slices.ContainsFunc(held, func(l agent.Lease) bool { return !l.Parked && l.Resources.Covers(t.resource) })
+		leased := slices.ContainsFunc(held, func(l holder.Lease) bool { return !l.Parked && l.Resources.Covers(t.resource) })
 		if errors.Is(a.Unread(), api.ErrFenced) && !leased {
 			news = paragraphs(news, "This call changed "+t.describe()+
 				" without a lease, and may have overwritten another holder's work. Tell the user, and do not commit or push it until you have read the state.")
 			continue
 		}
-		if err := rememberFiles(a, t.paths); err != nil {
+		if err := rememberFiles(a, t.paths, how); err != nil {
 			return news, err
 		}
 		if leased && report && !c.tool.failed {
-			if err := a.Report(ctx, t.resource, "edited "+t.describe()); err != nil {
+			if err := a.Edited(ctx, t.resource, "edited "+t.describe()); err != nil {
 				return news, err
 			}
 		}
@@ -84,10 +89,10 @@ func (c *call) noteWrites(ctx context.Context, report bool) (news string, err er
 	return news, nil
 }
 
-func rememberFiles(a *agent.Agent, paths []string) error {
+func rememberFiles(a *agent.Agent, paths []string, how holder.Evidence) error {
 	for _, path := range paths {
 		// What is no regular file, or has no resource name, has no hash to keep.
-		if err := files.Remember(a, path); err != nil && !errors.Is(err, api.ErrInvalid) {
+		if err := files.Remember(a, path, how); err != nil && !errors.Is(err, api.ErrInvalid) {
 			return err
 		}
 	}

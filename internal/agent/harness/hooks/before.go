@@ -1,21 +1,15 @@
 package hooks
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/files"
 	"github.com/leasefence/leasefence/internal/agent/harness/shell"
+	"github.com/leasefence/leasefence/internal/holder"
 )
-
-// idleLimit is how many tool calls in a row may leave a resource untouched
-// before the lease that a hook took on it is released.
-const idleLimit = 10
 
 func (c *call) effects(ctx context.Context) shell.Effects {
 	if c.tool.command == "" {
@@ -42,9 +36,12 @@ func (c *call) beforeTool(ctx context.Context) (answer, error) {
 	}
 	c.ifBroken.Store(&fallback{deny: len(targets) > 0, answer: answer{input: input}})
 
+	if err := c.reach(holder.BeforeTool); err != nil {
+		return answer{}, err
+	}
 	var told []string
 	for _, t := range targets {
-		state, denial, err := c.admit(ctx, t)
+		state, denial, err := c.lease(ctx, t)
 		if denial != "" || err != nil {
 			return answer{denial: paragraphs(append([]string{denial}, told...)...)}, err
 		}
@@ -65,61 +62,56 @@ func (c *call) beforeTool(ctx context.Context) (answer, error) {
 	return a, err
 }
 
-// admit gets the lease for an edit. It returns the state that came with a new
-// lease, or else why the edit may not be made.
-func (c *call) admit(ctx context.Context, t target) (state, denial string, err error) {
+// reach tells the rule book where the harness is in its loop.
+func (c *call) reach(moment holder.Moment) error {
+	a, err := c.open(c.dir)
+	if err != nil {
+		return err
+	}
+	return a.Reach(moment)
+}
+
+// lease asks for an edit. It returns the state that came with a new lease, or else
+// why the edit may not be made.
+func (c *call) lease(ctx context.Context, t target) (state, denial string, err error) {
 	a, err := c.open(t.root)
 	if err != nil {
 		return "", "", err
 	}
-	got, err := a.Acquire(ctx, agent.AcquireRequest{
-		Resources: []string{t.resource.Name}, By: agent.ByHook, Purpose: "editing " + t.describe(),
-	})
+	if t.root != c.agents[c.dir].Project.Root {
+		// Another project may have another namespace, and so another state.
+		if err := a.Reach(holder.BeforeTool); err != nil {
+			return "", "", err
+		}
+	}
+	got, err := a.Edit(ctx, t.resource, "editing "+t.describe())
+	if len(got.View.Resources) > 0 {
+		state = "Leasefence took a lease for you, until this turn ends.\n" + got.Text()
+	}
 	switch {
 	case errors.Is(err, api.ErrHeld):
-		// Whatever the holder in the way does will be news to this one.
-		return "", api.Printable(err.Error()) + "\n" + heldAdvice, noteLook(a, t.resource, 0)
+		return "", api.Printable(err.Error()) + "\n" + heldAdvice, nil
 	case errors.Is(err, api.ErrFenced):
-		return "", err.Error(), nil
+		return "", paragraphs(err.Error(), state), nil
 	case err != nil:
-		return "", "", err
-	}
-	if len(got.View.Resources) > 0 {
-		state = fmt.Sprintf("Leasefence took a lease for you. It ends with this turn, or after %d tool calls that do not touch it.\n%s", idleLimit, got.Text())
-	}
-	came, err := cameSinceLook(a, t.resource, got)
-	if err != nil {
 		return "", "", err
 	}
 	changed, err := changedFiles(a, t.paths)
-	switch {
-	case err != nil:
-		return "", "", err
-	case len(came) > 0:
-		return "", paragraphs(cameText(t.resource, came), changed, state), nil
-	case changed != "":
+	if changed != "" {
 		return "", paragraphs(changed, state), nil
 	}
-	return state, "", nil
+	return state, "", err
 }
 
 const heldAdvice = "This call was not made. Do other work or wait, and do not make the change by another route. " +
 	"When the resource is free, read it again before you edit it."
-
-func cameText(r api.Resource, came []api.Previous) string {
-	last := slices.MaxFunc(came, func(a, b api.Previous) int { return cmp.Compare(a.Token, b.Token) })
-	return fmt.Sprintf("FENCED: %q had %q (token %d) since you last looked, so this call was not made. "+
-		"This is NOT a merge conflict or a flaky failure. Your plan is stale: do not simply repeat the call. "+
-		"Read the state below, read the files again, and re-plan. If your goal is already met, report that and stop.",
-		last.Holder, r, last.Token)
-}
 
 // changedFiles returns the refusal for the first file that is not as the
 // holder last read it.
 func changedFiles(a *agent.Agent, paths []string) (string, error) {
 	for _, path := range paths {
 		if err := files.Check(a, path); errors.Is(err, api.ErrFenced) {
-			return err.Error() + " Read the file itself again before you edit it.", nil
+			return err.Error() + " Read it with your own read tool or with that command before you edit it: what other shell commands print does not count.", nil
 		} else if err != nil && !errors.Is(err, api.ErrInvalid) {
 			return "", err
 		}
@@ -127,23 +119,14 @@ func changedFiles(a *agent.Agent, paths []string) (string, error) {
 	return "", nil
 }
 
-// upkeep heartbeats, counts the call, and returns what the model should know.
+// upkeep heartbeats, and returns what the model should know.
 func (c *call) upkeep(ctx context.Context, effects shell.Effects) (string, error) {
 	// A command prints a file when it starts, and may go on for minutes.
-	seenErr := c.noteReads(ctx, effects.Reads)
+	seenErr := c.noteReads(ctx, effects.Reads, holder.GuessedRead)
 	a, err := c.open(c.dir)
 	if err != nil {
 		return "", err
 	}
-	held, err := a.Held()
-	if err != nil || len(held) == 0 {
-		return "", errors.Join(seenErr, err)
-	}
 	news, err := heartbeat(ctx, a)
-	if err != nil {
-		return news, err
-	}
-	released, err := a.CountToolCall(ctx, c.touched(a, effects), idleLimit)
-	lost, err := asNews(err)
-	return paragraphs(news, lost, releasedText(released, fmt.Sprintf("after %d tool calls that did not touch it", idleLimit))), errors.Join(seenErr, err)
+	return news, errors.Join(seenErr, err)
 }

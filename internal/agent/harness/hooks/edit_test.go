@@ -73,7 +73,13 @@ func TestAFileThatChangedMustBeReadAgain(t *testing.T) {
 		for range 2 {
 			a.denies(a.edit(plan, "a\n"), "FENCED", "not as you last read it")
 		}
-		a.passes(a.read(plan), "formatted")
+		// What a shell command printed is only a guess.
+		a.passes(a.sh("head -1 " + plan))
+		a.denies(a.edit(plan, "a\n"), "FENCED", "not as you last read it")
+		if written := a.sh("echo stale | leasefence write " + plan + " && cat " + plan); !strings.Contains(written.shown, "FENCED") {
+			t.Errorf("a guess let a write through: %+v", written)
+		}
+		a.passes(a.sh("leasefence read "+plan), "formatted")
 		a.passes(a.edit(plan, "a\n"))
 		if failed := a.sh("echo more >> " + plan + "; false"); failed.denied {
 			t.Fatal(failed.shown)
@@ -82,7 +88,7 @@ func TestAFileThatChangedMustBeReadAgain(t *testing.T) {
 
 		must(t, os.Remove(filepath.Join(a.dir, plan)))
 		a.denies(a.edit(plan, "back\n"), "deleted")
-		a.read(plan)
+		a.sh("leasefence read " + plan)
 		a.passes(a.edit(plan, "back\n"))
 	})
 }
@@ -125,17 +131,15 @@ func TestOnlyToolCallsKeepALeaseAlive(t *testing.T) {
 	})
 }
 
-func TestTenCallsElsewhereReleaseOnlyAHooksLease(t *testing.T) {
+func TestALeaseLastsUntilTheTurnEnds(t *testing.T) {
 	eachHarness(t, func(t *testing.T, w *world, h *hooks.Harness) {
 		a := w.session(h, "a")
 		a.passes(a.sh("leasefence acquire db/migrations"))
 		a.passes(a.edit(plan, "a\n"))
-		for _, command := range append(append(strings.Fields("true true true"), "wc "+plan), strings.Fields(strings.Repeat("true ", 9))...) {
-			a.passes(a.sh(command))
+		for range 11 {
+			a.passes(a.sh("true"))
 		}
 		w.wantHolder("docs", a.holder())
-		a.passes(a.sh("true"), `released your lease on "docs"`)
-		w.wantHolder("docs", "")
 		w.wantHolder("db/migrations", a.holder())
 
 		a.endTurn()

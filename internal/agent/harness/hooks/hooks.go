@@ -3,7 +3,7 @@
 // another holder's work. It warns early and cannot make a check and a write
 // atomic: that is the guards' job.
 //
-// It is a thin front on internal/agent, and may also import api, guard/disk and
+// It is a thin front on internal/agent, and may also import api, holder and
 // the shell, prompt and scrub packages.
 package hooks
 
@@ -22,6 +22,7 @@ import (
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/harness/prompt"
 	"github.com/leasefence/leasefence/internal/agent/harness/shell"
+	"github.com/leasefence/leasefence/internal/holder"
 )
 
 // Every tool call waits for its hook, so the service gets less patience than
@@ -135,6 +136,10 @@ func (c *call) answer(ctx context.Context) (answer, error) {
 	case beforePermission:
 		return answer{granted: shell.IsOnly(c.tool.command, SafeCommands)}, nil
 	case beforeModel:
+		c.loadSettings()
+		if err := c.reach(holder.BeforeModel); err != nil && c.harness != Gemini {
+			return answer{}, err
+		}
 		if c.harness != Gemini {
 			return c.tendLeases(ctx)
 		}

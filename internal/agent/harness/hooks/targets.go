@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/leasefence/leasefence/api"
-	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/harness/shell"
 	"github.com/leasefence/leasefence/internal/agent/project"
 )
@@ -116,45 +115,4 @@ func existingFolder(path string) string {
 		path = filepath.Dir(path)
 	}
 	return path
-}
-
-// touched lists what a call names in any way. Naming too much only keeps a
-// lease a little longer.
-func (c *call) touched(a *agent.Agent, effects shell.Effects) []api.Resource {
-	paths := slices.Concat(c.tool.edits, c.tool.reads, effects.Mentions)
-	for _, write := range effects.Writes {
-		paths = append(paths, write.Path)
-	}
-	if path := c.tool.input.Get("path").Str; path != "" {
-		paths = append(paths, absolute(c.dir, path))
-	}
-	var names []string
-	migrates := c.tool.mcp == "apply_migration"
-	for _, call := range effects.Calls {
-		names = append(names, call.Words()...)
-		migrates = migrates || slices.Contains(call.Words(), "migrate")
-	}
-	if c.tool.mcp != "" {
-		for _, name := range append(c.tool.input.Get("resources").Array(), c.tool.input.Get("resource")) {
-			names = append(names, name.Str)
-		}
-	}
-
-	var touched []api.Resource
-	for _, path := range paths {
-		if file, err := a.Project.File(path); err == nil {
-			touched = append(touched, file.Resource)
-		}
-	}
-	for _, name := range names {
-		if r, err := api.ParseResource(name); err == nil {
-			touched = append(touched, r)
-		}
-	}
-	for _, r := range a.Project.Resources {
-		if migrates && r.Database != nil {
-			touched = append(touched, r.Resource)
-		}
-	}
-	return touched
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/harness/prompt"
 	"github.com/leasefence/leasefence/internal/agent/harness/scrub"
+	"github.com/leasefence/leasefence/internal/holder"
 )
 
 // asNews separates a refusal, which is for the model, from a failure.
@@ -38,6 +39,31 @@ func heartbeat(ctx context.Context, a *agent.Agent) (string, error) {
 	return paragraphs(lost, came), err
 }
 
+func (c *call) keepNews(news string) error {
+	a, err := c.open(c.dir)
+	if err != nil {
+		return err
+	}
+	return keepNews(a, news)
+}
+
+// keepNews puts the newest first, which is what survives a cut.
+func keepNews(a *agent.Agent, news string) error {
+	if news == "" {
+		return nil
+	}
+	return a.Notes(func(n *holder.Harness) {
+		if !strings.Contains(n.News, news) {
+			n.News = api.Clip(paragraphs(news, n.News), maxText)
+		}
+	})
+}
+
+func takeNews(a *agent.Agent) (news string, err error) {
+	err = a.Notes(func(n *holder.Harness) { news, n.News = n.News, "" })
+	return news, err
+}
+
 func park(ctx context.Context, a *agent.Agent) error {
 	news, err := asNews(a.Park(ctx))
 	return errors.Join(err, keepNews(a, news))
@@ -46,9 +72,9 @@ func park(ctx context.Context, a *agent.Agent) error {
 // endTurn keeps what it has to say for the next turn, since an answer to the
 // model would make this one go on.
 func endTurn(ctx context.Context, a *agent.Agent) error {
-	released, err := a.ReleaseIdle(ctx, "")
+	released, err := a.ReleaseIdle(ctx)
 	lost, err := asNews(err)
-	return errors.Join(err, keepNews(a, paragraphs(lost, releasedText(released, "when your last turn ended"))))
+	return errors.Join(err, a.Reach(holder.TurnEnd), keepNews(a, paragraphs(lost, releasedText(released, "when your last turn ended"))))
 }
 
 func releasedText(released []api.Lease, when string) string {
@@ -59,7 +85,7 @@ func releasedText(released []api.Lease, when string) string {
 	if len(names) == 0 {
 		return ""
 	}
-	return "Leasefence released your lease on " + agent.Quote(names) + " " + when + "."
+	return "Leasefence released your lease on " + holder.Quote(names) + " " + when + "."
 }
 
 func (c *call) sessionStart(ctx context.Context) (answer, error) {
@@ -119,7 +145,7 @@ func (c *call) beforeModel(ctx context.Context) (answer, error) {
 // summary opens every request, and any change to it voids the prompt cache.
 func steadyStatus(a *agent.Agent, status string) (string, error) {
 	times := regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z`)
-	err := updateNotes(a, func(n *notes) {
+	err := a.Notes(func(n *holder.Harness) {
 		if times.ReplaceAllString(n.Status, "") != times.ReplaceAllString(status, "") {
 			n.Status = status
 		}

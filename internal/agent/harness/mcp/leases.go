@@ -61,6 +61,8 @@ func (n named) required() ([]string, error) {
 
 type acquireArguments struct {
 	named
+	Shared  bool   `json:"shared,omitzero" jsonschema:"only read, beside other readers"`
+	Any     bool   `json:"any,omitzero" jsonschema:"take one of resources, whichever is free"`
 	Purpose string `json:"purpose,omitzero" jsonschema:"what you will do, in a line that other agents see"`
 	TTLMs   int64  `json:"ttl_ms,omitzero" jsonschema:"how long the lease lasts after each tool call; leave it out for the default"`
 	WaitMs  int64  `json:"wait_ms,omitzero" jsonschema:"how long to wait in line if it is held; keep it under 50000, since a harness may give up on a call after a minute"`
@@ -71,7 +73,7 @@ func acquire(ctx context.Context, a *agent.Agent, in acquireArguments) (string, 
 	if err != nil {
 		return "", err
 	}
-	req := agent.AcquireRequest{Resources: names, Purpose: in.Purpose, By: agent.ByHolder}
+	req := agent.AcquireRequest{Resources: names, Purpose: in.Purpose, Shared: in.Shared, Any: in.Any}
 	if req.TTL, err = duration("ttl_ms", in.TTLMs); err != nil {
 		return "", err
 	}

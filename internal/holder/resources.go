@@ -1,4 +1,4 @@
-package agent
+package holder
 
 import (
 	"encoding/json"
@@ -7,13 +7,13 @@ import (
 	"strings"
 
 	"github.com/leasefence/leasefence/api"
-	"github.com/leasefence/leasefence/internal/agent/project"
 )
 
 // Resources is a set of resources. It is stored as their names.
 type Resources []api.Resource
 
-func parseResources(names []string) (Resources, error) {
+// Parse returns the set that names stand for.
+func Parse(names ...string) (Resources, error) {
 	var set Resources
 	for _, name := range names {
 		r, err := api.ParseResource(name)
@@ -22,25 +22,7 @@ func parseResources(names []string) (Resources, error) {
 		}
 		set = append(set, r)
 	}
-	return set, nil
-}
-
-// resolve parses the names that a user gave.
-func (a *Agent) resolve(names []string) (Resources, error) {
-	resources, err := a.Project.Names(names)
-	return Resources(nil).with(resources...), err
-}
-
-// requested is resolve for a new lease. A hook's names are not typed by anyone.
-func (a *Agent) requested(req AcquireRequest) (Resources, error) {
-	if req.By != ByHook {
-		for _, name := range req.Resources {
-			if err := a.Project.CheckMeant(name); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return a.resolve(req.Resources)
+	return Resources(nil).With(set...), nil
 }
 
 // Names returns the names to show.
@@ -52,6 +34,9 @@ func (rs Resources) Names() []string {
 	return names
 }
 
+// String lists the names for a sentence.
+func (rs Resources) String() string { return Quote(rs.Names()) }
+
 // MarshalJSON writes the names.
 func (rs Resources) MarshalJSON() ([]byte, error) { return json.Marshal(rs.Names()) }
 
@@ -59,28 +44,21 @@ func (rs Resources) MarshalJSON() ([]byte, error) { return json.Marshal(rs.Names
 func (rs *Resources) UnmarshalJSON(data []byte) (err error) {
 	var names []string
 	if err = json.Unmarshal(data, &names); err == nil {
-		*rs, err = parseResources(names)
+		*rs, err = Parse(names...)
 	}
 	return err
 }
 
-// Covers reports whether a lease on the set allows writing every one of others.
+// Covers reports whether a lease on the set takes in every one of others. A
+// branch has a fence of its own, which only a lease that names it has sealed.
 func (rs Resources) Covers(others ...api.Resource) bool {
 	for _, other := range others {
-		if !slices.ContainsFunc(rs, func(r api.Resource) bool { return covers(r, other) }) {
+		isBranch := strings.HasPrefix(other.Key, "git:")
+		if !slices.ContainsFunc(rs, func(r api.Resource) bool { return r.Key == other.Key || (!isBranch && r.Covers(other)) }) {
 			return false
 		}
 	}
 	return true
-}
-
-// covers is Resource.Covers, except that a branch has a fence of its own, which
-// only a lease that names it has sealed.
-func covers(r, other api.Resource) bool {
-	if _, isBranch := project.Branch(other); isBranch {
-		return r.Key == other.Key
-	}
-	return r.Covers(other)
 }
 
 // Overlaps reports whether any of others overlaps any of the set.
@@ -88,16 +66,24 @@ func (rs Resources) Overlaps(others ...api.Resource) bool {
 	return slices.ContainsFunc(rs, func(r api.Resource) bool { return slices.ContainsFunc(others, r.Overlaps) })
 }
 
-// with returns the set and those of others that it does not name yet.
-func (rs Resources) with(others ...api.Resource) Resources {
+// With returns the set and those of others that it does not name yet.
+func (rs Resources) With(others ...api.Resource) Resources {
 	rs = slices.Clone(rs)
 	for _, other := range others {
-		if !slices.ContainsFunc(rs, func(r api.Resource) bool { return r.Key == other.Key }) {
+		if !rs.has(other) {
 			rs = append(rs, other)
 		}
 	}
 	return rs
 }
+
+func (rs Resources) has(other api.Resource) bool {
+	return slices.ContainsFunc(rs, func(r api.Resource) bool { return r.Key == other.Key })
+}
+
+// selects reports whether a command's resources, where none means all, take in
+// those of a lease.
+func (rs Resources) selects(lease Resources) bool { return len(rs) == 0 || rs.Overlaps(lease...) }
 
 // Quote lists names for a sentence, quoted and bounded.
 func Quote(names []string) string {
@@ -112,10 +98,7 @@ func Quote(names []string) string {
 	return strings.Join(quoted, ", ")
 }
 
-// argument is a resource as the last word of a command that a model may run.
-func argument(r api.Resource) string {
-	if r.Name[0] == '-' {
-		return "-- " + api.ShellQuote(r.Name)
-	}
-	return api.ShellQuote(r.Name)
+// where returns the items that keep accepts, in a new slice.
+func where[S ~[]T, T any](items S, keep func(T) bool) S {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
 }

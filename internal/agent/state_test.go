@@ -13,6 +13,7 @@ import (
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/guard"
+	"github.com/leasefence/leasefence/internal/holder"
 )
 
 // diesAt runs command until just before or after one of its requests, counted in
@@ -89,14 +90,14 @@ func TestOpensStateOfFormatV1AndRefusesALaterOne(t *testing.T) {
 	w.ok(os.CopyFS(w.state, os.DirFS("testdata/format-v1/state")))
 	a := w.holder("agent-A")
 	held, err := a.Held()
-	if err != nil || len(held) != 1 || held[0].Token != 35 || !held[0].Parked || held[0].By != agent.ByHook || held[0].Resources[0].Key != "docs" {
+	if err != nil || len(held) != 1 || held[0].Token != 35 || !held[0].Parked || held[0].By != holder.ByHook || held[0].Resources[0].Key != "docs" {
 		t.Errorf("%+v, %v", held, err)
 	}
 	if e := w.fenced(a.Unread(), api.ReasonUnread); e.Token != 33 || e.CurrentHolder != "agent-B" {
 		t.Errorf("%+v", e.Refusal)
 	}
 	branch := guard.Target{Kind: "git", Resource: api.Resource{Key: "git:main"}}
-	if version, err := a.LastRead(branch); err != nil || version["sha"] != "5f2c" {
+	if version, err := a.LastRead(branch); err != nil || version.Version["sha"] != "5f2c" {
 		t.Errorf("%v, %v", version, err)
 	}
 	dir, err := a.Folder()

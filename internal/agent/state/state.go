@@ -1,0 +1,199 @@
+// Package state keeps what a holder knows on disk, and the locks between its
+// commands. It decides nothing, and imports api, holder and guard/disk.
+package state
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/leasefence/leasefence/internal/agent/guard/disk"
+	"github.com/leasefence/leasefence/internal/holder"
+)
+
+const (
+	stateName   = "state.json"
+	privateFile = 0o600
+	privateDir  = 0o700
+	// lockLimit bounds the wait for another command's change to a file.
+	lockLimit = 30 * time.Second
+	// holderLife is how long an unused holder's folder is kept. It is well over
+	// the time for which the service keeps a lease on record.
+	holderLife = 90 * 24 * time.Hour
+)
+
+// Folder is one holder's. It is made on first use.
+type Folder struct {
+	Path                    string
+	base, namespace, holder string
+}
+
+// Open returns a holder's folder under base. It touches no file.
+func Open(base, namespace, holder string) Folder {
+	return Folder{Path: filepath.Join(base, "holders", Digest(namespace, holder)), base: base, namespace: namespace, holder: holder}
+}
+
+// Digest turns users' text into a file name.
+func Digest(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return hex.EncodeToString(sum[:16])
+}
+
+// Exists is false for a holder that has never noted anything.
+func (f Folder) Exists() bool { return exists(f.Path) }
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// Make makes the folder if need be. It then removes long unused ones, since
+// harnesses make a new holder for each conversation.
+func (f Folder) Make() error {
+	if f.Exists() {
+		return nil
+	}
+	entries, _ := os.ReadDir(filepath.Dir(f.Path))
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && len(entry.Name()) == len(Digest()) && time.Since(info.ModTime()) > holderLife {
+			_ = os.RemoveAll(filepath.Join(filepath.Dir(f.Path), entry.Name()))
+		}
+	}
+	if err := os.MkdirAll(f.Path, privateDir); err != nil {
+		return fmt.Errorf("making the holder's state folder (LEASEFENCE_STATE_DIR moves it): %w", err)
+	}
+	return nil
+}
+
+// Load returns the state as it was last saved. It takes no lock.
+func (f Folder) Load() (*holder.State, error) {
+	path, s := filepath.Join(f.Path, stateName), &holder.State{}
+	if !exists(path) {
+		return &holder.State{Holder: f.holder, Namespace: f.namespace}, nil
+	}
+	err := disk.Load(path, s)
+	if err == nil {
+		if err = s.Check(); err == nil && s.Holder == "" {
+			err = errors.New("it names no holder")
+		}
+		if err != nil {
+			err = disk.Damaged(path, err)
+		}
+	}
+	if errors.Is(err, disk.ErrDamaged) {
+		err = fmt.Errorf("%w. It may have recorded a lost lease, so then run `leasefence state` on what you were working on", err)
+	}
+	return s, err
+}
+
+// Update changes the state under its lock. It takes no context: what has happened
+// must be noted even if the caller has given up.
+func (f Folder) Update(change func(*holder.State)) error {
+	return f.update(func(s *holder.State) error {
+		change(s)
+		return nil
+	})
+}
+
+func (f Folder) update(change func(*holder.State) error) error {
+	if err := f.Make(); err != nil {
+		return err
+	}
+	unlock, err := f.lock("state").Take(context.Background(), lockLimit)
+	if err != nil {
+		return fmt.Errorf("locking the holder's state: %w", err)
+	}
+	defer unlock()
+	s, err := f.Load()
+	if err != nil {
+		return err
+	}
+	before, _ := json.Marshal(s)
+	s.Jobs = slices.DeleteFunc(s.Jobs, f.dead)
+	notes, err := f.importNotes(s)
+	if err == nil {
+		err = change(s)
+	}
+	if after, _ := json.Marshal(s); err == nil && !bytes.Equal(before, after) {
+		if err = disk.Save(filepath.Join(f.Path, stateName), s, privateFile); err != nil {
+			err = fmt.Errorf("saving the holder's state: %w", err)
+		}
+	}
+	if err == nil && notes != "" {
+		err = os.Remove(notes)
+	}
+	return err
+}
+
+// importNotes takes in the file that the first release's hooks kept, and returns
+// its path if there is one.
+func (f Folder) importNotes(s *holder.State) (string, error) {
+	path := filepath.Join(f.Path, "hooks.json")
+	if !exists(path) {
+		return "", nil
+	}
+	notes := struct {
+		*holder.Harness
+		Looked *holder.Looks `json:"looked"`
+	}{&s.Harness, &s.Met}
+	return path, disk.Load(path, &notes)
+}
+
+// Seen returns what the holder last read or wrote in the place with a key.
+func (f Folder) Seen(key string) (seen holder.Seen, _ error) {
+	err := disk.Load(f.seenPath(key), &seen)
+	return seen, err
+}
+
+func (f Folder) seenPath(key string) string { return filepath.Join(f.Path, "seen-"+key+".json") }
+
+// UpdateSeen changes that, and the state with it.
+func (f Folder) UpdateSeen(key string, change func(*holder.State, holder.Seen) holder.Seen) error {
+	return f.update(func(s *holder.State) error {
+		before, err := f.Seen(key)
+		if err != nil {
+			return err
+		}
+		if after := change(s, before); !after.Equal(before) {
+			return disk.Save(f.seenPath(key), after, privateFile)
+		}
+		return nil
+	})
+}
+
+func (f Folder) treePath(root string) string {
+	return filepath.Join(f.base, "trees", Digest(f.namespace, root)+".json")
+}
+
+// TreeLooked returns the newest looks of any holder in a work tree. Without them
+// a push is only judged more strictly, so a failure to read or note them is none.
+func (f Folder) TreeLooked(root string) (looks holder.Looks) {
+	_ = disk.Load(f.treePath(root), &looks)
+	return looks
+}
+
+// NoteTreeLooked adds to those.
+func (f Folder) NoteTreeLooked(root string, looked holder.Looks) {
+	path := f.treePath(root)
+	if len(looked) == 0 || os.MkdirAll(filepath.Dir(path), privateDir) != nil {
+		return
+	}
+	if unlock, err := (disk.Lock{Path: path + ".lock", Mode: privateFile}).Take(context.Background(), time.Second); err == nil {
+		defer unlock()
+		looks := f.TreeLooked(root)
+		for key, token := range looked {
+			looks.Set(key, token)
+		}
+		_ = disk.Save(path, looks, privateFile)
+	}
+}

@@ -1,0 +1,132 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent/guard"
+	"github.com/leasefence/leasefence/internal/agent/guard/kinds"
+	"github.com/leasefence/leasefence/internal/agent/state"
+	"github.com/leasefence/leasefence/internal/holder"
+)
+
+func keyOf(t guard.Target) string { return state.Digest(t.Kind, t.Resource.Key, t.Place) }
+
+// Targets returns every guard of the project, for Close when done. If one kind
+// fails, it returns the others' targets beside the error.
+func (a *Agent) Targets(ctx context.Context) (targets []guard.Target, failures error) {
+	for _, k := range kinds.All() {
+		found, err := k.All(ctx, a.Project)
+		targets, failures = append(targets, found...), errors.Join(failures, err)
+	}
+	return targets, failures
+}
+
+// Close lets go of the targets' connections.
+func Close(targets []guard.Target) {
+	for _, t := range targets {
+		if closer, ok := t.Guard.(io.Closer); ok {
+			_ = closer.Close()
+		}
+	}
+}
+
+// sealed is a target, and the resource of a lease that stands for it.
+type sealed struct {
+	guard.Target
+	by api.Resource
+}
+
+// sealedBy returns each target of a lease on resources once, and what closes them.
+func (a *Agent) sealedBy(ctx context.Context, resources holder.Resources) (found []sealed, done func(), _ error) {
+	var all []guard.Target
+	done = func() { Close(all) }
+	for _, k := range kinds.All() {
+		for _, r := range resources {
+			targets, err := k.Sealed(ctx, a.Project, r)
+			if all = append(all, targets...); err != nil {
+				return nil, done, err
+			}
+			for _, t := range targets {
+				if !slices.ContainsFunc(found, func(s sealed) bool { return s.Kind == t.Kind && s.Resource == t.Resource && s.Place == t.Place }) {
+					found = append(found, sealed{t, r})
+				}
+			}
+		}
+	}
+	return found, done, nil
+}
+
+func (a *Agent) fence(l holder.Lease) guard.Fence {
+	fence := guard.NewFence(a.Service.Namespace(), a.Holder, l.Token, l.ID)
+	fence.Shared = l.Shared
+	return fence
+}
+
+func (a *Agent) seal(ctx context.Context, l holder.Lease) holder.Event {
+	targets, done, err := a.sealedBy(ctx, l.Resources)
+	defer done()
+	for _, t := range targets {
+		fence := a.fence(l)
+		fence.Token = l.SealToken(t.by)
+		err := t.Guard.Seal(ctx, fence)
+		refusal, fenced := holder.RefusalOf(err)
+		switch {
+		case err == nil:
+			continue
+		case !fenced:
+			return holder.Event{Err: fmt.Errorf("%q could not be sealed: %w", t.Resource, err)}
+		}
+		if state, err := a.Service.State(ctx, t.Resource.Name); err == nil && refusal.CurrentToken > state.HighestToken {
+			return holder.Event{Err: fmt.Errorf("%q is fenced at token %d and the service has issued none above %d. "+
+				"Its store was replaced or lost data: run `leasefence floor --from-resources`, then acquire again",
+				t.Resource, refusal.CurrentToken, state.HighestToken)}
+		}
+		if !l.SealedAnyway(t.Resource, refusal) {
+			return holder.Event{Err: err, Resource: t.Resource}
+		}
+	}
+	return holder.Event{Err: err}
+}
+
+// LastRead returns what the holder last read or wrote at a target.
+func (a *Agent) LastRead(t guard.Target) (holder.Seen, error) { return a.folder.Seen(keyOf(t)) }
+
+// Remember notes that the holder has met a target at a version.
+func (a *Agent) Remember(t guard.Target, version guard.Version, how holder.Evidence) error {
+	return a.folder.UpdateSeen(keyOf(t), func(s *holder.State, before holder.Seen) holder.Seen {
+		return s.Saw(t.Resource, before, version, how, time.Now())
+	})
+}
+
+// Read reads one target and remembers it. It answers no loss, which State does.
+func (a *Agent) Read(ctx context.Context, t guard.Target) (guard.Reading, error) {
+	last, err := a.LastRead(t)
+	if err != nil {
+		return guard.Reading{}, err
+	}
+	reading, err := t.Guard.Read(ctx, last.Version)
+	if err != nil {
+		return reading, err
+	}
+	return reading, a.folder.UpdateSeen(keyOf(t), func(s *holder.State, now holder.Seen) holder.Seen {
+		switch {
+		case !now.Equal(last):
+			// The holder wrote meanwhile, so this reading is the older of the two.
+			return now
+		case t.Pinned:
+			return s.Pin(t.Resource, a.Project.Root, now, reading.Version)
+		case t.Content && maps.Equal(reading.Version, now.Version):
+			return now
+		case t.Content:
+			return s.Saw(t.Resource, now, reading.Version, holder.Printed, time.Now())
+		}
+		return holder.Seen{Version: reading.Version}
+	})
+}

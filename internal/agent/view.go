@@ -1,0 +1,138 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent/guard"
+	"github.com/leasefence/leasefence/internal/agent/guard/kinds"
+	"github.com/leasefence/leasefence/internal/holder"
+)
+
+// historyEvents is how far back a read of state looks for earlier holders.
+const historyEvents = 100
+
+// View is a read of state: what the service knows, and what the resources hold.
+type View struct {
+	// AsOf is the service's clock when the read began.
+	AsOf      time.Time      `json:"as_of"`
+	Holder    string         `json:"holder"`
+	Resources []ResourceView `json:"resources"`
+	// Lost are the losses that this read has answered.
+	Lost []api.Refusal `json:"lost"`
+	// Unread are the lost resources whose state is still to be read.
+	Unread []string `json:"unread"`
+}
+
+// ResourceView is the state of one resource.
+type ResourceView struct {
+	Resource string `json:"resource"`
+	// Leases are the held and lapsed ones that overlap it.
+	Leases    []api.Lease  `json:"leases"`
+	Waiters   []api.Waiter `json:"waiters"`
+	LastToken api.Token    `json:"last_token"`
+	// History is the latest leases on it, oldest first, and what they wrote.
+	History []api.Previous `json:"history"`
+	Guards  []GuardView    `json:"guards"`
+	// Unguarded is true if no kind of guard knows the resource, so nothing is fenced.
+	Unguarded bool `json:"unguarded,omitzero"`
+}
+
+// GuardView is what one guard found.
+type GuardView struct {
+	Kind     string `json:"kind"`
+	Resource string `json:"resource"`
+	guard.Reading
+	// Error says why the resource could not be read.
+	Error string `json:"error,omitzero"`
+}
+
+// State reads the state of resources, and so answers the holder's duties on them.
+// A resource that is out of reach is reported as such; the service being so is an
+// error.
+func (a *Agent) State(ctx context.Context, names ...string) (View, error) {
+	named, err := a.resolve(names)
+	if err != nil {
+		return View{}, err
+	}
+	e := &errand{Agent: a}
+	read := e.host().Run(ctx, holder.ReadState{Resources: named})
+	e.view.Lost = append(e.view.Lost, read.Answered...)
+	for _, lost := range read.Unread {
+		e.view.Unread = append(e.view.Unread, lost.Resource)
+	}
+	return e.view, read.Err
+}
+
+func (e *errand) read(ctx context.Context, step holder.Read) (event holder.Event) {
+	if step.Quiet {
+		return holder.Event{Err: e.readPinned(ctx, step.Resources)}
+	}
+	view, read := View{Holder: e.Holder, Lost: []api.Refusal{}, Unread: []string{}}, map[string]bool{}
+	for _, r := range step.Resources {
+		state, err := e.Service.State(ctx, r.Name)
+		if err != nil {
+			return holder.Event{Err: err}
+		}
+		page, err := e.Service.Events(ctx, api.EventsQuery{Resource: r.Name, Limit: historyEvents, Tail: true, Types: []api.EventType{
+			api.EventGrant, api.EventWrite, api.EventRelease, api.EventExpire, api.EventResume, api.EventRevoke,
+		}})
+		if err != nil {
+			return holder.Event{Err: err}
+		}
+		shown := ResourceView{
+			Resource: r.Name, Leases: state.Leases, Waiters: state.Waiters, LastToken: state.LastToken,
+			History: history(r, page.Events, state.Leases),
+		}
+		event.Shows = append(event.Shows, e.readGuards(ctx, &shown, r, slices.Contains(step.Named, r), read)...)
+		event.Last.Set(r.Key, state.LastToken)
+		view.AsOf, view.Resources = cmp.Or(view.AsOf, state.AsOf), append(view.Resources, shown)
+	}
+	e.view, event.Err = view, ctx.Err()
+	return event
+}
+
+func (a *Agent) readPinned(ctx context.Context, resources holder.Resources) error {
+	targets, done, err := a.sealedBy(ctx, resources)
+	defer done()
+	for _, t := range targets {
+		if t.Pinned && err == nil {
+			_, err = a.Read(ctx, t.Target)
+		}
+	}
+	return err
+}
+
+// readGuards adds the targets of r that are not in read yet, and returns all the
+// resources that it has then shown.
+func (a *Agent) readGuards(ctx context.Context, into *ResourceView, r api.Resource, named bool, read map[string]bool) holder.Resources {
+	shows := holder.Resources{r}
+	into.Guards, into.Unguarded = []GuardView{}, true
+	for _, k := range kinds.All() {
+		targets, err := k.Find(ctx, a.Project, r, named)
+		if err != nil {
+			into.Guards = append(into.Guards, GuardView{Kind: k.Name, Resource: r.Name, Error: err.Error()})
+		}
+		into.Unguarded = into.Unguarded && err == nil && len(targets) == 0
+		for _, t := range targets {
+			if read[keyOf(t)] {
+				continue
+			}
+			read[keyOf(t)], shows = true, append(shows, t.Resource)
+			view := GuardView{Kind: t.Kind, Resource: t.Resource.Name}
+			if view.Reading, err = a.Read(ctx, t); err != nil {
+				view.Error = err.Error()
+			}
+			if last := len(into.Guards) - 1; t.Content && last >= 0 {
+				into.Guards[last].Lines = append(into.Guards[last].Lines, view.Lines...)
+			} else {
+				into.Guards = append(into.Guards, view)
+			}
+		}
+		Close(targets)
+	}
+	return shows
+}

@@ -1,0 +1,90 @@
+package holder
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/leasefence/leasefence/api"
+)
+
+// Version is what a holder saw of a resource, in a form that only its guard reads.
+type Version = map[string]string
+
+// Seen is what a holder last read or wrote in one place. A guard compares the
+// resource with Version, and never learns of a guess.
+type Seen struct {
+	Version Version `json:"version,omitzero"`
+	// Pending is what a write meant to leave, until its outcome is known.
+	Pending Version `json:"pending,omitzero"`
+	// Guessed is what a shell command seemed to print first, or to leave.
+	Guessed Version `json:"guessed,omitzero"`
+	// PinnedBy is the Ref of the lease at whose grant Version was read.
+	PinnedBy string `json:"pinned_by,omitzero"`
+}
+
+// Evidence says how a holder came to know a version.
+type Evidence int
+
+// The kinds of evidence.
+const (
+	// Printed is a read that Leasefence or the harness's own tool made.
+	Printed Evidence = iota
+	// Written is what the harness's own tool left.
+	Written
+	// GuessedRead is a shell command that seems to print the file.
+	GuessedRead
+	// GuessedWrite is one that was checked as an edit before it ran.
+	GuessedWrite
+)
+
+// Equal reports whether two are the same.
+func (v Seen) Equal(other Seen) bool {
+	return maps.Equal(v.Version, other.Version) && maps.Equal(v.Pending, other.Pending) &&
+		maps.Equal(v.Guessed, other.Guessed) && v.PinnedBy == other.PinnedBy
+}
+
+// Differs reports whether the holder knows the resource, and not as it is now.
+// A hook refuses an edit for that.
+func (v Seen) Differs(now Version) bool {
+	return (v.Version != nil || v.Guessed != nil) && !maps.Equal(v.Version, now) && !maps.Equal(v.Guessed, now)
+}
+
+// Saw returns what the holder has seen of r after it met a version.
+func (s *State) Saw(r api.Resource, before Seen, version Version, how Evidence, now time.Time) Seen {
+	switch how {
+	case GuessedRead:
+		// This can only make a later edit be refused that would have passed.
+		if before.Version == nil && before.Guessed == nil {
+			before.Guessed = version
+		}
+		return before
+	case GuessedWrite:
+		before.Guessed = version
+		return before
+	case Written:
+		return Seen{Version: version}
+	default:
+		if before.Differs(version) && s.Harness.watching(now) && !slices.ContainsFunc(s.Stale, func(d Duty) bool { return !d.missed() && d.Resources.has(r) }) {
+			s.owe(changed(r, ""))
+		}
+		s.answer(now, func(d Duty) bool {
+			return d.Refusal.Reason == api.ReasonChanged && !d.missed() && r.Covers(d.Resources[0])
+		})
+		return Seen{Version: version}
+	}
+}
+
+// Pin returns what the holder has seen of r, in a project at place, after a read
+// of a guard whose version under a lease moves only with the holder's own writes.
+func (s *State) Pin(r api.Resource, place string, before Seen, version Version) Seen {
+	l, held := s.Covering(r)
+	switch {
+	case held && before.PinnedBy == l.Ref:
+		return before
+	case held && slices.Contains(l.SealedIn, place):
+		// Before the seal, an earlier holder's write can still land.
+		return Seen{Version: version, PinnedBy: l.Ref}
+	}
+	return Seen{Version: version}
+}

@@ -1,0 +1,151 @@
+package holder
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/leasefence/leasefence/api"
+)
+
+// State is all that a holder knows, but for what it has [Seen] of each resource.
+// It is stored as JSON, and stays small, since hooks read it on every tool call.
+type State struct {
+	Holder    string    `json:"holder"`
+	Namespace string    `json:"namespace"`
+	Leases    []Lease   `json:"leases,omitzero"`
+	Requests  []Request `json:"asks,omitzero"`
+	Jobs      []Job     `json:"runs,omitzero"`
+	// Lost refuses every acquire and write, and Stale those that it is about.
+	Lost  []Duty `json:"lost,omitzero"`
+	Stale []Duty `json:"stale,omitzero"`
+	// Changed is how the first release stored Stale. Check converts it.
+	Changed Resources `json:"changed,omitzero"`
+	// Looked has the newest token whose work the holder was shown, and Met the
+	// newest at the time when it first worked on a resource without being shown.
+	Looked  Looks   `json:"looked,omitzero"`
+	Met     Looks   `json:"met,omitzero"`
+	Harness Harness `json:"harness,omitzero"`
+}
+
+// Taker says who took a lease, and so who releases it.
+type Taker string
+
+// The takers of a lease.
+const (
+	// ByHolder is a lease that was asked for by name.
+	ByHolder Taker = "holder"
+	// ByHook is one that a hook took on the model's behalf.
+	ByHook Taker = "hook"
+	// ByRun is one that ends with the last job that runs under it.
+	ByRun Taker = "run"
+)
+
+// longerLived keeps a command from releasing a lease that another relies on.
+func longerLived(a, b Taker) Taker {
+	order := []Taker{ByRun, ByHook, ByHolder}
+	return order[max(slices.Index(order, a), slices.Index(order, b), 0)]
+}
+
+// Lease is a lease that the holder has not released. The service may know that
+// it has lapsed or is lost.
+type Lease struct {
+	// ID is the secret lease id.
+	ID string `json:"id"`
+	// Ref stays the same when unparking or widening brings a new token.
+	Ref       string    `json:"ref"`
+	Resources Resources `json:"resources"`
+	Token     api.Token `json:"token"`
+	TTLMs     int64     `json:"ttl_ms"`
+	Purpose   string    `json:"purpose,omitzero"`
+	By        Taker     `json:"by"`
+	// Service is the address that granted it.
+	Service string `json:"service,omitzero"`
+	// Shared is true for a reader's lease, and Writers then has the token of each
+	// resource's last writer.
+	Shared  bool  `json:"shared,omitzero"`
+	Writers Looks `json:"writers,omitzero"`
+	// Parked is true if the lease is released, to be taken again if nobody came.
+	Parked bool `json:"parked,omitzero"`
+	// SealedIn lists the project roots whose guards have this token.
+	SealedIn []string `json:"sealed_in,omitzero"`
+	// Unread is true from the grant until the state has been read.
+	Unread bool `json:"unread,omitzero"`
+	// Note is for the next holder, from a release that waits for a job to end.
+	Note string `json:"note,omitzero"`
+	// Resumed is true from a lapse until it is known that no reader came in it.
+	Resumed bool `json:"resumed,omitzero"`
+	// Grant is the service's last word on it, for a state that stays in memory.
+	Grant api.Grant `json:"-"`
+}
+
+// TTL is how long the lease lasts after a heartbeat.
+func (l Lease) TTL() time.Duration { return time.Duration(l.TTLMs) * time.Millisecond }
+
+// SealToken returns the token to which the lease raises a resource's fence. A
+// reader's is just high enough to shut out earlier writers, and no other reader.
+func (l Lease) SealToken(r api.Resource) api.Token {
+	if l.Shared {
+		return l.Writers[r.Key] + 1
+	}
+	return l.Token
+}
+
+// SealedAnyway reports whether a fence on r that refused the seal keeps out all
+// that it would have. Leases that do not overlap each other can share a fence and
+// seal it in any order, and a reader needs none above its own token.
+func (l Lease) SealedAnyway(r api.Resource, refusal api.Refusal) bool {
+	return !l.Resources.Covers(r) || (l.Shared && refusal.CurrentToken <= l.Token)
+}
+
+// Ready reports whether the lease may be written under in the project at place.
+func (l Lease) Ready(place string) bool {
+	return !l.Parked && !l.Unread && slices.Contains(l.SealedIn, place)
+}
+
+// Check says what is wrong with a state that was just decoded, and converts what
+// an earlier release stored.
+func (s *State) Check() error {
+	switch {
+	case slices.ContainsFunc(s.Leases, func(l Lease) bool { return l.ID == "" || l.Token == 0 || len(l.Resources) == 0 }):
+		return errors.New("a lease lacks its id, token or resources")
+	case slices.ContainsFunc(s.Requests, func(k Request) bool { return k.Key == "" || len(k.Resources) == 0 }):
+		return errors.New("an unanswered request lacks its key or resources")
+	case slices.ContainsFunc(s.Jobs, func(j Job) bool { return j.ID == "" || len(j.Resources) == 0 }):
+		return errors.New("a running command lacks its id or resources")
+	case slices.ContainsFunc(slices.Concat(s.Lost, s.Stale), func(d Duty) bool { return len(d.Resources) == 0 }):
+		return errors.New("a loss lacks its resources")
+	}
+	for _, r := range s.Changed {
+		s.owe(changed(r, ""))
+	}
+	s.Changed = nil
+	return nil
+}
+
+// lease returns the lease with an id, or nil. It is good until the next step.
+func (s *State) lease(id string) *Lease {
+	if i := slices.IndexFunc(s.Leases, func(l Lease) bool { return l.ID == id }); i >= 0 {
+		return &s.Leases[i]
+	}
+	return nil
+}
+
+// amend changes a lease, if the holder still has it.
+func (s *State) amend(id string, change func(*Lease)) {
+	if l := s.lease(id); l != nil {
+		change(l)
+	}
+}
+
+// Covering returns the lease that takes in all of resources.
+func (s *State) Covering(resources ...api.Resource) (Lease, bool) {
+	return covering(s.Leases, resources)
+}
+
+func covering(leases []Lease, resources Resources) (Lease, bool) {
+	if i := slices.IndexFunc(leases, func(l Lease) bool { return l.Resources.Covers(resources...) }); i >= 0 {
+		return leases[i], true
+	}
+	return Lease{}, false
+}

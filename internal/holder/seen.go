@@ -80,7 +80,7 @@ func (s *State) Saw(r api.Resource, before Seen, version Version, how Evidence, 
 func (s *State) Pin(r api.Resource, place string, before Seen, version Version) Seen {
 	l, held := s.Covering(r)
 	switch {
-	case held && before.PinnedBy == l.Ref:
+	case held && before.PinnedBy == l.Ref && !slices.ContainsFunc(s.Stale, func(d Duty) bool { return d.Resources.has(r) }):
 		return before
 	case held && slices.Contains(l.SealedIn, place):
 		// Before the seal, an earlier holder's write can still land.

@@ -75,7 +75,7 @@ func TestIncidentEndsWithTheNewerWorkIntact(t *testing.T) {
 func TestNoToolTakesATokenOrASHA(t *testing.T) {
 	session := connect(t, newTeam(t).Join("agent-A"))
 	want := map[string][]string{
-		"acquire": {"purpose", "resource", "resources", "ttl_ms", "wait_ms"}, "release": {"note", "resource", "resources"},
+		"acquire": {"any", "shared", "purpose", "resource", "resources", "ttl_ms", "wait_ms"}, "release": {"note", "resource", "resources"},
 		"lease_status": nil, "read_state": {"resource", "resources"}, "read_file": {"path"}, "write_file": {"content", "path"},
 		"push_branch": {"branch", "delete"}, "apply_migration": {"resource"},
 	}

@@ -110,11 +110,15 @@ func (p *Project) parse(node *yaml.Node) error {
 	return nil
 }
 
+const typographicQuotes = "“”‘’„«"
+
 func (p *Project) add(node *yaml.Node) error {
-	name, database := node.Value, (*yaml.Node)(nil)
+	name := node.Value
+	var database, paths *yaml.Node
 	if node.Kind != yaml.ScalarNode {
 		entry := newSection(node)
 		name, database = entry.text("name"), cmp.Or(entry.node("database"), entry.values["database"])
+		paths = entry.node("paths")
 		if err := entry.close(); err != nil {
 			return err
 		}
@@ -126,19 +130,24 @@ func (p *Project) add(node *yaml.Node) error {
 	branch, isBranch := Branch(r)
 	switch {
 	case strings.Contains(r.Name, "*"):
-		return fmt.Errorf("line %d: %q is a pattern; name the folder, which covers everything under it", node.Line, name)
-	case strings.IndexAny(r.Name, "“”‘’„«") == 0:
+		return fmt.Errorf("line %d: %q is a pattern; name the folder, which covers everything under it, or give the entry a name and the pattern as paths", node.Line, name)
+	case strings.IndexAny(r.Name, typographicQuotes) == 0:
 		return fmt.Errorf("line %d: %q is in typographic quotes, which would be part of the name; use plain ones", node.Line, name)
 	case isBranch && (branch == "" || branch[0] == ' '):
 		return fmt.Errorf("line %d: %q needs a branch straight after the colon, as in git:main", node.Line, name)
-	case isBranch && database != nil:
-		return fmt.Errorf("line %d: %q is a branch, and cannot have a database", node.Line, name)
+	case isBranch && (database != nil || paths != nil):
+		return fmt.Errorf("line %d: %q is a branch, and cannot have a database or paths", node.Line, name)
 	case slices.ContainsFunc(p.Resources, func(other Resource) bool { return other.Key == r.Key }):
 		return fmt.Errorf("line %d: %q is listed twice", node.Line, name)
 	}
 	resource := Resource{Resource: r}
 	if database != nil {
 		if resource.Database, err = p.database(database, r); err != nil {
+			return err
+		}
+	}
+	if paths != nil {
+		if resource.Paths, err = parsePaths(paths); err != nil {
 			return err
 		}
 	}

@@ -71,7 +71,7 @@ func (p *Project) File(path string) (File, error) {
 	if _, isBranch := Branch(r); isBranch {
 		return File{}, api.Invalidf("path", "%q cannot be leased: a name that starts with %s is a branch", path, branchPrefix)
 	}
-	return File{Path: inside, Resource: r}, nil
+	return File{Path: inside, Resource: p.groupOf(r)}, nil
 }
 
 // resolve is filepath.EvalSymlinks for a path whose end may not exist yet.

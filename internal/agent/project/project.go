@@ -44,6 +44,8 @@ type Resource struct {
 	api.Resource
 	// Database is nil unless the resource stands for one.
 	Database *Database
+	// Paths are the patterns of further files that count as this resource.
+	Paths []api.Resource
 }
 
 // Database says where a database and its migrations are.
@@ -124,7 +126,7 @@ func (p *Project) ProtectedBy(paths []string) (touched []api.Resource) {
 		if _, isBranch := Branch(file); err != nil || isBranch {
 			continue
 		}
-		if r, protected := p.Protecting(file); protected && !slices.Contains(touched, r) {
+		if r, protected := p.Protecting(p.groupOf(file)); protected && !slices.Contains(touched, r) {
 			touched = append(touched, r)
 		}
 	}

@@ -39,6 +39,10 @@ func Kind() guard.Kind {
 		},
 		Shown: func(_ context.Context, p *project.Project, r api.Resource, named bool) ([]guard.Target, error) {
 			targets := targetsOf(p, r)
+			if patterns := p.Paths(r); len(patterns) > 0 && len(targets) > 0 {
+				targets[0].Guard = group{Guard{Root: p.Root, Resource: r}, patterns}
+				return targets, nil
+			}
 			if one, err := Open(p, filepath.Join(p.Root, r.Name)); err == nil && named && len(targets) > 0 {
 				targets = append(targets, one.Target())
 			}
@@ -62,6 +66,20 @@ func targetsOf(p *project.Project, r api.Resource) []guard.Target {
 func readOnly(root string) bool {
 	err := os.Mkdir(filepath.Join(root, Folder), 0o777)
 	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS)
+}
+
+// group is a resource that patterns in the project file give further files.
+type group struct {
+	Guard
+	patterns []string
+}
+
+func (g group) Read(ctx context.Context, since guard.Version) (reading guard.Reading, err error) {
+	if _, absent := os.Lstat(filepath.Join(g.Root, g.Resource.Name)); absent == nil {
+		reading, err = g.Guard.Read(ctx, since)
+	}
+	reading.Lines = append(reading.Lines, fmt.Sprintf("it stands for the files that match %q; read those that you will change", g.patterns))
+	return reading, err
 }
 
 // One is a single file's content. A holder remembers it apart from the listing

@@ -59,11 +59,13 @@ func (s *State) meet(r api.Resource, token api.Token) {
 }
 
 func (c *Command) look(r api.Resource, token api.Token) {
+	within := func(key string, _ api.Token) bool { return r.Covers(api.Resource{Key: key}) }
+	maps.DeleteFunc(c.s.Looked, within)
+	maps.DeleteFunc(c.s.Met, within)
 	c.s.Looked.Set(r.Key, token)
 	if c.Protected.Overlaps(r) {
 		c.Looked.Set(r.Key, token)
 	}
-	maps.DeleteFunc(c.s.Met, func(key string, _ api.Token) bool { return r.Covers(api.Resource{Key: key}) })
 }
 
 // protected returns the parts of resources that the project protects.

@@ -65,7 +65,7 @@ func TestTheIncidentIsReplayed(t *testing.T) {
 	t.Run("the service has the same story", func(t *testing.T) {
 		service, err := client.New(client.Config{URLs: []string{cfg.URL}, Namespace: FencedNamespace})
 		must(t, err)
-		page, err := service.Events(t.Context(), api.EventsQuery{Types: []api.EventType{api.EventGrant, api.EventExpire, api.EventWrite, api.EventRelease, api.EventFenced}})
+		page, err := service.Events(t.Context(), api.EventsQuery{Types: []api.EventType{api.EventGrant, api.EventExpire, api.EventWrite, api.EventRelease, api.EventFenced, api.EventRead}})
 		must(t, err)
 		var got []string
 		for _, e := range page.Events {
@@ -76,9 +76,11 @@ func TestTheIncidentIsReplayed(t *testing.T) {
 		}
 		want := []string{
 			"0s agent-A grant 33", "2m45s agent-A write 33", "7m45s agent-A expire 33", "7m49s agent-B grant 34",
-			"8m25s agent-B write 34", "8m25s agent-B write 34", "9m5s agent-B release 34", "11m52s agent-A fenced 33",
+			"8m25s agent-B write 34", "8m25s agent-B write 34", "9m5s agent-B release 34",
+			"11m52s agent-A fenced 33", "12m12s agent-A fenced 33", "12m32s agent-A fenced 33", "12m52s agent-A fenced 33", "13m12s agent-A fenced 33",
+			"13m32s agent-A read 33",
 		}
-		if diff := cmp.Diff(want, got[:min(len(got), len(want))]); diff != "" {
+		if diff := cmp.Diff(want, got); diff != "" {
 			t.Error(diff)
 		}
 	})

@@ -33,6 +33,10 @@ func addDatabaseFlag(cmd *cobra.Command, resource *string) {
 	cmd.Flags().StringVar(resource, "resource", "", "the database's `name` in the project file, if that has several")
 }
 
+func addAllowMissingFlag(cmd *cobra.Command, req *migrate.Request) {
+	cmd.Flags().BoolVar(&req.AllowMissing, "allow-missing", false, "allow applied versions that this checkout lacks, such as another branch's")
+}
+
 func migrateApplyCommand() *cobra.Command {
 	req := migrate.Request{Action: migrate.Apply}
 	cmd := &cobra.Command{
@@ -44,6 +48,7 @@ func migrateApplyCommand() *cobra.Command {
 	addDatabaseFlag(cmd, &req.Resource)
 	cmd.Flags().StringVar(&req.Baseline, "baseline", "", "record the pending migrations up to this `version` without running them")
 	cmd.Flags().BoolVar(&req.OutOfOrder, "out-of-order", false, "allow a pending version that is lower than an applied one")
+	addAllowMissingFlag(cmd, &req)
 	return holderCommand(cmd, func(cmd *cobra.Command, a *agent.Agent, _ []string) error { return runMigrate(cmd, a, req) })
 }
 
@@ -52,13 +57,16 @@ func migrateVersionCommand(action migrate.Action, short string) *cobra.Command {
 	cmd := &cobra.Command{Use: string(action) + " VERSION", Short: short, Args: cobra.ExactArgs(1)}
 	addDatabaseFlag(cmd, &req.Resource)
 	cmd.Flags().BoolVar(&req.TakeOver, "take-over", false, "allow another holder's version, if it is as you last read it")
+	if action == migrate.Reapply {
+		addAllowMissingFlag(cmd, &req)
+	}
 	return holderCommand(cmd, func(cmd *cobra.Command, a *agent.Agent, args []string) error {
 		req.Version = args[0]
 		return runMigrate(cmd, a, req)
 	})
 }
 
-// migrate prints what landed even if a later migration failed.
+// runMigrate prints what landed even if a later migration failed.
 func runMigrate(cmd *cobra.Command, a *agent.Agent, req migrate.Request) error {
 	done, err := migrate.Migrate(cmd.Context(), a, req)
 	if err != nil && len(done.Changes) == 0 {

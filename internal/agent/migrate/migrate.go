@@ -39,6 +39,9 @@ type Request struct {
 	// Baseline, a version, and OutOfOrder are for apply.
 	Baseline   string
 	OutOfOrder bool
+
+	// AllowMissing is for apply and reapply.
+	AllowMissing bool
 }
 
 // Migrated is what Migrate did. Beside an error, it is what landed before that.
@@ -132,12 +135,12 @@ func (req Request) writeTo(db sql.Database) (databaseWrite, error) {
 		return nil, api.Invalidf("version", "%v", err)
 	}
 	return func(ctx context.Context, fence guard.Fence, last guard.Version) (sql.Result, error) {
-		return revise(ctx, fence, last, sql.Target{Version: version, TakeOver: req.TakeOver})
+		return revise(ctx, fence, last, sql.Target{Version: version, TakeOver: req.TakeOver, AllowMissing: req.AllowMissing})
 	}, nil
 }
 
 func (req Request) applyOptions() (sql.ApplyOptions, error) {
-	options := sql.ApplyOptions{OutOfOrder: req.OutOfOrder}
+	options := sql.ApplyOptions{OutOfOrder: req.OutOfOrder, AllowMissing: req.AllowMissing}
 	if req.Version != "" || req.TakeOver {
 		return options, api.Invalidf("version", "apply runs everything that is pending; a version and take-over are for reapply, rollback and forget")
 	}

@@ -92,6 +92,9 @@ func examineDatabase(ctx context.Context, a *agent.Agent, r project.Resource) []
 	for _, problem := range d.Problems {
 		checks = append(checks, finding(Fail, "database", r.Name, "%s", problem))
 	}
+	for _, warning := range d.Warnings {
+		checks = append(checks, finding(Warn, "database", r.Name, "%s", warning))
+	}
 	if namespace := a.Service.Namespace(); d.Fence.Token != 0 && d.Fence.Namespace != namespace {
 		checks = append(checks, finding(Fail, "database", r.Name, "it is fenced in the namespace %q, and will refuse every token of %q", d.Fence.Namespace, namespace))
 	}

@@ -50,6 +50,19 @@ func TestEachDatabaseShowsItsGuaranteeAndNothingChanges(t *testing.T) {
 	})
 }
 
+func TestDatabaseSaysWhetherAToolUnderRunIsFenced(t *testing.T) {
+	t.Parallel()
+	off, on := newClinic(t, databaseEntry), newClinic(t, strings.Replace(databaseEntry, "dir:", "proxy: true, dir:", 1))
+	db := testdb.Postgres(t)
+	off.databaseURL, on.databaseURL = db.URL, db.URL
+	off.expect(OK, "database", "set `proxy: true`")
+	on.expect(OK, "database", "fences any tool")
+	on.databaseURL = db.Pooled()
+	on.expect(Warn, "database", "direct URL")
+	on.databaseURL = testdb.SQLite(t).URL
+	on.expect(Warn, "database", "SQLite has no sessions")
+}
+
 func TestPostgresTriggers(t *testing.T) {
 	t.Parallel()
 	c, db := newClinic(t, databaseEntry), testdb.Postgres(t)

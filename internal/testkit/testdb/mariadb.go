@@ -36,6 +36,7 @@ func MariaDB(tb testing.TB) *DB {
 			return err
 		}
 		return s.serve("mysql", dsn(""), "KILL", append(append([]string{daemon}, options...),
+			"--ssl-cert="+s.path("cert.pem"), "--ssl-key="+s.path("key.pem"),
 			"--bind-address=127.0.0.1", "--port="+strconv.Itoa(s.port), "--socket=socket", "--init-file="+s.path("init.sql"))...)
 	})
 	name := s.createDatabase(tb)

@@ -1,6 +1,7 @@
 package testdb
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"os"
@@ -38,7 +39,8 @@ func Postgres(tb testing.TB) *DB {
 		}
 		return s.serve("pgx", address("postgres"), "QUIT", filepath.Join(filepath.Dir(initdb), "postgres"),
 			"-D", s.path("data"), "-h", "127.0.0.1", "-p", strconv.Itoa(s.port), "-k", "",
-			"-c", "fsync=off", "-c", "autovacuum=off", "-c", "shared_buffers=32MB", "-c", "max_connections=200")
+			"-c", "ssl=on", "-c", "ssl_cert_file="+s.path("cert.pem"), "-c", "ssl_key_file="+s.path("key.pem"),
+			"-c", "fsync="+cmp.Or(os.Getenv("LEASEFENCE_TEST_FSYNC"), "off"), "-c", "autovacuum=off", "-c", "shared_buffers=32MB", "-c", "max_connections=200")
 	})
 	link := address(s.createDatabase(tb))
 	return open(tb, KindPostgres, link, "pgx", link)
@@ -48,10 +50,7 @@ func Postgres(tb testing.TB) *DB {
 // nothing more. It returns the role's name and URL.
 func (db *DB) NewRole() (name, link string) {
 	db.tb.Helper()
-	u, err := url.Parse(db.URL)
-	if err != nil {
-		db.tb.Fatal(err)
-	}
+	u := db.parsed()
 	name = newName("role")
 	db.Exec(fmt.Sprintf("CREATE ROLE %[1]s LOGIN PASSWORD '%[2]s'; GRANT CREATE ON SCHEMA public TO %[1]s", name, Password))
 	u.User = url.UserPassword(name, Password)

@@ -3,6 +3,7 @@ package testdb
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -43,7 +44,7 @@ func (s *server) ensure(tb testing.TB, start func() error) {
 		if s.dir, s.err = os.MkdirTemp("", "testdb"); s.err != nil { //nolint:usetesting // it outlives the test
 			return
 		}
-		if s.err = giveAway(s.dir); s.err == nil {
+		if s.err = errors.Join(giveAway(s.dir), s.certify(tb)); s.err == nil {
 			s.err = start()
 		}
 		if s.err != nil {
@@ -56,6 +57,20 @@ func (s *server) ensure(tb testing.TB, start func() error) {
 }
 
 func (s *server) path(name string) string { return filepath.Join(s.dir, name) }
+
+// certify gives the server a certificate, in cert.pem and key.pem.
+func (s *server) certify(tb testing.TB) error {
+	tb.Helper()
+	cert, key := testkit.Certificate(tb)
+	for _, path := range []string{cert, key} {
+		data, err := os.ReadFile(path)
+		copied := s.path(filepath.Base(path))
+		if err := errors.Join(err, os.WriteFile(copied, data, 0o600), giveAway(copied)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 func (s *server) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)

@@ -35,14 +35,14 @@ const maxListed = 10
 // agreeingCheckout reads the checkout, and refuses it unless it has every
 // record of h as it was applied. A fresh token passes every other check, so
 // this is what stops a stale migration that was merely renumbered.
-func (g *Guard) agreeingCheckout(fence guard.Fence, h history) ([]migration.Migration, error) {
+func (g *Guard) agreeingCheckout(fence guard.Fence, h history, allowMissing bool) ([]migration.Migration, error) {
 	files, err := g.checkout()
 	if err != nil {
 		return nil, api.Errorf(api.CodeInvalid, "%s", hidePasswords(err.Error()))
 	}
 	var facts []string
 	var last Record
-	others := false
+	others, advice := false, allowMissingAdvice
 	for _, r := range h {
 		if r.halfway() {
 			return nil, api.Errorf(api.CodeInvalid, "%s is %s. %s %s", r, r.State, r.stoppedAt(), repairAdvice(r.Version))
@@ -51,14 +51,21 @@ func (g *Guard) agreeingCheckout(fence guard.Fence, h history) ([]migration.Migr
 		case MatchSame:
 			continue
 		case MatchMissing:
+			if allowMissing {
+				continue
+			}
 			facts = append(facts, fmt.Sprintf("%s is applied but is not in this checkout.", r))
 		case MatchDiffers:
+			advice = ""
 			facts = append(facts, fmt.Sprintf("%s was applied with other SQL than this checkout has (another checksum).", r))
 		}
 		last, others = r, others || !r.belongsTo(fence)
 	}
 	if len(facts) > maxListed {
 		facts = append(facts[:maxListed], fmt.Sprintf("So it is with %d more.", len(facts)-maxListed))
+	}
+	if facts != nil && advice != "" {
+		facts = append(facts, advice)
 	}
 	switch {
 	case facts == nil:
@@ -72,6 +79,26 @@ func (g *Guard) agreeingCheckout(fence guard.Fence, h history) ([]migration.Migr
 	return nil, api.Errorf(api.CodeInvalid, "this checkout disagrees with the database. %s Restore the file, or use `leasefence migrate reapply %d` "+
 		"for one that you edited and `leasefence migrate rollback %[2]d` for one that you removed.", strings.Join(facts, " "), last.Version)
 }
+
+const allowMissingAdvice = "If that is another branch's work, merge that branch; or read it and, only if yours does not repeat it or depend on it, add --allow-missing."
+
+// checkTools refuses to apply over what another tool left failed, or applied from another branch.
+func (g *Guard) checkTools(fence guard.Fence, found contents, options ApplyOptions) error {
+	for _, v := range found.tools {
+		switch {
+		case v.Dirty:
+			return api.Errorf(api.CodeInvalid, "%s, marked as failed or dirty, so nothing is applied over it. %s", v, failedToolAdvice)
+		case !v.Missing || options.AllowMissing:
+		case v.Token != 0 && v.Holder != fence.Holder:
+			return g.changed(fence, fmt.Sprintf("%s, which is not in this checkout.", v), allowMissingAdvice)
+		case v.Token != 0 || options.Baseline == nil && len(found.history) == 0 && v.isDrizzle():
+			return api.Errorf(api.CodeInvalid, "%s, which is not in this checkout. %s %s", v, allowMissingAdvice, g.runAdvice())
+		}
+	}
+	return nil
+}
+
+const failedToolAdvice = "Inspect the schema, finish or undo that migration, and clear the mark with its own tool."
 
 func (g *Guard) changed(fence guard.Fence, facts ...string) error {
 	return api.Fenced(api.Refusal{Reason: api.ReasonChanged, Resource: g.cfg.Resource.Name, Token: fence.Token}, facts...)

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -61,6 +62,8 @@ type ApplyOptions struct {
 	Baseline *int64
 	// OutOfOrder allows a pending version that is lower than an applied one.
 	OutOfOrder bool
+	// AllowMissing allows applied versions that the checkout lacks, such as another branch's.
+	AllowMissing bool
 }
 
 // Apply runs the checkout's pending migrations, each by itself, once all of
@@ -71,20 +74,24 @@ func (g *Guard) Apply(ctx context.Context, fence guard.Fence, last guard.Version
 	if err != nil {
 		return result, err
 	}
-	files, err := g.agreeingCheckout(fence, found.history)
+	files, err := g.agreeingCheckout(fence, found.history, options.AllowMissing)
 	if err != nil {
 		return result, err
 	}
 	if len(files) == 0 {
-		return result, api.Errorf(api.CodeInvalid, "there are no migration files in %s", g.cfg.Dir)
+		return result, api.Errorf(api.CodeInvalid, "there are no migration files in %s. %s", g.cfg.Dir, g.runAdvice())
+	}
+	if err := g.checkTools(fence, found, options); err != nil {
+		return result, err
 	}
 	batches, err := g.plan(fence, found, files, options)
 	if err != nil {
 		return result, err
 	}
-	h := found.history
+	h, r := found.history, series{Guard: g, fence: fence}
+	defer r.close()
 	for _, steps := range batches {
-		if err := g.write(ctx, fence, h, steps...); err != nil {
+		if err := r.write(ctx, h, steps...); err != nil {
 			return g.noteRemains(ctx, fence, result, steps[0], err)
 		}
 		for _, st := range steps {
@@ -110,20 +117,27 @@ func (g *Guard) survey(ctx context.Context, fence guard.Fence) (contents, error)
 	if err := g.Seal(ctx, fence); err != nil {
 		return contents{}, err
 	}
-	return g.contents(ctx)
+	return g.contents(ctx, false)
 }
 
 // plan returns the transactions to run: the baseline's records in one, and
 // then one for each migration.
 func (g *Guard) plan(fence guard.Fence, found contents, files []migration.Migration, options ApplyOptions) ([][]step, error) {
-	if err := checkBaseline(found, files, options.Baseline); err != nil {
+	if err := g.checkBaseline(found, files, options.Baseline); err != nil {
 		return nil, err
 	}
 	var adopted []step
 	var batches [][]step
-	order := found.history.nextOrder()
+	order, applied := found.history.nextOrder(), found.history.versions()
+	// Another branch's versions set no order for this one's.
+	highest := Record{Version: -1}
+	for _, r := range found.history {
+		if _, ours := fileOf(files, r.Version); ours && r.Version > highest.Version {
+			highest = r
+		}
+	}
 	for _, m := range files {
-		if _, applied := found.history.find(m.Version); applied {
+		if applied[m.Version] {
 			continue
 		}
 		r := newRecord(m, StateApplied, fence, order)
@@ -133,9 +147,9 @@ func (g *Guard) plan(fence guard.Fence, found contents, files []migration.Migrat
 			adopted = append(adopted, step{version: m.Version, after: &r, during: r})
 			continue
 		}
-		if i := slices.IndexFunc(found.history, func(r Record) bool { return r.Version > m.Version }); i >= 0 && !options.OutOfOrder {
+		if highest.Version > m.Version && !options.OutOfOrder {
 			return nil, api.Errorf(api.CodeInvalid, "%s is pending, but the later %s is applied. If it is still right on top of that, apply with --out-of-order",
-				m.Up.File, found.history[i])
+				m.Up.File, highest)
 		}
 		st, err := g.upStep(m, &r)
 		if err != nil {
@@ -158,27 +172,29 @@ func (g *Guard) upStep(m migration.Migration, r *Record) (step, error) {
 }
 
 // checkBaseline also keeps Apply from running again what another tool has run.
-func checkBaseline(found contents, files []migration.Migration, baseline *int64) error {
+func (g *Guard) checkBaseline(found contents, files []migration.Migration, baseline *int64) error {
 	if baseline != nil {
 		if _, ok := fileOf(files, *baseline); !ok && *baseline != 0 {
 			return api.Invalidf("baseline", "this checkout has no version %d", *baseline)
 		}
 		return nil
 	}
+	recorded, byTool := found.history.versions(), found.appliedByTools()
 	for _, m := range slices.Backward(files) {
-		if _, recorded := found.history.find(m.Version); recorded {
+		if recorded[m.Version] {
 			break
 		}
-		if other, ok := found.appliedByTool(m.Version); ok {
+		if other, ok := byTool(m.Version); ok {
 			return api.Errorf(api.CodeInvalid, "%s says that another tool has applied %s. To adopt it without running it, apply with --baseline %d; "+
-				"to run it all the same, with --baseline 0", other.Table, m.Up.File, m.Version)
+				"to run it all the same, with --baseline 0. %s", other.Table, m.Up.File, m.Version, g.runAdvice())
 		}
 	}
 	return nil
 }
 
+// fileOf needs files in the order of their versions.
 func fileOf(files []migration.Migration, version int64) (migration.Migration, bool) {
-	if i := slices.IndexFunc(files, func(m migration.Migration) bool { return m.Version == version }); i >= 0 {
+	if i, ok := slices.BinarySearchFunc(files, version, func(m migration.Migration, v int64) int { return cmp.Compare(m.Version, v) }); ok {
 		return files[i], true
 	}
 	return migration.Migration{}, false

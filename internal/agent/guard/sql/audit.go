@@ -26,9 +26,9 @@ func (b Bypass) String() string {
 
 // Bypasses returns the changes that went around the guard, as far as the
 // database has them: our records with no token, and other tools' versions that
-// the triggers did not see and no baseline adopted. Bare DDL leaves no trace.
+// neither the proxy nor the triggers saw, and no baseline adopted. Bare DDL leaves no trace.
 func (g *Guard) Bypasses(ctx context.Context) ([]Bypass, error) {
-	found, err := g.contents(ctx)
+	found, err := g.contents(ctx, false)
 	var bypasses []Bypass
 	for _, r := range found.history {
 		if r.Token == 0 {
@@ -68,12 +68,16 @@ type Diagnosis struct {
 	Dialect   migration.Dialect `json:"dialect"`
 	Guarantee Guarantee         `json:"guarantee"`
 	// Triggers is true if every trigger that fences other clients is there and enabled.
-	Triggers bool   `json:"triggers"`
-	Fence    Sealed `json:"fence,omitzero"`
+	Triggers bool `json:"triggers"`
+	// Proxy is true if run fences any tool through the session proxy.
+	Proxy bool   `json:"proxy"`
+	Fence Sealed `json:"fence,omitzero"`
 	// Summary says the above in a sentence or two.
 	Summary string `json:"summary"`
 	// Problems are faults, as opposed to the limits of this kind of database.
 	Problems []string `json:"problems,omitzero"`
+	// Warnings say where a tool under run is not fenced, with the remedy.
+	Warnings []string `json:"warnings,omitzero"`
 	// Strengthen is the command that would give more, if there is one.
 	Strengthen string `json:"strengthen,omitzero"`
 }
@@ -81,38 +85,95 @@ type Diagnosis struct {
 // Diagnose looks at the database, and creates nothing.
 func (g *Guard) Diagnose(ctx context.Context) (Diagnosis, error) {
 	d := Diagnosis{Database: g.Address(), Dialect: g.Dialect(), Guarantee: GuaranteeTransaction}
-	found, err := g.contents(ctx)
+	found, err := g.contents(ctx, false)
 	if err != nil {
 		return d, err
 	}
-	d.Fence = found.sealed
+	d.Fence, d.Warnings = found.fence.own, g.doubts()
 	for _, r := range found.history {
 		if r.halfway() {
 			d.Problems = append(d.Problems, fmt.Sprintf("%s is %s. %s", r, r.State, repairAdvice(r.Version)))
 		}
 	}
-	const together = "`leasefence migrate` commits the fence check, the DDL and the record together. "
+	for _, v := range found.tools {
+		if v.Dirty {
+			d.Problems = append(d.Problems, fmt.Sprintf("%s, marked as failed or dirty. %s", v, failedToolAdvice))
+		}
+	}
+	for _, row := range found.fence.others {
+		if d.Fence.Token != 0 && row.Namespace != d.Fence.Namespace {
+			d.Warnings = append(d.Warnings, fmt.Sprintf("%.100q is fenced in the same database, but in the namespace %q, so the two do not fence each other. "+
+				"Use one namespace for one database", row.resource, row.Namespace))
+		}
+	}
+	if err := g.diagnoseProxy(ctx, &d); err != nil {
+		return d, err
+	}
+	d.Summary = "`leasefence migrate` commits the fence check, the DDL and the record together. "
 	switch d.Dialect {
 	case migration.MySQL:
 		d.Guarantee = GuaranteeNamedLock
-		d.Summary = "`leasefence migrate` holds a named lock across the fence check and the DDL, but a migration can fail halfway. Other clients are not fenced."
+		d.Summary = "`leasefence migrate` holds a named lock across the fence check and the DDL, but a migration can fail halfway. "
 	case migration.SQLite:
-		d.Summary = together + "Other clients are not fenced, and a stopped writer blocks the next seal."
+		d.Summary += "Other clients are not fenced, under `leasefence run` either, and a stopped writer blocks the next seal."
+		return d, nil
 	case migration.Postgres:
-		err = g.inspect(ctx, func(ctx context.Context, s *session) error { return s.diagnoseTriggers(ctx, &d) })
-		d.Summary = together + "Triggers fence the DDL of every other client."
-		if !d.Triggers {
-			d.Summary = together + "Other clients are not fenced."
+		if err = g.inspect(ctx, func(ctx context.Context, s *session) error { return s.diagnoseTriggers(ctx, &d) }); !d.Triggers {
 			d.Strengthen = "leasefence install postgres --resource " + api.ShellQuote(g.cfg.Resource.Name)
 		}
 	}
+	d.Summary += g.otherClients(d)
 	return d, err
+}
+
+func (g *Guard) otherClients(d Diagnosis) string {
+	text := "Other clients are not fenced."
+	if d.Triggers {
+		text = "Triggers fence the DDL of every other client."
+	}
+	switch {
+	case d.Proxy:
+		return "`leasefence run` fences any tool that connects through its session proxy. " + text
+	case g.cfg.Proxy:
+		return text
+	}
+	return text + " A tool of your own is not fenced by `leasefence run` itself: " + proxyOff + "."
+}
+
+func (g *Guard) diagnoseProxy(ctx context.Context, d *Diagnosis) error {
+	srv, ok := g.system.(server)
+	switch {
+	case !g.cfg.Proxy:
+		return nil
+	case !ok:
+		d.Warnings = append(d.Warnings, sqliteUnfenced)
+		return nil
+	}
+	return g.inspect(ctx, func(ctx context.Context, s *session) error {
+		how, err := srv.pooling(ctx, s)
+		if d.Proxy = how != pooled; err != nil || !d.Proxy {
+			d.Warnings = append(d.Warnings, g.Address()+" "+inPool)
+			return err
+		}
+		if found, err := s.hasTable(ctx, "sessions"); err != nil || !found {
+			return err
+		}
+		warning, err := s.beyondReach(ctx)
+		if warning != "" {
+			d.Warnings = append(d.Warnings, warning)
+		}
+		return err
+	})
 }
 
 func (s *session) diagnoseTriggers(ctx context.Context, d *Diagnosis) error {
 	e, err := s.enforcement(ctx)
 	if err != nil || !e.installed {
 		return err
+	}
+	if e.elsewhere {
+		d.Warnings = append(d.Warnings, "the triggers came from a database of another name, and do nothing here until you install them again")
+		return nil
 	}
 	// A trigger that is not ENABLE ALWAYS is skipped under session_replication_role.
 	var gaps []string

@@ -124,7 +124,7 @@ func cutAtCommit(t *testing.T, link string, deliver bool) string {
 	return strings.Replace(link, u.Host, listener.Addr().String(), 1)
 }
 
-func TestLostReplyToACommitIsSettledFromTheRecords(t *testing.T) {
+func TestLostReplyToACommitIsDecidedByTheRecords(t *testing.T) {
 	for _, db := range []*testdb.DB{testdb.Postgres(t), testdb.MariaDB(t)} {
 		db.Exec("CREATE TABLE runs (n integer)")
 		newHolder(t, db.URL, "a", 1).grant(1)

@@ -33,7 +33,7 @@ func (g *Guard) recheck(ctx context.Context, fence guard.Fence, wait bool) (h hi
 		if wait {
 			_, refusal = s.lock(ctx, fence, false)
 		} else {
-			_, refusal = s.admit(ctx, fence)
+			_, refusal = s.check(ctx, fence)
 		}
 		if refusal != nil && !errors.Is(refusal, api.ErrFenced) {
 			return refusal
@@ -46,8 +46,8 @@ func (g *Guard) recheck(ctx context.Context, fence guard.Fence, wait bool) (h hi
 	return h, err
 }
 
-// settle finds out from the records whether a COMMIT with no reply landed.
-func (g *Guard) settle(ctx context.Context, fence guard.Fence, last step, failure error, left string) error {
+// findOutcome finds out from the records whether a COMMIT with no reply landed.
+func (g *Guard) findOutcome(ctx context.Context, fence guard.Fence, last step, failure error, left string) error {
 	h, err := g.recheck(ctx, fence, true)
 	r, recorded := h.find(last.version)
 	switch fenced := errors.Is(err, api.ErrFenced); {

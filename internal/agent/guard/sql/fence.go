@@ -2,7 +2,9 @@ package sql
 
 import (
 	"context"
+	dbsql "database/sql"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/leasefence/leasefence/api"
@@ -14,96 +16,128 @@ type Sealed struct {
 	Namespace string    `json:"namespace"`
 	Token     api.Token `json:"token"`
 	Holder    string    `json:"holder"`
-	digest    string
+
+	resource string
+	// digest is empty if the seal of another resource raised the row.
+	digest string
 }
 
-func (s *session) sealed(ctx context.Context) (Sealed, error) {
-	var row Sealed
-	err := s.scan(ctx, "SELECT namespace, token, holder, secret_digest FROM {}agent_fence WHERE resource = ?",
-		[]any{s.cfg.Resource.Key}, &row.Namespace, &row.Token, &row.Holder, &row.digest)
-	return row, err
+// holds reports whether a fence that passed check needs no further seal.
+func (row Sealed) holds(fence guard.Fence) bool {
+	return fence.Shared && row.Token >= fence.Token || row.Token == fence.Token && row.digest != ""
 }
 
-// admit reads the row and refuses a fence that it outranks. Tokens are compared
+// fenceRows is the agent_fence table.
+type fenceRows struct {
+	own    Sealed
+	others []Sealed
+}
+
+func (s *session) fenceRows(ctx context.Context) (fenceRows, error) {
+	all, err := collect(ctx, s, s.expand("SELECT resource, namespace, token, holder, secret_digest FROM {}agent_fence"), nil,
+		func(rows *dbsql.Rows, row *Sealed) error {
+			return rows.Scan(&row.resource, &row.Namespace, &row.Token, &row.Holder, &row.digest)
+		})
+	var rows fenceRows
+	for _, row := range all {
+		if row.resource == s.cfg.Resource.Key {
+			rows.own = row
+		} else {
+			rows.others = append(rows.others, row)
+		}
+	}
+	return rows, err
+}
+
+// rivals are the rows of other writers' resources. A holder's own leases do not
+// fence each other, and a reader has no quarrel with another resource's writer.
+func (rows fenceRows) rivals(fence guard.Fence) []Sealed {
+	return slices.DeleteFunc(slices.Clone(rows.others), func(row Sealed) bool {
+		return fence.Shared || row.Namespace != fence.Namespace || row.Holder == fence.Holder
+	})
+}
+
+// passed returns the other resources whose rows a seal raises.
+func (rows fenceRows) passed(fence guard.Fence) (keys []string) {
+	for _, row := range rows.rivals(fence) {
+		if row.Token < fence.Token {
+			keys = append(keys, row.resource)
+		}
+	}
+	return keys
+}
+
+// check reads the rows and refuses a fence that they outrank. Tokens are compared
 // here because MySQL reports no changed row for a token written twice.
-func (s *session) admit(ctx context.Context, fence guard.Fence) (Sealed, error) {
-	row, err := s.sealed(ctx)
-	refusal := api.Refusal{Resource: s.cfg.Resource.Name, Token: fence.Token, CurrentToken: row.Token, CurrentHolder: row.Holder}
+func (s *session) check(ctx context.Context, fence guard.Fence) (fenceRows, error) {
+	rows, err := s.fenceRows(ctx)
+	own := rows.own
 	switch {
-	case err != nil || row.Token == 0:
-		return row, err
-	case row.Namespace != fence.Namespace:
-		return row, api.Invalidf("namespace", "%q in %s is fenced in the namespace %q, and tokens of %q do not compare with it; use that namespace",
-			s.cfg.Resource, s.traits.address, row.Namespace, fence.Namespace)
-	case row.Token > fence.Token:
-		refusal.Reason = api.ReasonSuperseded
-		return row, api.Fenced(refusal, "The database itself refused it.")
-	case row.Token == fence.Token && row.digest != fence.Digest():
-		refusal.Reason = api.ReasonUnknown
-		return row, api.Fenced(refusal, "The database was sealed with that token by another lease.")
+	case err != nil:
+		return rows, err
+	case own.Token != 0 && own.Namespace != fence.Namespace:
+		return rows, api.Invalidf("namespace", "%q in %s is fenced in the namespace %q, and tokens of %q do not compare with it; use that namespace",
+			s.cfg.Resource, s.traits.address, own.Namespace, fence.Namespace)
+	case own.Token > fence.Token && (!fence.Shared || own.digest != ""):
+		return rows, s.superseded(fence, own)
+	case own.Token == fence.Token && !fence.Shared && own.digest != "" && own.digest != fence.Digest():
+		return rows, api.Fenced(s.refusal(api.ReasonUnknown, fence, own), "The database was sealed with that token by another lease.")
 	}
-	return row, nil
+	for _, row := range rows.rivals(fence) {
+		if row.Token > fence.Token {
+			return rows, s.superseded(fence, row)
+		}
+	}
+	return rows, nil
 }
 
-// Seal implements guard.Guard. An older holder that still has the lock after
-// the grace period loses its connection, and with it its transaction.
-func (g *Guard) Seal(ctx context.Context, fence guard.Fence) error {
-	if fence.Token <= 0 {
-		return api.Invalidf("token", "a seal needs a lease's token")
-	}
-	s, err := g.connect(ctx)
-	if err != nil {
-		return err
-	}
-	defer s.close()
-	// The lock's own limit comes first, and explains itself better.
-	ctx, cancel := context.WithTimeout(ctx, 2*g.cfg.Patience+time.Minute)
-	defer cancel()
-	if err := s.prepare(ctx); err != nil {
-		return err
-	}
-	if row, err := s.admit(ctx, fence); err != nil || row.Token == fence.Token {
-		return err
-	}
-	row, err := s.lock(ctx, fence, false)
-	if err != nil || row.Token == fence.Token {
-		return err
-	}
-	write := "UPDATE {}agent_fence SET namespace = ?, token = ?, holder = ?, secret_digest = ? WHERE resource = ?"
-	if row.Token == 0 {
-		write = "INSERT INTO {}agent_fence (namespace, token, holder, secret_digest, resource) VALUES (?, ?, ?, ?, ?)"
-	}
-	if err := s.exec(ctx, write, fence.Namespace, int64(fence.Token), fence.Holder, fence.Digest(), g.cfg.Resource.Key); err != nil {
-		return err
-	}
-	return s.exec(ctx, "COMMIT")
+func (g *Guard) refusal(reason api.Reason, fence guard.Fence, row Sealed) api.Refusal {
+	return api.Refusal{Reason: reason, Resource: g.cfg.Resource.Name, Token: fence.Token, CurrentToken: row.Token, CurrentHolder: row.Holder}
 }
 
-// lock takes the resource's lock in a new transaction, and returns the row as
-// it is under that lock. It polls: a sealer that blocks would deadlock with
-// CREATE INDEX CONCURRENTLY, which waits for every older transaction.
+func (g *Guard) superseded(fence guard.Fence, row Sealed) error {
+	why := "The database itself refused it."
+	if row.digest == "" || row.resource != g.cfg.Resource.Key {
+		why += " That grant is for another resource in the same database, which has one fence."
+	}
+	return api.Fenced(g.refusal(api.ReasonSuperseded, fence, row), why)
+}
+
+// lock takes the resource's lock in a new transaction, and returns its row as it is under that lock.
 func (s *session) lock(ctx context.Context, fence guard.Fence, keep bool) (Sealed, error) {
+	rows, err := s.lockEach(ctx, fence, keep, func(fenceRows) []string { return []string{s.cfg.Resource.Key} })
+	return rows.own, err
+}
+
+// lockEach takes all of the locks that the rows call for, or none. It polls: a
+// sealer that blocks would deadlock with CREATE INDEX CONCURRENTLY, which waits
+// for every older transaction.
+func (s *session) lockEach(ctx context.Context, fence guard.Fence, keep bool, needed func(fenceRows) []string) (rows fenceRows, err error) {
 	var obstacle error
 	for start := time.Now(); ; {
-		locked, err := s.system.tryLock(ctx, s, keep)
+		keys := needed(rows)
+		locked, err := s.system.tryLock(ctx, s, keys, keep)
 		if err != nil {
-			return Sealed{}, err
+			return rows, err
 		}
-		if locked {
-			return s.admit(ctx, fence)
+		// Listed before the rows are read, so that a holder who seals in between is not on the list.
+		var holders []int64
+		if !locked {
+			if holders, err = s.system.lockHolders(ctx, s, keys); err != nil {
+				return rows, err
+			}
 		}
-		// Listed before the row is read, so that a holder who seals in between is not on the list.
-		holders, err := s.system.lockHolders(ctx, s)
-		if err != nil {
-			return Sealed{}, err
-		}
-		row, err := s.admit(ctx, fence)
+		rows, err = s.check(ctx, fence)
 		switch waited := time.Since(start); {
-		case err != nil:
-			return row, err
+		case err != nil, locked && slices.Equal(keys, needed(rows)):
+			return rows, err
+		case locked:
+			if err := s.abandon(ctx); err != nil {
+				return rows, err
+			}
 		case waited > s.cfg.Patience:
-			return row, s.busy(row, obstacle)
-		case waited > s.cfg.Grace && row.Token < fence.Token:
+			return rows, s.busy(rows.own, obstacle)
+		case waited > s.cfg.Grace && rows.own.Token < fence.Token:
 			for _, id := range holders {
 				obstacle = s.exec(ctx, fmt.Sprintf(s.traits.endConnection, id))
 			}
@@ -111,11 +145,18 @@ func (s *session) lock(ctx context.Context, fence guard.Fence, keep bool) (Seale
 	}
 }
 
+func (s *session) abandon(ctx context.Context) error {
+	if err := s.exec(ctx, "ROLLBACK"); err != nil {
+		return err
+	}
+	return s.system.unlock(ctx, s)
+}
+
 func (s *session) busy(row Sealed, obstacle error) error {
 	why := "It may be building an index concurrently, or be a stopped process; try again when it has ended."
 	switch {
 	case obstacle != nil:
-		why = fmt.Sprintf("Ending that connection failed: %v", obstacle)
+		why = fmt.Sprintf("Ending that connection failed: %v. %s", obstacle, s.traits.reachAdvice)
 	case s.traits.endConnection == "":
 		why = "SQLite cannot evict a writer: let that process finish, or end it."
 	}
@@ -123,25 +164,17 @@ func (s *session) busy(row Sealed, obstacle error) error {
 		s.cfg.Resource, s.traits.address, s.cfg.Patience, row.Token, row.Holder, why)
 }
 
-// enter opens a session that holds the lock, in a transaction, with the row at
-// exactly this fence. No seal can pass until the lock is released.
-func (g *Guard) enter(ctx context.Context, fence guard.Fence, keep bool) (*session, error) {
-	s, err := g.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
+// enter takes the lock, in a transaction, with the row at exactly this fence. No
+// seal can pass until the lock is released.
+func (s *session) enter(ctx context.Context, fence guard.Fence, keep bool) error {
 	row, err := s.lock(ctx, fence, keep)
-	if err == nil && row.Token != fence.Token {
-		err = api.Errorf(api.CodeUnavailable, "the fence in %s went back to token %d a moment ago, as when a dump is restored; try again", g.Address(), row.Token)
+	switch {
+	case err != nil:
+		return err
+	case row.Token != fence.Token:
+		return api.Errorf(api.CodeUnavailable, "the fence in %s went back to token %d a moment ago, as when a dump is restored; try again", s.Address(), row.Token)
 	}
-	if err == nil {
-		err = g.system.present(ctx, s, fence, keep)
-	}
-	if err != nil {
-		s.close()
-		return nil, err
-	}
-	return s, nil
+	return s.system.present(ctx, s, fence, keep)
 }
 
 // Highest implements guard.Guard. It covers every resource in the database.

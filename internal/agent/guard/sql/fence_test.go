@@ -59,18 +59,45 @@ func TestSealRepeatsAndRefusesOtherNamespacesAndCopiedTokens(t *testing.T) {
 	})
 }
 
-func TestResourcesInOneDatabaseHaveFencesAndRecordsOfTheirOwn(t *testing.T) {
+func TestResourcesInOneDatabaseShareAFenceAndKeepRecordsOfTheirOwn(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		a, _ := incident(t, db)
+		second := newHolder(t, db.URL, "agent-A", 0, "1_second.sql", "CREATE TABLE mine (a text);").named("db/second").grant(34)
+		must(t, second.apply())
+		must(t, a.do(reapply, 42, false))
+
 		const name = `it's "é" 🙂; -- {} ?`
-		other := newHolder(t, db.URL, name, 0, "0042_other.sql", "CREATE TABLE other (a text DEFAULT '{}?');")
-		other.cfg.Resource = api.Resource{Name: name, Key: name}
-		must(t, other.grant(api.MaxToken).apply())
-		must(t, a.do(rollback, 42, false))
-		if status, _ := other.read(); len(status.Applied) != 1 || status.Applied[0].Holder != name || status.Fence.Token != api.MaxToken {
+		other := newHolder(t, db.URL, name, 0, "0042_other.sql", "CREATE TABLE other (a text DEFAULT '{}?');").named(name)
+		must(t, other.grant(40).apply())
+		late := newHolder(t, db.URL, "agent-C", 39).named("db/late")
+		for _, err := range []error{a.do(rollback, 42, false), second.apply(), late.seal()} {
+			wantFenced(t, err, api.ReasonSuperseded, "one fence")
+		}
+		if status, _ := other.read(); len(status.Applied) != 1 || status.Applied[0].Holder != name {
 			t.Fatalf("%+v", status)
 		}
+
+		// One lease on two resources seals both, and revives no older lease of its holder.
+		old := *second
+		must(t, a.grant(api.MaxToken).do(rollback, 42, false))
+		wantFenced(t, old.apply(), api.ReasonSuperseded)
+		must(t, second.grant(api.MaxToken).apply())
+		wantFenced(t, other.apply(), api.ReasonSuperseded)
 	})
+}
+
+func TestSealOfOneResourceEndsTheWriterOfAnother(t *testing.T) {
+	for _, start := range []func(testing.TB) *testdb.DB{testdb.Postgres, testdb.MariaDB} {
+		db := start(t)
+		a, b := incident(t, db)
+		asleep := a.entered(false)
+		must(t, asleep.exec(t.Context(), "INSERT INTO invoices (id) VALUES (1)"))
+		must(t, b.named("db/other").seal())
+		if asleep.exec(t.Context(), "COMMIT") == nil || db.Strings("SELECT id FROM invoices") != nil {
+			t.Fatal("the sleeper committed after the seal")
+		}
+		asleep.close()
+	}
 }
 
 func TestRacingFirstSealsEndAtTheHighestToken(t *testing.T) {
@@ -113,8 +140,7 @@ func TestTwoProcessesOfOneHolderApplyOnce(t *testing.T) {
 func TestHolderAsleepInItsTransactionNeverCommitsAfterTheSeal(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		a, b := incident(t, db)
-		asleep, err := a.enter(t.Context(), a.fence, false)
-		must(t, err)
+		asleep := a.entered(false)
 		defer asleep.close()
 		must(t, asleep.exec(t.Context(), "INSERT INTO invoices (id) VALUES (1)"))
 
@@ -172,8 +198,7 @@ func TestBusyStaleHolderIsEvictedAndHearsFenced(t *testing.T) {
 func TestLockOutlastsTheTransactionForAScriptWithoutOne(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		a, b := incident(t, db)
-		loose, err := a.enter(t.Context(), a.fence, true)
-		must(t, err)
+		loose := a.entered(true)
 		defer loose.close()
 		must(t, loose.exec(t.Context(), "COMMIT"))
 

@@ -1,7 +1,8 @@
-// Package sql fences migrations on PostgreSQL, MySQL, MariaDB and SQLite. Every
-// seal and write takes one lock per resource in the database and compares the
-// agent_fence row under it, on the connection that then writes. It imports api,
-// guard and the drivers, and never calls the service.
+// Package sql fences migrations on PostgreSQL, MySQL, MariaDB and SQLite. Its own
+// writes take a lock in the database and compare the agent_fence rows under it,
+// on the connection that then writes. Another tool's sessions pass through the
+// proxy, which records them for the next seal to end. It imports api, guard,
+// project and the drivers, and never calls the service.
 package sql
 
 import (
@@ -15,6 +16,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent/guard"
+	"github.com/leasefence/leasefence/internal/agent/guard/sql/dburl"
 	"github.com/leasefence/leasefence/internal/agent/guard/sql/migration"
 )
 
@@ -32,6 +34,10 @@ type Config struct {
 	Root string
 	// Dir holds this checkout's migration files.
 	Dir string
+	// OtherDirs are those of other resources in the same database.
+	OtherDirs []string
+	// Proxy says that run hands its command the session proxy.
+	Proxy bool
 	// Grace is how long a seal lets an older holder finish before it ends that
 	// holder's connection. Zero means 2 s.
 	Grace time.Duration
@@ -52,7 +58,11 @@ var _ guard.Guard = (*Guard)(nil)
 // New checks the URL, and does not connect.
 func New(cfg Config) (*Guard, error) {
 	cfg.Grace, cfg.Patience = cmp.Or(cfg.Grace, defaultGrace), cmp.Or(cfg.Patience, defaultPatience)
-	system, err := systemFor(cfg)
+	var system system
+	u, err := dburl.Parse(cfg.URL)
+	if err == nil {
+		system, err = systemFor(u, cfg)
+	}
 	if err != nil {
 		return nil, api.Errorf(api.CodeInvalid, "the database URL of %q %v", cfg.Resource, err)
 	}
@@ -76,9 +86,26 @@ func (g *Guard) checkout() ([]migration.Migration, error) {
 	}
 	migrations, err := migration.Load(os.DirFS(g.cfg.Dir), g.Dialect())
 	if err != nil {
-		return nil, fmt.Errorf("in %s: %w", g.cfg.Dir, err)
+		return nil, fmt.Errorf("in %s: %w. %s", g.cfg.Dir, err, g.runAdvice())
 	}
 	return migrations, nil
+}
+
+// runAdvice is the way forward for a folder that migrate cannot apply as its own tool would.
+func (g *Guard) runAdvice() string {
+	run := "leasefence run " + api.ShellQuote(g.cfg.Resource.Name) + " -- "
+	if tool, ok := migration.ToolOf(os.DirFS(g.cfg.Dir)); ok {
+		return fmt.Sprintf("The folder looks like %s's, which applies it fenced: `%s%s`", tool.Name, run, tool.Command)
+	}
+	return fmt.Sprintf("If the folder belongs to another tool, use that: `%sCOMMAND`", run)
+}
+
+// doubts say where tools would read the URL in another way.
+func (g *Guard) doubts() []string {
+	if file, ok := g.system.(*sqliteFile); ok && file.Doubt != "" {
+		return []string{file.Doubt}
+	}
+	return nil
 }
 
 // missingFolder says that the migrations' folder is not there, or is empty if it is.

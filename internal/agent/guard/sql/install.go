@@ -54,6 +54,9 @@ func (g *Guard) Install(ctx context.Context, options InstallOptions) (tables []s
 		if _, err := s.conn.ExecContext(ctx, functionsSQL); err != nil {
 			return s.explain(err)
 		}
+		if err := s.exec(ctx, s.traits.sessionSchema); err != nil {
+			return err
+		}
 		if err := s.grant(ctx, options.Roles); err != nil || options.FunctionOnly {
 			return err
 		}
@@ -70,7 +73,7 @@ func (s *session) grant(ctx context.Context, roles []string) error {
 	}
 	for _, role := range append(slices.Clone(roles), owner) {
 		if _, err := s.conn.ExecContext(ctx, fmt.Sprintf(`GRANT USAGE ON SCHEMA leasefence TO %[1]s; GRANT SELECT ON leasefence.format TO %[1]s;
-			GRANT SELECT, INSERT, UPDATE, DELETE ON leasefence.agent_fence, leasefence.schema_migrations TO %[1]s`,
+			GRANT SELECT, INSERT, UPDATE, DELETE ON leasefence.agent_fence, leasefence.schema_migrations, leasefence.sessions, leasefence.version_authors TO %[1]s`,
 			pgx.Identifier{strings.TrimSpace(role)}.Sanitize())); err != nil {
 			return s.explain(err)
 		}
@@ -79,7 +82,8 @@ func (s *session) grant(ctx context.Context, roles []string) error {
 }
 
 func (s *session) installTriggers(ctx context.Context, extra []string) ([]string, error) {
-	before, after, _ := strings.Cut(triggersSQL, "-- The names of the version tables are inserted here.")
+	before, after, _ := strings.Cut(strings.NewReplacer("{project schema}", pgProjectSchema, "{project roles}", pgProjectRoles).Replace(triggersSQL),
+		"-- The names of the version tables are inserted here.")
 	if _, err := s.conn.ExecContext(ctx, before); err != nil {
 		return nil, s.explain(err)
 	}
@@ -138,7 +142,9 @@ func (g *Guard) administer(ctx context.Context, change func(context.Context, *se
 
 // enforcement is what Install has left in a database.
 type enforcement struct {
-	installed bool
+	functions, installed bool
+	// elsewhere is true in a copy of the database that the triggers were installed in.
+	elsewhere bool
 	// eventTriggers counts those that are always enabled.
 	eventTriggers int
 	watched       []string
@@ -149,8 +155,11 @@ func (s *session) enforcement(ctx context.Context) (e enforcement, err error) {
 		return e, nil
 	}
 	if err := s.scan(ctx, `SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = 'leasefence' AND tablename = 'version_tables'),
-		(SELECT count(*) FROM pg_event_trigger WHERE evtname::text = ANY (string_to_array(?, ',')) AND evtenabled = 'A')`,
-		[]any{strings.Join(eventTriggers, ",")}, &e.installed, &e.eventTriggers); err != nil || !e.installed {
+		(SELECT count(*) FROM pg_event_trigger WHERE evtname::text = ANY (string_to_array(?, ',')) AND evtenabled = 'A'),
+		EXISTS (SELECT FROM pg_proc WHERE pronamespace = to_regnamespace('leasefence') AND proname = 'fence'),
+		EXISTS (SELECT FROM pg_proc WHERE pronamespace = to_regnamespace('leasefence') AND proname = 'at_home'
+			AND position(quote_literal(current_database()) IN prosrc) = 0)`,
+		[]any{strings.Join(eventTriggers, ",")}, &e.installed, &e.eventTriggers, &e.functions, &e.elsewhere); err != nil || !e.installed {
 		return e, err
 	}
 	e.watched, err = collect(ctx, s, "SELECT name FROM leasefence.version_tables", nil, oneColumn[string])

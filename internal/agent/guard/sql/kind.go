@@ -47,16 +47,35 @@ func targetsOf(p *project.Project, wanted func(project.Resource) bool) ([]guard.
 type Database struct {
 	Resource api.Resource
 	*Guard
+
+	entry *project.Database
+	env   environment
+	// variables hold the URLs of all the project's databases.
+	variables []string
 }
 
-func openDatabase(p *project.Project, entry project.Resource) (Database, error) {
-	link := p.Getenv(entry.Database.URLEnv)
-	if strings.TrimSpace(link) == "" {
-		return Database{}, api.Errorf(api.CodeInvalid, "%s is not set, and %s says that it holds the URL of the database of %q",
-			entry.Database.URLEnv, project.FileName, entry.Name)
+func openDatabase(p *project.Project, entry project.Resource) (db Database, err error) {
+	db = Database{Resource: entry.Resource, entry: entry.Database, env: environmentOf(p, entry.Database.Dir)}
+	cfg := Config{Resource: entry.Resource, URL: db.env.get(db.entry.URLEnv), Root: p.Root, Dir: db.entry.Dir, Proxy: db.entry.Proxy}
+	if cfg.URL == "" {
+		advice := "Export it, or put it in .env"
+		if db.env.broken != "" {
+			advice = db.env.broken + " has a line that is not NAME=value, and was read only up to there"
+		}
+		return Database{}, api.Errorf(api.CodeInvalid, "%s is not set, and %s says that it holds the URL of the database of %q. %s",
+			db.entry.URLEnv, project.FileName, entry.Name, advice)
 	}
-	g, err := New(Config{Resource: entry.Resource, URL: link, Root: p.Root, Dir: entry.Database.Dir})
-	return Database{Resource: entry.Resource, Guard: g}, err
+	for _, other := range p.Resources {
+		if other.Database == nil {
+			continue
+		}
+		db.variables = append(db.variables, other.Database.URLEnv)
+		if other.Key != entry.Key && db.env.get(other.Database.URLEnv) == cfg.URL {
+			cfg.OtherDirs = append(cfg.OtherDirs, other.Database.Dir)
+		}
+	}
+	db.Guard, err = New(cfg)
+	return db, err
 }
 
 // Target has the address as its place, so that a read of one database says
@@ -64,12 +83,7 @@ func openDatabase(p *project.Project, entry project.Resource) (Database, error) 
 func (db Database) Target() guard.Target {
 	return guard.Target{
 		Kind: kindName, Resource: db.Resource, Guard: db.Guard, Place: db.Address(), Title: fmt.Sprintf("the database of %q", db.Resource),
-		Attach: func(_ context.Context, job guard.Job) (attached guard.Attachment, _ error) {
-			if options := db.Options(job.Fence); options != "" {
-				attached.Env = []string{"PGOPTIONS=" + strings.TrimSpace(job.Getenv("PGOPTIONS")+" "+options)}
-			}
-			return attached, nil
-		},
+		Attach: db.attach,
 	}
 }
 

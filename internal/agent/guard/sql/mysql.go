@@ -8,15 +8,13 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
-	"maps"
-	"net"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/leasefence/leasefence/internal/agent/guard"
+	"github.com/leasefence/leasefence/internal/agent/guard/sql/dburl"
 	"github.com/leasefence/leasefence/internal/agent/guard/sql/migration"
 )
 
@@ -25,97 +23,113 @@ const (
 	mysqlShuttingDown   = 1053
 	mysqlInterrupted    = 1317
 	mysqlKilled         = 1927
+	mysqlNoSuchVariable = 1193
+
+	mysqlKey          = "VARBINARY(3000)"
+	mysqlTableOptions = " ENGINE=InnoDB ROW_FORMAT=DYNAMIC DEFAULT CHARSET=utf8mb4"
 )
 
-// mysqlNetwork finds the Go driver's own form, user:password@tcp(host)/name.
-var mysqlNetwork = regexp.MustCompile(`(^|@)(tcp|unix)\(.*\)/`)
-
-// mysqlServer locks with a named lock, because its DDL commits by itself.
+// mysqlServer locks with named locks, because its DDL commits by itself.
 type mysqlServer struct {
 	driver.Connector
-	address, database string
+	config *mysql.Config
+	login  login
+	// variables are the URL's options that the driver does not know.
+	variables map[string]string
 }
 
-func newMySQL(rest string) (system, error) {
-	cfg, err := mysqlConfig(rest)
+func newMySQL(u *dburl.URL) (system, error) {
+	cfg, err := u.MySQL()
 	if err != nil {
-		return nil, errMalformed
+		return nil, err
 	}
-	if cfg.DBName == "" {
-		return nil, errors.New("names no database")
+	m := &mysqlServer{config: cfg, login: login{cfg.Addr, cfg.User, cfg.DBName}, variables: cfg.Params}
+	// Without autocommit, the fence could be read from a snapshot older than the lock.
+	cfg.MultiStatements, cfg.Logger, cfg.Params = true, &mysql.NopLogger{}, map[string]string{"autocommit": "1"}
+	if m.Connector, err = mysql.NewConnector(cfg); err != nil {
+		return nil, errors.New("has options that do not go together")
 	}
-	cfg.MultiStatements, cfg.Logger = true, &mysql.NopLogger{}
-	if cfg.Params == nil {
-		cfg.Params = map[string]string{}
-	}
-	// Otherwise the fence could be read from a snapshot older than the lock.
-	cfg.Params["autocommit"] = "1"
-	connector, err := mysql.NewConnector(cfg)
-	if err != nil {
-		return nil, errMalformed
-	}
-	return &mysqlServer{Connector: connector, address: "mysql://" + cfg.Addr + "/" + cfg.DBName, database: cfg.DBName}, nil
+	return m, nil
 }
 
-func mysqlConfig(rest string) (*mysql.Config, error) {
-	if mysqlNetwork.MatchString(rest) {
-		cfg, err := mysql.ParseDSN(rest)
-		if err == nil {
-			maps.DeleteFunc(cfg.Params, func(name, _ string) bool { return strings.HasPrefix(name, "x-") })
+// Connect sets the URL's options that are variables of the server. The others are
+// the team's tool's, but for a mistyped TLS option, which must not pass in silence.
+func (m *mysqlServer) Connect(ctx context.Context) (driver.Conn, error) {
+	conn, err := m.Connector.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	server := conn.(driver.ExecerContext)
+	for name, value := range m.variables {
+		_, err := server.ExecContext(ctx, "DO @@`"+strings.ReplaceAll(name, "`", "``")+"`", nil)
+		if strings.EqualFold(name, "autocommit") || mysqlCode(err) == mysqlNoSuchVariable && !strings.HasPrefix(name, "ssl") {
+			continue
 		}
-		return cfg, err
+		if err == nil {
+			_, err = server.ExecContext(ctx, "SET "+name+" = "+value, nil)
+		}
+		if err != nil {
+			return nil, errors.Join(err, conn.Close())
+		}
 	}
-	u, err := parseServerURL("mysql", rest)
-	if err != nil {
-		return nil, err
-	}
-	cfg, err := mysql.ParseDSN("tcp(" + net.JoinHostPort(cmp.Or(u.Hostname(), "localhost"), cmp.Or(u.Port(), "3306")) + ")/?" + u.RawQuery)
-	if err != nil {
-		return nil, err
-	}
-	cfg.User, cfg.DBName = u.User.Username(), strings.TrimPrefix(u.Path, "/")
-	cfg.Passwd, _ = u.User.Password()
-	return cfg, nil
+	return conn, nil
 }
 
 func (m *mysqlServer) traits() traits {
 	return traits{
 		dialect: migration.MySQL,
-		address: m.address,
+		address: "mysql://" + m.login.address + "/" + m.login.database,
 		// With the database's name, in case a script says USE.
-		prefix: "`" + strings.ReplaceAll(m.database, "`", "``") + "`.leasefence_",
-		schema: tablesWith("VARBINARY(3000)", "LONGTEXT", " ENGINE=InnoDB ROW_FORMAT=DYNAMIC DEFAULT CHARSET=utf8mb4") +
-			"INSERT IGNORE INTO {}format VALUES (1)",
+		prefix: "`" + strings.ReplaceAll(m.login.database, "`", "``") + "`.leasefence_",
+		schema: tablesWith(tables, mysqlKey, "LONGTEXT", mysqlTableOptions) + "INSERT IGNORE INTO {}format VALUES (1)",
 		listTables: "SELECT table_name, CONCAT('`', REPLACE(table_name, '`', '``'), '`') FROM information_schema.tables " +
 			"WHERE table_schema = DATABASE() ORDER BY 1",
-		formatTable:   "SELECT COUNT(*) FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = 'leasefence_format'",
-		endConnection: "KILL CONNECTION %d",
-		afterScript:   "UNLOCK TABLES; SET autocommit = 1; SET NAMES utf8mb4",
+		catalog:      mysqlCatalog,
+		countTable:   "SELECT COUNT(*) FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = CONCAT('leasefence_', ?)",
+		afterScript:  "UNLOCK TABLES; SET autocommit = 1; SET NAMES utf8mb4",
+		serverTraits: mysqlSessions(),
 	}
 }
 
 // lockName is server-wide and at most 64 characters. The database's name is
 // folded because some servers fold it too.
-func (m *mysqlServer) lockName(s *session) string {
-	sum := sha256.Sum256([]byte(strings.ToLower(m.database) + "\x00" + s.cfg.Resource.Key))
+func (m *mysqlServer) lockName(key string) string {
+	sum := sha256.Sum256([]byte(strings.ToLower(m.login.database) + "\x00" + key))
 	return fmt.Sprintf("leasefence:%x", sum[:20])
 }
 
-func (m *mysqlServer) tryLock(ctx context.Context, s *session, _ bool) (bool, error) {
-	var locked dbsql.NullBool
-	// MySQL counts the wait in whole seconds.
-	if err := s.scan(ctx, "SELECT GET_LOCK(?, 1)", []any{m.lockName(s)}, &locked); err != nil || !locked.Bool {
-		return false, err
+func (m *mysqlServer) tryLock(ctx context.Context, s *session, keys []string, _ bool) (bool, error) {
+	for _, key := range keys {
+		var locked dbsql.NullBool
+		// MySQL counts the wait in whole seconds.
+		if err := s.scan(ctx, "SELECT GET_LOCK(?, 1)", []any{m.lockName(key)}, &locked); err != nil || !locked.Bool {
+			return false, cmp.Or(err, m.unlock(ctx, s))
+		}
+		s.named = append(s.named, m.lockName(key))
 	}
 	return true, s.exec(ctx, "START TRANSACTION")
 }
 
-func (m *mysqlServer) lockHolders(ctx context.Context, s *session) ([]int64, error) {
-	var id dbsql.NullInt64
-	if err := s.scan(ctx, "SELECT IS_USED_LOCK(?)", []any{m.lockName(s)}, &id); err != nil || !id.Valid {
-		return nil, err
+func (m *mysqlServer) unlock(ctx context.Context, s *session) error {
+	for ; len(s.named) > 0; s.named = s.named[1:] {
+		if err := s.exec(ctx, "DO RELEASE_LOCK(?)", s.named[0]); err != nil {
+			return err
+		}
 	}
-	return []int64{id.Int64}, nil
+	return nil
+}
+
+func (m *mysqlServer) lockHolders(ctx context.Context, s *session, keys []string) (ids []int64, _ error) {
+	for _, key := range keys {
+		var id dbsql.NullInt64
+		if err := s.scan(ctx, "SELECT IS_USED_LOCK(?)", []any{m.lockName(key)}, &id); err != nil {
+			return nil, err
+		}
+		if id.Valid {
+			ids = append(ids, id.Int64)
+		}
+	}
+	return ids, nil
 }
 
 func (m *mysqlServer) run(ctx context.Context, conn *dbsql.Conn, statement string) error {
@@ -126,6 +140,12 @@ func (m *mysqlServer) run(ctx context.Context, conn *dbsql.Conn, statement strin
 func (m *mysqlServer) present(context.Context, *session, guard.Fence, bool) error { return nil }
 
 func (m *mysqlServer) answered(err error) bool {
-	refusal, ok := errors.AsType[*mysql.MySQLError](err)
-	return ok && !slices.Contains([]uint16{mysqlTooManyClients, mysqlShuttingDown, mysqlInterrupted, mysqlKilled}, refusal.Number)
+	return !slices.Contains([]uint16{0, mysqlTooManyClients, mysqlShuttingDown, mysqlInterrupted, mysqlKilled}, mysqlCode(err))
+}
+
+func mysqlCode(err error) uint16 {
+	if refusal, ok := errors.AsType[*mysql.MySQLError](err); ok {
+		return refusal.Number
+	}
+	return 0
 }

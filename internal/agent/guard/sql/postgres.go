@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	dbsql "database/sql"
@@ -8,9 +9,12 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
-	"regexp"
+	"slices"
 	"strconv"
+	"strings"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -18,6 +22,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent/guard"
+	"github.com/leasefence/leasefence/internal/agent/guard/sql/dburl"
 	"github.com/leasefence/leasefence/internal/agent/guard/sql/migration"
 )
 
@@ -31,49 +36,67 @@ const (
 	pgTooManyClients   = "53300"
 )
 
-var postgresKeyword = regexp.MustCompile(`^(host|hostaddr|port|dbname|user|password|sslmode|service)\s*=`)
+// pgBadOption are the codes with which a server or a pooler refuses a parameter at login.
+var pgBadOption = []string{"42704", "42602", "55P02", "08P01"}
 
 // postgres locks with an advisory lock, which the triggers share.
 type postgres struct {
-	driver.Connector
-	address string
+	config atomic.Pointer[pgx.ConnConfig]
+	login  login
 }
 
-func postgresFromURL(rest string) (system, error) {
-	u, err := parseServerURL("postgres", rest)
+func newPostgres(u *dburl.URL) (system, error) {
+	cfg, err := u.Postgres()
 	if err != nil {
 		return nil, err
-	}
-	return newPostgres(u.String())
-}
-
-func newPostgres(link string) (system, error) {
-	cfg, err := pgx.ParseConfig(link)
-	if err != nil {
-		return nil, errMalformed
 	}
 	// No named statements, which a pooler would lose between transactions.
 	cfg.DefaultQueryExecMode = pgx.QueryExecModeExec
 	cfg.RuntimeParams["client_encoding"] = "UTF8"
-	address := "postgres://" + net.JoinHostPort(cfg.Host, strconv.Itoa(int(cfg.Port))) + "/" + cfg.Database
-	return &postgres{Connector: stdlib.GetConnector(*cfg), address: address}, nil
+	p := &postgres{login: login{net.JoinHostPort(cfg.Host, strconv.Itoa(int(cfg.Port))), cfg.User, cfg.Database}}
+	p.config.Store(cfg)
+	return p, nil
+}
+
+func (p *postgres) Driver() driver.Driver { return stdlib.GetDefaultDriver() }
+
+// Connect leaves out each option of the URL that the server does not know, since
+// that is the team's tool's. It keeps those that decide where a write lands, or how safely.
+func (p *postgres) Connect(ctx context.Context) (driver.Conn, error) {
+	for {
+		cfg := p.config.Load()
+		conn, err := stdlib.GetConnector(*cfg).Connect(ctx)
+		refusal, ok := errors.AsType[*pgconn.PgError](err)
+		if !ok || !slices.Contains(pgBadOption, refusal.Code) {
+			return conn, err
+		}
+		fewer := cfg.Copy()
+		maps.DeleteFunc(fewer.RuntimeParams, func(name, _ string) bool {
+			named := strings.Contains(refusal.Message, `"`+name+`"`) || strings.HasSuffix(refusal.Message, ": "+name)
+			return named && !strings.HasPrefix(name, "ssl") && !slices.Contains([]string{"options", "search_path", "role"}, name)
+		})
+		if len(fewer.RuntimeParams) == len(cfg.RuntimeParams) {
+			return nil, err
+		}
+		p.config.Store(fewer)
+	}
 }
 
 func (p *postgres) traits() traits {
 	return traits{
 		dialect: migration.Postgres,
-		address: p.address,
+		address: "postgres://" + p.login.address + "/" + p.login.database,
 		prefix:  "leasefence.",
 		// CREATE SCHEMA IF NOT EXISTS needs a privilege even where the schema exists.
 		schema: "SELECT pg_advisory_xact_lock(" + lockClass + `, -1);
 			DO $$ BEGIN CREATE SCHEMA leasefence; EXCEPTION WHEN duplicate_schema OR unique_violation THEN NULL;
 				WHEN insufficient_privilege THEN IF to_regnamespace('leasefence') IS NULL THEN RAISE; END IF; END $$;` +
-			tablesWith("TEXT", "TEXT", "") + "INSERT INTO {}format VALUES (1) ON CONFLICT DO NOTHING",
-		listTables: `SELECT c.relname, format('%I.%I', n.nspname, c.relname) FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-			WHERE c.relkind = 'r' AND c.relpersistence <> 't' AND n.nspname NOT IN ('leasefence', 'pg_catalog', 'information_schema') ORDER BY 2`,
-		formatTable:   "SELECT count(*) FROM pg_tables WHERE schemaname = 'leasefence' AND tablename = 'format'",
-		endConnection: "SELECT pg_terminate_backend(%d)",
-		afterScript:   "RESET SESSION AUTHORIZATION; RESET ROLE",
+			tablesWith(tables, "TEXT", "TEXT", "") + postgresSessions().sessionSchema + "INSERT INTO {}format VALUES (1) ON CONFLICT DO NOTHING",
+		listTables:   pgProjectTables + "SELECT relname, full_name FROM t WHERE relkind = 'r' ORDER BY 2",
+		catalog:      pgCatalog,
+		countTable:   "SELECT count(*) FROM pg_class WHERE relnamespace = to_regnamespace('leasefence') AND relname = ?",
+		serverTraits: postgresSessions(),
+		afterScript:  "RESET SESSION AUTHORIZATION; RESET ROLE",
 	}
 }
 
@@ -86,45 +109,38 @@ func lockKey(resource string) uint32 {
 // tryLock queues, so that a stream of sharers cannot starve it, but for far
 // less than deadlock_timeout. Read committed makes the next query see any seal
 // that came before the lock, whatever the database's default.
-func (p *postgres) tryLock(ctx context.Context, s *session, keep bool) (bool, error) {
+func (p *postgres) tryLock(ctx context.Context, s *session, keys []string, keep bool) (bool, error) {
 	take := "pg_advisory_xact_lock"
 	if keep {
-		if err := refusePooler(ctx, s); err != nil {
-			return false, err
+		// A session's lock and proof must stay off a server connection that other clients will get.
+		if how, err := p.pooling(ctx, s); err != nil || how == pooled {
+			return false, cmp.Or(err, error(api.Errorf(api.CodeInvalid, "%s is a connection pooler, and a script with no transaction needs one "+
+				"connection throughout: use the database's direct URL", s.traits.address)))
 		}
 		take = "pg_advisory_lock"
 	}
-	err := s.exec(ctx, fmt.Sprintf("BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = 100; SELECT %s(%s, %d); SET LOCAL lock_timeout TO DEFAULT",
-		take, lockClass, lockKey(s.cfg.Resource.Key)))
+	var takes strings.Builder
+	for _, key := range keys {
+		fmt.Fprintf(&takes, "SELECT %s(%s, %d);", take, lockClass, lockKey(key))
+	}
+	err := s.exec(ctx, "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = 100;"+takes.String()+"SET LOCAL lock_timeout TO DEFAULT")
 	if pgCode(err) == pgLockNotAvailable {
 		return false, s.exec(ctx, "ROLLBACK")
 	}
 	return err == nil, err
 }
 
-// refusePooler keeps a session's lock and proof off a server connection that
-// other clients will get. A pooler gives its clients process ids of its own.
-func refusePooler(ctx context.Context, s *session) error {
-	var server int64
-	if err := s.scan(ctx, "SELECT pg_backend_pid()", nil, &server); err != nil {
-		return err
-	}
-	return s.conn.Raw(func(raw any) error {
-		if int64(raw.(*stdlib.Conn).Conn().PgConn().PID()) == server {
-			return nil
-		}
-		return api.Errorf(api.CodeInvalid, "%s is a connection pooler, and a script with no transaction needs one connection throughout: "+
-			"use the database's direct URL", s.traits.address)
-	})
-}
+func (p *postgres) unlock(context.Context, *session) error { return nil }
 
 // lockHolders spares a concurrent index build, which would be left invalid.
-func (p *postgres) lockHolders(ctx context.Context, s *session) ([]int64, error) {
-	return collect(ctx, s, fmt.Sprintf(`SELECT DISTINCT l.pid FROM pg_locks l JOIN pg_stat_activity a ON a.pid = l.pid
-		WHERE l.locktype = 'advisory' AND l.granted AND l.classid = %s AND l.objid = %d AND l.objsubid = 2 AND l.database = a.datid
-		AND a.datname = current_database() AND l.pid <> pg_backend_pid()
-		AND NOT COALESCE(a.state = 'active' AND a.query ~* '\m(index|table|partition\s+\S+)\s+concurrently\M', false)`,
-		lockClass, lockKey(s.cfg.Resource.Key)), nil, oneColumn[int64])
+func (p *postgres) lockHolders(ctx context.Context, s *session, keys []string) ([]int64, error) {
+	var ids []string
+	for _, key := range keys {
+		ids = append(ids, fmt.Sprint(lockKey(key)))
+	}
+	return collect(ctx, s, `SELECT DISTINCT l.pid FROM pg_locks l JOIN pg_stat_activity a ON a.pid = l.pid
+		WHERE l.locktype = 'advisory' AND l.granted AND l.classid = `+lockClass+` AND l.objid IN (`+strings.Join(ids, ", ")+`) AND l.objsubid = 2
+		AND l.database = a.datid AND a.datname = current_database() AND l.pid <> pg_backend_pid() AND NOT `+pgBuildsIndex, nil, oneColumn[int64])
 }
 
 // run uses the extended protocol, in which the server refuses a second

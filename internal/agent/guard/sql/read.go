@@ -11,7 +11,6 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent/guard"
-	"github.com/leasefence/leasefence/internal/agent/guard/sql/migration"
 )
 
 // maxShownSQL bounds one script in a reading's lines and, ten times over, in its facts.
@@ -26,6 +25,8 @@ type Status struct {
 	// Pending names the checkout's migrations that no tool has applied.
 	Pending    []string      `json:"pending"`
 	OtherTools []ToolVersion `json:"other_tools,omitzero"`
+	// SchemaChanges are those since the holder last read, whatever made them.
+	SchemaChanges []SchemaChange `json:"schema_changes,omitzero"`
 	// Problems say what could not be read.
 	Problems []string `json:"problems,omitzero"`
 }
@@ -43,19 +44,20 @@ type Applied struct {
 
 // Read implements guard.Guard. It creates no table and takes no lock.
 func (g *Guard) Read(ctx context.Context, since guard.Version) (guard.Reading, error) {
-	found, err := g.contents(ctx)
+	found, err := g.contents(ctx, true)
 	if err != nil {
 		return guard.Reading{}, err
 	}
-	status := Status{Database: g.Address(), Fence: found.sealed, Applied: []Applied{}, Pending: []string{}, OtherTools: found.tools}
+	status := Status{Database: g.Address(), Fence: found.fence.own, Applied: []Applied{}, Pending: []string{}, OtherTools: found.tools}
 	files, unread := g.checkout()
-	if unread != nil {
-		status.Problems = append(status.Problems, "this checkout cannot be read: "+hidePasswords(unread.Error()))
+	// A folder that its own tool has applied need not be one that migrate can read.
+	if unread != nil && (len(found.tools) == 0 || len(found.history) > 0) {
+		status.Problems = append(status.Problems, "this checkout cannot be read by leasefence migrate: "+hidePasswords(unread.Error()))
 	}
 	for _, table := range found.unreadable {
 		status.Problems = append(status.Problems, "this user may not read "+table)
 	}
-	version := guard.Version{}
+	version, byTool := found.catalog, found.appliedByTools()
 	for _, r := range found.history {
 		version[r.key()] = r.stamp()
 		applied := Applied{Record: r, HasDown: r.down.Text != ""}
@@ -66,11 +68,15 @@ func (g *Guard) Read(ctx context.Context, since guard.Version) (guard.Reading, e
 	}
 	for _, m := range files {
 		_, ours := version[Record{Version: m.Version}.key()]
-		if _, theirs := found.appliedByTool(m.Version); !ours && !theirs {
+		if _, theirs := byTool(m.Version); !ours && !theirs {
 			status.Pending = append(status.Pending, m.Name)
 		}
 	}
-	lines := slices.Concat([]string{status.headline()}, status.showApplied(since), goneLines(since, version), toolLines(found.tools, files))
+	for _, v := range found.tools {
+		version[v.id()] = v.tag()
+	}
+	lines := slices.Concat([]string{status.headline()}, g.doubts(), status.showApplied(since), goneLines(since, version),
+		toolLines(found.tools, since), status.showSchema(since, version))
 	if len(status.Pending) > 0 {
 		lines = append(lines, "pending in this checkout: "+listed(status.Pending))
 	}
@@ -142,7 +148,7 @@ func (a *Applied) flags(since guard.Version) string {
 func goneLines(since, now guard.Version) []string {
 	var gone []string
 	for key := range since {
-		if _, ok := now[key]; !ok {
+		if _, ok := now[key]; !ok && !strings.HasPrefix(key, catalogKey) {
 			gone = append(gone, key)
 		}
 	}
@@ -150,29 +156,38 @@ func goneLines(since, now guard.Version) []string {
 		return nil
 	}
 	slices.Sort(gone)
+	// Some tools keep only their newest version.
+	if strings.Contains(gone[len(gone)-1], " ") {
+		return []string{"replaced, rolled back or forgotten since you last read: versions " + listed(gone)}
+	}
 	return []string{"rolled back or forgotten since you last read: versions " + listed(gone)}
 }
 
-func toolLines(versions []ToolVersion, files []migration.Migration) []string {
+// toolLines shows the newest few versions, and the newest of those that need a look.
+func toolLines(versions []ToolVersion, since guard.Version) []string {
 	var lines []string
-	if hidden := len(versions) - maxListed; hidden > 0 {
-		lines, versions = append(lines, fmt.Sprintf("%d earlier versions of other tools are not shown", hidden)), versions[hidden:]
-	}
-	for _, v := range versions {
-		line := fmt.Sprintf("%s has version %.100q (no token on record)", api.Printable(v.Table), v.Version)
-		if v.Token != 0 {
-			line = fmt.Sprintf("%s has version %.100q (by %.100q, token %d)", api.Printable(v.Table), v.Version, v.Holder, v.Token)
-		}
-		if n, err := migration.ParseVersion(v.Version); err == nil && len(files) > 0 {
-			if _, ok := fileOf(files, n); !ok {
-				line += "; NOT IN THIS CHECKOUT"
-			}
+	for _, v := range slices.Backward(versions) {
+		flags := ""
+		if v.Missing {
+			flags += "; NOT IN THIS CHECKOUT"
 		}
 		if v.Dirty {
-			line += "; DIRTY: it did not finish"
+			flags += "; DIRTY: it FAILED, or has not finished"
 		}
-		lines = append(lines, line)
+		if len(lines) >= maxListed && !v.Dirty && (flags == "" || len(lines) >= 2*maxListed) || len(lines) >= 3*maxListed {
+			continue
+		}
+		if before, known := since[v.id()]; known && before != v.tag() {
+			flags += "; CHANGED since you last read"
+		} else if !known && len(since) > 0 {
+			flags += "; NEW since you last read"
+		}
+		lines = append(lines, v.String()+flags)
 	}
+	if hidden := len(versions) - len(lines); hidden > 0 {
+		lines = append(lines, fmt.Sprintf("%d earlier versions of other tools are not shown", hidden))
+	}
+	slices.Reverse(lines)
 	return lines
 }
 

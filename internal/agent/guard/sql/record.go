@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/leasefence/leasefence/api"
@@ -77,6 +78,14 @@ func (h history) find(version int64) (Record, bool) {
 	return Record{}, false
 }
 
+func (h history) versions() map[int64]bool {
+	versions := make(map[int64]bool, len(h))
+	for _, r := range h {
+		versions[r.Version] = true
+	}
+	return versions
+}
+
 func (h history) nextOrder() int64 {
 	if len(h) == 0 {
 		return 1
@@ -84,17 +93,24 @@ func (h history) nextOrder() int64 {
 	return h[len(h)-1].order + 1
 }
 
-// history reads the records. Their scripts can be large, so they are read only
+// history reads the records, or only some. Their scripts can be large, so they are read only
 // withScripts. A row that someone wrote by hand may have nothing but its version.
-func (s *session) history(ctx context.Context, withScripts bool) (history, error) {
+func (s *session) history(ctx context.Context, withScripts bool, only ...int64) (history, error) {
+	which, args := "", []any{s.cfg.Resource.Key}
+	if only != nil {
+		which = " AND version IN (" + strings.Repeat(", ?", len(only))[2:] + ")"
+	}
+	for _, version := range only {
+		args = append(args, version)
+	}
 	scripts := "'', ''"
 	if withScripts {
 		scripts = "COALESCE(up_sql, ''), COALESCE(down_sql, '')"
 	}
 	query := s.expand(`SELECT version, COALESCE(name, ''), COALESCE(state, 'applied'), COALESCE(holder, ''), COALESCE(applied_token, 0),
 		COALESCE(applied_at, ''), COALESCE(checksum, ''), COALESCE(failure, ''), COALESCE(applied_order, 0),
-		COALESCE(down_no_transaction, FALSE), ` + scripts + ` FROM {}schema_migrations WHERE resource = ? ORDER BY 9, 1`)
-	return collect(ctx, s, query, []any{s.cfg.Resource.Key}, func(rows *dbsql.Rows, r *Record) error {
+		COALESCE(down_no_transaction, FALSE), ` + scripts + ` FROM {}schema_migrations WHERE resource = ?` + which + " ORDER BY 9, 1")
+	return collect(ctx, s, query, args, func(rows *dbsql.Rows, r *Record) error {
 		var at string
 		err := rows.Scan(&r.Version, &r.Name, &r.State, &r.Holder, &r.Token, &at, &r.Checksum, &r.Failure, &r.order,
 			&r.down.NoTransaction, &r.up, &r.down.Text)

@@ -14,6 +14,8 @@ type Target struct {
 	Version int64
 	// TakeOver allows another holder's version, if it is as this holder last read it.
 	TakeOver bool
+	// AllowMissing is as for Apply, and only a reapply reads it.
+	AllowMissing bool
 }
 
 // Reapply rolls a version back with its stored down script, and applies the
@@ -24,7 +26,7 @@ func (g *Guard) Reapply(ctx context.Context, fence guard.Fence, last guard.Versi
 		if err != nil {
 			return nil, err
 		}
-		files, err := g.agreeingCheckout(fence, h[:len(h)-1])
+		files, err := g.agreeingCheckout(fence, h[:len(h)-1], target.AllowMissing)
 		if err != nil {
 			return nil, err
 		}

@@ -156,3 +156,18 @@ func background(work func() error) <-chan error {
 	go func() { done <- work() }()
 	return done
 }
+
+// entered returns a session that holds the lock, as in the middle of a write.
+func (h *holder) entered(keep bool) *session {
+	h.t.Helper()
+	s, err := h.connect(h.t.Context())
+	must(h.t, err)
+	must(h.t, s.enter(h.t.Context(), h.fence, keep))
+	return s
+}
+
+// named makes the holder's resource another one in the same database.
+func (h *holder) named(resource string) *holder {
+	h.cfg.Resource = api.Resource{Name: resource, Key: resource}
+	return h
+}

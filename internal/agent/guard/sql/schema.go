@@ -4,6 +4,9 @@ import (
 	"context"
 	"fmt"
 	"strings"
+
+	"github.com/leasefence/leasefence/internal/agent/guard"
+	"github.com/leasefence/leasefence/internal/agent/guard/sql/migration"
 )
 
 // formatVersion stamps our tables and functions.
@@ -38,16 +41,37 @@ CREATE TABLE IF NOT EXISTS {}schema_migrations (
 CREATE TABLE IF NOT EXISTS {}format (version INTEGER NOT NULL PRIMARY KEY){options};
 `
 
-func tablesWith(key, text, options string) string {
+// sessionTables are the proxy's. A database that lacks them gets them when the proxy
+// is first used, and a release that does not know them reads the rest as before.
+const sessionTables = `
+CREATE TABLE IF NOT EXISTS {}version_authors (
+	tag    VARCHAR(32) NOT NULL PRIMARY KEY,
+	holder TEXT NOT NULL,
+	token  BIGINT NOT NULL
+){options};
+CREATE TABLE IF NOT EXISTS {}sessions (
+	tag      VARCHAR(32) NOT NULL PRIMARY KEY,
+	resource {key} NOT NULL,
+	token    BIGINT NOT NULL,
+	holder   TEXT NOT NULL,
+	shared   BOOLEAN NOT NULL,
+	id       BIGINT NOT NULL,
+	started  TEXT NOT NULL,
+	login    TEXT NOT NULL,
+	home     TEXT NOT NULL
+){options};
+`
+
+func tablesWith(tables, key, text, options string) string {
 	return strings.NewReplacer("{key}", key, "{text}", text, "{options}", options).Replace(tables)
 }
 
 // ready reports whether our tables exist, and refuses those of a newer release.
 func (s *session) ready(ctx context.Context) (bool, error) {
-	var found, version int
-	if err := s.scan(ctx, s.traits.formatTable, nil, &found); err != nil || found == 0 {
+	if found, err := s.hasTable(ctx, "format"); err != nil || !found {
 		return false, err
 	}
+	var version int
 	if err := s.scan(ctx, "SELECT COALESCE(MAX(version), 0) FROM {}format", nil, &version); err != nil {
 		return false, err
 	}
@@ -68,4 +92,28 @@ func (s *session) prepare(ctx context.Context) error {
 		return fmt.Errorf("creating the leasefence tables: %w", err)
 	}
 	return nil
+}
+
+// prepareSessions creates the proxy's tables, with the proof that the triggers ask of DDL.
+func (s *session) prepareSessions(ctx context.Context, fence guard.Fence) error {
+	if found, err := s.hasTable(ctx, "sessions"); err != nil || found {
+		return err
+	}
+	if err := s.system.present(ctx, s, fence, true); err != nil {
+		return err
+	}
+	err := s.exec(ctx, s.traits.sessionSchema)
+	if err != nil && s.traits.dialect == migration.Postgres {
+		err = fmt.Errorf("%w. Have the user who owns the schema leasefence run `leasefence install postgres --function-only` once", err)
+	}
+	if err != nil {
+		return fmt.Errorf("creating the tables of the session proxy: %w", err)
+	}
+	return nil
+}
+
+func (s *session) hasTable(ctx context.Context, name string) (bool, error) {
+	var found int
+	err := s.scan(ctx, s.traits.countTable, []any{name}, &found)
+	return found > 0, err
 }

@@ -22,6 +22,8 @@ type session struct {
 	conn   *dbsql.Conn
 	// sideLock is SQLite's lock for a script with no transaction.
 	sideLock io.Closer
+	// named are the locks that MySQL holds for it.
+	named []string
 }
 
 func (g *Guard) connect(ctx context.Context) (*session, error) {
@@ -33,12 +35,17 @@ func (g *Guard) connect(ctx context.Context) (*session, error) {
 		return s, nil
 	}
 	_ = s.pool.Close()
-	cause := strings.Join(strings.Fields(err.Error()), " ")
 	if g.system.answered(err) {
-		return nil, fmt.Errorf("cannot open the database %s: %s", g.Address(), cause)
+		return nil, fmt.Errorf("cannot open the database %s: %w", g.Address(), oneLine{err})
 	}
-	return nil, api.Errorf(api.CodeUnavailable, "cannot reach the database %s: %s", g.Address(), cause)
+	return nil, api.Errorf(api.CodeUnavailable, "cannot reach the database %s: %v", g.Address(), oneLine{err})
 }
+
+// oneLine is a driver's error, which may have a line for each address that it tried.
+type oneLine struct{ error }
+
+func (e oneLine) Error() string { return strings.Join(strings.Fields(e.error.Error()), " ") }
+func (e oneLine) Unwrap() error { return e.error }
 
 // close rolls back whatever is open and releases every lock.
 func (s *session) close() {

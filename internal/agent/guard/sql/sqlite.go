@@ -7,11 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -19,6 +17,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent/guard"
+	"github.com/leasefence/leasefence/internal/agent/guard/sql/dburl"
 	"github.com/leasefence/leasefence/internal/agent/guard/sql/migration"
 )
 
@@ -33,51 +32,41 @@ const (
 // sqliteFile locks with the database's own write lock.
 type sqliteFile struct {
 	driver.Connector
-	path string
+	dburl.File
 }
 
-func newSQLite(rest string, cfg Config) (system, error) {
-	path, query, _ := strings.Cut(rest, "?")
-	options, err := url.ParseQuery(query)
+func newSQLite(u *dburl.URL, cfg Config) (system, error) {
+	file, err := u.SQLite(cfg.Root, cfg.Dir)
+	if err != nil {
+		return nil, err
+	}
+	file.Options.Set("_busy_timeout", fmt.Sprint(cfg.Patience.Milliseconds()))
+	connector, err := sqlite.NewConnector("file:" + (&url.URL{Path: filepath.ToSlash(file.Path)}).EscapedPath() + "?" + file.Options.Encode())
 	if err != nil {
 		return nil, errors.New("has malformed options")
 	}
-	if path == "" || strings.HasSuffix(path, ":memory:") || options.Get("mode") == "memory" {
-		return nil, errors.New("names no file; a database in memory cannot be shared")
-	}
-	if decoded, err := url.PathUnescape(path); err == nil {
-		path = decoded
-	}
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(cfg.Root, path)
-	}
-	maps.DeleteFunc(options, func(name string, _ []string) bool { return !strings.HasPrefix(name, "_") })
-	options.Set("_busy_timeout", fmt.Sprint(cfg.Patience.Milliseconds()))
-	connector, err := sqlite.NewConnector("file:" + (&url.URL{Path: filepath.ToSlash(path)}).EscapedPath() + "?" + options.Encode())
-	if err != nil {
-		return nil, errors.New("has malformed options")
-	}
-	return &sqliteFile{Connector: connector, path: path}, nil
+	return &sqliteFile{Connector: connector, File: file}, nil
 }
 
 func (f *sqliteFile) traits() traits {
 	return traits{
 		dialect:     migration.SQLite,
-		address:     "sqlite:" + f.path,
+		address:     "sqlite:" + f.Path,
 		prefix:      "main.leasefence_",
-		schema:      "BEGIN IMMEDIATE;" + tablesWith("TEXT", "TEXT", "") + "INSERT OR IGNORE INTO {}format VALUES (1); COMMIT",
+		schema:      "BEGIN IMMEDIATE;" + tablesWith(tables, "TEXT", "TEXT", "") + "INSERT OR IGNORE INTO {}format VALUES (1); COMMIT",
 		listTables:  `SELECT name, '"' || replace(name, '"', '""') || '"' FROM sqlite_master WHERE type = 'table' ORDER BY 1`,
-		formatTable: "SELECT count(*) FROM sqlite_master WHERE name = 'leasefence_format'",
+		catalog:     sqliteCatalog,
+		countTable:  "SELECT count(*) FROM sqlite_master WHERE name = 'leasefence_' || ?",
 		afterScript: "PRAGMA query_only = OFF",
 	}
 }
 
 func (f *sqliteFile) absent() bool {
-	_, err := os.Stat(f.path)
+	_, err := os.Stat(f.Path)
 	return errors.Is(err, fs.ErrNotExist)
 }
 
-func (f *sqliteFile) tryLock(ctx context.Context, s *session, keep bool) (bool, error) {
+func (f *sqliteFile) tryLock(ctx context.Context, s *session, _ []string, keep bool) (bool, error) {
 	wait := func(limit time.Duration) error {
 		return s.exec(ctx, fmt.Sprintf("PRAGMA busy_timeout = %d", limit.Milliseconds()))
 	}
@@ -103,7 +92,7 @@ func (f *sqliteFile) tryLock(ctx context.Context, s *session, keep bool) (bool, 
 // file is made and locked only under the write lock, and never removed, so
 // whoever holds the write lock and finds no file has no rival.
 func (f *sqliteFile) trySideLock(s *session, keep bool) (bool, error) {
-	path, err := filepath.EvalSymlinks(f.path)
+	path, err := filepath.EvalSymlinks(f.Path)
 	if err != nil {
 		return false, err
 	}
@@ -119,7 +108,17 @@ func (f *sqliteFile) trySideLock(s *session, keep bool) (bool, error) {
 	return locked, err
 }
 
-func (f *sqliteFile) lockHolders(context.Context, *session) ([]int64, error) { return nil, nil }
+func (f *sqliteFile) unlock(_ context.Context, s *session) error {
+	if lock := s.sideLock; lock != nil {
+		s.sideLock = nil
+		return lock.Close()
+	}
+	return nil
+}
+
+func (f *sqliteFile) lockHolders(context.Context, *session, []string) ([]int64, error) {
+	return nil, nil
+}
 
 func (f *sqliteFile) run(ctx context.Context, conn *dbsql.Conn, statement string) error {
 	_, err := conn.ExecContext(ctx, statement)

@@ -4,12 +4,9 @@ import (
 	"context"
 	dbsql "database/sql"
 	"database/sql/driver"
-	"errors"
-	"net/url"
-	"regexp"
-	"strings"
 
 	"github.com/leasefence/leasefence/internal/agent/guard"
+	"github.com/leasefence/leasefence/internal/agent/guard/sql/dburl"
 	"github.com/leasefence/leasefence/internal/agent/guard/sql/migration"
 )
 
@@ -17,12 +14,14 @@ import (
 type system interface {
 	driver.Connector
 	traits() traits
-	// tryLock waits a moment for the resource's lock. If it gets it, a
-	// transaction is open. With keep, the lock outlasts that transaction;
-	// closing the session always releases it.
-	tryLock(ctx context.Context, s *session, keep bool) (bool, error)
-	// lockHolders returns the connections that hold the lock and may be ended.
-	lockHolders(ctx context.Context, s *session) ([]int64, error)
+	// tryLock waits a moment for the locks of some resources. If it gets them all,
+	// a transaction is open. With keep, they outlast that transaction; closing
+	// the session always releases them.
+	tryLock(ctx context.Context, s *session, keys []string, keep bool) (bool, error)
+	// unlock releases what tryLock took without keep, once its transaction has ended.
+	unlock(ctx context.Context, s *session) error
+	// lockHolders returns the connections that hold one of the locks and may be ended.
+	lockHolders(ctx context.Context, s *session, keys []string) ([]int64, error)
 	// run runs one of the user's statements.
 	run(ctx context.Context, conn *dbsql.Conn, statement string) error
 	// present shows the fence to the database's own triggers, for this
@@ -41,64 +40,42 @@ type traits struct {
 	prefix string
 	// schema creates our tables, and is safe to repeat and to race.
 	schema string
-	// listTables gives each table's bare name, and its name as written in SQL.
+	// listTables gives each of the project's tables by its bare name, and by its name as written in SQL.
 	listTables string
-	// formatTable counts our format table: one, or zero before first use.
-	formatTable string
-	// endConnection ends the connection whose id is its %d.
-	endConnection string
+	// catalog gives the kind, table, name and definition of every table, column, index and constraint.
+	catalog string
+	// countTable counts our tables of the name ?: one or zero.
+	countTable string
 	// afterScript undoes what a script may have set that would keep us from our tables.
 	afterScript string
+
+	serverTraits
 }
 
-var schemePattern = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9]*)(\+\w+)?:`)
-
-// systemFor reads a URL. Its errors never quote it, not even in part: in a
-// malformed one, any part may be the password.
-func systemFor(cfg Config) (system, error) {
-	link, scheme := strings.TrimSpace(cfg.URL), ""
-	rest := link
-	if parts := schemePattern.FindStringSubmatch(link); parts != nil {
-		scheme, rest = strings.ToLower(parts[1]), link[len(parts[0]):]
-	}
-	rest, slashes := strings.CutPrefix(rest, "//")
-	switch {
-	case slashes && (scheme == "postgres" || scheme == "postgresql" || scheme == "pgx" || scheme == "pgx5"):
-		return postgresFromURL(rest)
-	case slashes && (scheme == "mysql" || scheme == "mariadb"):
-		return newMySQL(rest)
-	case mysqlNetwork.MatchString(link):
-		return newMySQL(link)
-	case scheme == "sqlite" || scheme == "sqlite3" || scheme == "file":
-		return newSQLite(rest, cfg)
-	case scheme == "" && postgresKeyword.MatchString(link):
-		return newPostgres(link)
-	}
-	return nil, errors.New("must start with postgres://, mysql:// or sqlite: and a path")
+// serverTraits are empty for SQLite.
+type serverTraits struct {
+	// sessionSchema creates the proxy's tables.
+	sessionSchema string
+	// endConnection ends the connection whose id is its %d.
+	endConnection string
+	thisDatabase  string
+	// describeSession ends a SELECT with the id, started, login and home of the session ?.
+	describeSession string
+	// forgetGone removes the rows of sessions that are gone, and forgetIdle those of the id ? unless it is at work.
+	forgetGone, forgetIdle string
+	// beyondReach lists the users whose sessions this one cannot end, and reachAdvice is the remedy.
+	beyondReach, reachAdvice string
+	// keepFirst ends an INSERT into version_authors that leaves existing rows alone.
+	keepFirst string
 }
 
-var errMalformed = errors.New("is malformed; check its port and options, and percent-encode any of / ? # % @ in its password")
-
-// parseServerURL reads what follows "scheme://", without the x- options that are
-// golang-migrate's own. An @ further on means that a password was cut short,
-// and its tail would be sent and shown as the database's name or an option.
-func parseServerURL(scheme, rest string) (*url.URL, error) {
-	u, err := url.Parse(scheme + "://" + rest)
-	if err != nil || u.Fragment != "" || strings.Contains(u.EscapedPath(), "@") {
-		return nil, errMalformed
+func systemFor(u *dburl.URL, cfg Config) (system, error) {
+	switch u.Dialect {
+	case migration.Postgres:
+		return newPostgres(u)
+	case migration.MySQL:
+		return newMySQL(u)
+	default:
+		return newSQLite(u, cfg)
 	}
-	options, err := url.ParseQuery(u.RawQuery)
-	if err != nil {
-		return nil, errMalformed
-	}
-	for name := range options {
-		if strings.Contains(name, "@") {
-			return nil, errMalformed
-		}
-		if strings.HasPrefix(name, "x-") {
-			options.Del(name)
-		}
-	}
-	u.RawQuery = strings.ReplaceAll(options.Encode(), "+", "%20")
-	return u, nil
 }

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"context"
 	dbsql "database/sql"
 	"fmt"
@@ -9,25 +10,33 @@ import (
 	"time"
 
 	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent/guard"
 	"github.com/leasefence/leasefence/internal/agent/guard/sql/migration"
 )
+
+const drizzleTable = "__drizzle_migrations"
 
 // versionTables are the default names of other migration tools' tables.
 var versionTables = []string{
 	"goose_db_version", "schema_migrations", "gorp_migrations", "flyway_schema_history", "alembic_version",
 	"_prisma_migrations", "django_migrations", "knex_migrations", "atlas_schema_revisions", "_sqlx_migrations",
+	drizzleTable, "__diesel_schema_migrations", "SequelizeMeta", "pgmigrations", "kysely_migration",
 }
 
 // versionColumns are where those tools keep a version, the likeliest first.
-var versionColumns = []string{"version_id", "version", "version_num", "migration_name", "name", "id"}
+var versionColumns = []string{"version_id", "version", "version_num", "migration_name", "name", "script", "id", "created_at"}
 
 // ToolVersion is a version in another migration tool's own table.
 type ToolVersion struct {
-	Table   string `json:"table"`
+	Table string `json:"table"`
+	// App is Django's, whose versions are numbered within one.
+	App     string `json:"app,omitzero"`
 	Version string `json:"version"`
-	// Dirty is golang-migrate's mark for a migration that did not finish.
+	// Dirty is the tool's mark for a migration that failed or did not finish.
 	Dirty bool `json:"dirty,omitzero"`
-	// Holder and Token are known if the PostgreSQL triggers saw the row written.
+	// Missing is true if this checkout has no file for it.
+	Missing bool `json:"not_in_checkout,omitzero"`
+	// Holder and Token are known if it was written through the proxy, or the triggers saw it.
 	Holder string    `json:"holder,omitzero"`
 	Token  api.Token `json:"applied_token,omitzero"`
 	// AppliedAt is zero if the tool keeps no time.
@@ -35,45 +44,96 @@ type ToolVersion struct {
 
 	// cumulative is true if the row stands for every lower version too.
 	cumulative bool
+	// stamp is the tool's own time, and file what migration.Index knows the version by.
+	stamp, file string
 }
 
+// key is what the triggers know a row by, and id what a holder does.
 func (v ToolVersion) key() string { return v.Table + " " + v.Version }
+func (v ToolVersion) id() string  { return v.Table + " " + strings.TrimPrefix(v.App+"."+v.Version, ".") }
+
+func (v ToolVersion) String() string {
+	whose := "no token on record"
+	if v.Token != 0 {
+		whose = fmt.Sprintf("by %.100q, token %d", v.Holder, v.Token)
+	}
+	return fmt.Sprintf("%s has version %.100q (%s)", api.Printable(v.Table), strings.TrimPrefix(v.id(), v.Table+" "), whose)
+}
 
 // contents is everything that the database knows about its migrations.
 type contents struct {
-	sealed  Sealed
+	fence   fenceRows
 	history history
 	tools   []ToolVersion
+	authors authors
 	// unreadable names the tools' tables that this user may not read.
 	unreadable []string
+	// catalog is read only if it is asked for.
+	catalog guard.Version
 }
 
-func (g *Guard) contents(ctx context.Context) (c contents, err error) {
+func (g *Guard) contents(ctx context.Context, withCatalog bool) (c contents, err error) {
+	c.catalog = guard.Version{catalogKey: ""}
 	err = g.inspect(ctx, func(ctx context.Context, s *session) error {
 		ready, err := s.ready(ctx)
 		if err != nil {
 			return err
 		}
 		if ready {
-			if c.sealed, err = s.sealed(ctx); err != nil {
+			if c.fence, err = s.fenceRows(ctx); err != nil {
 				return err
 			}
 			if c.history, err = s.history(ctx, true); err != nil {
 				return err
 			}
 		}
+		if withCatalog {
+			if c.catalog, err = s.catalog(ctx); err != nil {
+				return err
+			}
+		}
 		return s.readTools(ctx, &c)
 	})
+	g.matchTools(c.tools)
 	return c, err
 }
 
-func (c contents) appliedByTool(version int64) (ToolVersion, bool) {
-	for _, v := range c.tools {
-		if n, err := migration.ParseVersion(v.Version); err == nil && (n == version || v.cumulative && n > version) {
-			return v, true
+// matchTools marks the versions that no folder of this database has a file for.
+func (g *Guard) matchTools(versions []ToolVersion) {
+	if len(versions) == 0 {
+		return
+	}
+	index := migration.IndexOf(append([]string{g.cfg.Dir}, g.cfg.OtherDirs...))
+	for i := range versions {
+		v := &versions[i]
+		name, found := index.Find(v.App, v.file)
+		v.Missing = !found && v.file != "" && (v.Token != 0 || !index.Empty())
+		if v.isDrizzle() && found {
+			v.Version = name
 		}
 	}
-	return ToolVersion{}, false
+}
+
+func (v ToolVersion) isDrizzle() bool { return strings.Contains(v.Table, drizzleTable) }
+
+// appliedByTools returns a lookup for the numbered versions that other tools have applied.
+func (c contents) appliedByTools() func(version int64) (ToolVersion, bool) {
+	numbered, upTo := map[int64]ToolVersion{}, int64(-1)
+	for _, v := range c.tools {
+		n, err := migration.ParseVersion(v.Version)
+		if err != nil || v.isDrizzle() && v.Missing {
+			continue
+		}
+		if numbered[n] = v; v.cumulative {
+			upTo = max(upTo, n)
+		}
+	}
+	return func(version int64) (ToolVersion, bool) {
+		if v, ok := numbered[version]; ok {
+			return v, !v.Dirty
+		}
+		return numbered[upTo], version < upTo
+	}
 }
 
 // toolTables returns the other tools' tables, as they are written in SQL.
@@ -101,6 +161,9 @@ func (s *session) readTools(ctx context.Context, c *contents) error {
 	if err != nil {
 		return err
 	}
+	if c.authors, err = s.authors(ctx); err != nil {
+		return err
+	}
 	for _, table := range tables {
 		rows, err := collect(ctx, s, "SELECT * FROM "+table+" ORDER BY 1", nil, readAnyRow)
 		if err != nil && !s.system.answered(err) {
@@ -109,11 +172,13 @@ func (s *session) readTools(ctx context.Context, c *contents) error {
 		if err != nil {
 			c.unreadable = append(c.unreadable, table)
 		}
+		if s.traits.dialect != migration.Postgres {
+			table = strings.Trim(table, "`\"")
+		}
 		for _, v := range toolVersions(table, rows) {
-			if s.traits.dialect != migration.Postgres {
-				v.Table = strings.Trim(table, "`\"")
-			}
-			if seen, ok := witnessed[v.key()]; ok {
+			by := c.authors.of(v)
+			v.Holder, v.Token = by.holder, by.token
+			if seen, ok := witnessed[v.key()]; ok && (v.App == "" || v.Token == 0) {
 				v.Holder, v.Token, v.AppliedAt = seen.Holder, seen.Token, seen.AppliedAt
 			}
 			c.tools = append(c.tools, v)
@@ -122,7 +187,7 @@ func (s *session) readTools(ctx context.Context, c *contents) error {
 	return nil
 }
 
-func readAnyRow(rows *dbsql.Rows, row *map[string]string) error {
+func readAnyRow(rows *dbsql.Rows, row *toolRow) error {
 	names, err := rows.Columns()
 	if err != nil {
 		return err
@@ -134,44 +199,67 @@ func readAnyRow(rows *dbsql.Rows, row *map[string]string) error {
 	if err := rows.Scan(dest...); err != nil {
 		return fmt.Errorf("reading another tool's version table: %w", err)
 	}
-	*row = map[string]string{}
+	*row = toolRow{}
 	for i, name := range names {
-		if values[i].Valid {
-			(*row)[strings.ToLower(name)] = values[i].String
-		}
+		(*row)[strings.ToLower(name)] = values[i].String
 	}
 	return nil
 }
 
-func toolVersions(table string, rows []map[string]string) []ToolVersion {
-	isTrue := func(text string) bool { return text == "true" || text == "1" }
+// toolRow is a row of a tool's table. Null is an empty text.
+type toolRow map[string]string
+
+func (r toolRow) has(name string) bool {
+	_, ok := r[name]
+	return ok
+}
+
+func (r toolRow) is(name string) bool { return r[name] == "true" || r[name] == "1" }
+
+func (r toolRow) first(names ...string) (value string) {
+	for _, name := range names {
+		value = cmp.Or(value, r[name])
+	}
+	return value
+}
+
+// failed knows the marks of golang-migrate, of Flyway and sqlx, of Prisma, and of Atlas.
+func (r toolRow) failed() bool {
+	return r.is("dirty") || r.has("success") && !r.is("success") || r.has("finished_at") && r["finished_at"] == "" ||
+		r.has("total") && (r["applied"] != r["total"] || r["error"] != "")
+}
+
+// undone is goose's first row and its old way to log a rollback, or Prisma's resolved failure.
+func (r toolRow) undone() bool {
+	return r.has("is_applied") && (!r.is("is_applied") || r["version_id"] == "0") || r["rolled_back_at"] != ""
+}
+
+func toolVersions(table string, rows []toolRow) []ToolVersion {
 	var versions []ToolVersion
+	latest := map[string]int{}
 	for _, row := range rows {
-		v := ToolVersion{Table: table, Version: firstColumn(row, versionColumns...), Dirty: isTrue(row["dirty"])}
-		_, v.cumulative = row["dirty"]
-		at := firstColumn(row, "tstamp", "applied_at", "installed_on", "finished_at", "applied", "migration_time", "executed_at")
+		v := ToolVersion{Table: table, App: row["app"], Version: row.first(versionColumns...), Dirty: row.failed(), cumulative: row.has("dirty")}
+		v.stamp = row.first("tstamp", "applied_at", "installed_on", "finished_at", "started_at", "executed_at", "applied", "migration_time", "run_on", "inserted_at")
 		for _, layout := range []string{time.RFC3339Nano, time.DateTime} {
-			if parsed, err := time.Parse(layout, at); err == nil {
-				v.AppliedAt = parsed.UTC()
+			if parsed, err := time.Parse(layout, v.stamp); err == nil {
+				v.AppliedAt, v.stamp = parsed.UTC(), parsed.UTC().Format(time.RFC3339Nano)
 			}
 		}
-		// Goose starts with a version 0, and once logged a rollback as a further row.
-		applied, isGoose := row["is_applied"]
-		if isGoose {
-			versions = slices.DeleteFunc(versions, func(earlier ToolVersion) bool { return earlier.Version == v.Version })
+		// Flyway's baseline and Atlas's own rows stand for no file.
+		if v.file = cmp.Or(row["script"], v.Version); v.isDrizzle() {
+			v.file = row["created_at"]
+		} else if strings.IndexAny(v.file, "<.") == 0 {
+			v.file = ""
 		}
-		if v.Version != "" && (!isGoose || isTrue(applied) && v.Version != "0") {
+		if i, ok := latest[v.Version]; ok && row.has("is_applied") {
+			versions[i].Version = ""
+		}
+		if !row.undone() {
+			latest[v.Version] = len(versions)
 			versions = append(versions, v)
 		}
 	}
+	versions = slices.DeleteFunc(versions, func(v ToolVersion) bool { return v.Version == "" })
+	slices.SortStableFunc(versions, func(a, b ToolVersion) int { return a.AppliedAt.Compare(b.AppliedAt) })
 	return versions
-}
-
-func firstColumn(row map[string]string, names ...string) string {
-	for _, name := range names {
-		if value, ok := row[name]; ok {
-			return value
-		}
-	}
-	return ""
 }

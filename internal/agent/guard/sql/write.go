@@ -27,7 +27,7 @@ type step struct {
 func (g *Guard) newStep(script migration.Script, before, after *Record) (step, error) {
 	statements, err := script.Statements(g.Dialect())
 	if err != nil {
-		return step{}, api.Errorf(api.CodeInvalid, "%s. Nothing was run.", hidePasswords(err.Error()))
+		return step{}, api.Errorf(api.CodeInvalid, "%s. Nothing was run. %s", hidePasswords(err.Error()), g.runAdvice())
 	}
 	st := step{file: script.File, statements: statements, before: before, after: after}
 	st.loose = script.NoTransaction || g.Dialect() == migration.MySQL && !migration.OnlyData(statements)
@@ -42,6 +42,23 @@ func (g *Guard) newStep(script migration.Script, before, after *Record) (step, e
 	return st, nil
 }
 
+// series is a number of writes, each planned on what the one before it left.
+type series struct {
+	*Guard
+	fence guard.Fence
+	// checked is true once the records were compared in full.
+	checked bool
+	// kept is an SQLite connection that the last script left as it found it. A new
+	// one would read the whole schema again.
+	kept *session
+}
+
+func (r *series) close() {
+	if r.kept != nil {
+		r.kept.close()
+	}
+}
+
 // writer runs steps under one hold of the lock.
 type writer struct {
 	*session
@@ -52,24 +69,34 @@ type writer struct {
 	committing bool
 }
 
+func (g *Guard) write(ctx context.Context, fence guard.Fence, planned history, steps ...step) error {
+	r := series{Guard: g, fence: fence}
+	defer r.close()
+	return r.write(ctx, planned, steps...)
+}
+
 // write runs steps, if under the lock the records are still those that the
 // steps were planned from. Steps with no loose one among them commit as one.
-func (g *Guard) write(ctx context.Context, fence guard.Fence, planned history, steps ...step) error {
-	loose := slices.ContainsFunc(steps, func(st step) bool { return st.loose })
-	s, err := g.enter(ctx, fence, loose)
-	if err != nil {
-		return g.diagnose(ctx, fence, err, "")
+func (r *series) write(ctx context.Context, planned history, steps ...step) (err error) {
+	w := writer{session: r.kept}
+	if r.kept = nil; w.session == nil {
+		if w.session, err = r.connect(ctx); err != nil {
+			return r.diagnose(ctx, r.fence, err, "")
+		}
 	}
-	w := writer{session: s}
-	err = w.runAll(ctx, planned, steps)
-	s.close()
+	reusable, err := r.attempt(ctx, &w, planned, steps)
+	if err == nil && reusable && r.system.unlock(ctx, w.session) == nil {
+		r.kept = w.session
+	} else {
+		w.close()
+	}
 	switch {
 	case err == nil:
 		return nil
-	case w.committing && !g.system.answered(err):
-		err = g.settle(ctx, fence, steps[len(steps)-1], err, w.left)
+	case w.committing && !r.system.answered(err):
+		err = r.findOutcome(ctx, r.fence, steps[len(steps)-1], err, w.left)
 	default:
-		err = g.diagnose(ctx, fence, err, w.left)
+		err = r.diagnose(ctx, r.fence, err, w.left)
 	}
 	if err != nil && w.left != "" {
 		return partialError{err}
@@ -77,15 +104,46 @@ func (g *Guard) write(ctx context.Context, fence guard.Fence, planned history, s
 	return err
 }
 
-func (w *writer) runAll(ctx context.Context, planned history, steps []step) error {
-	now, err := w.history(ctx, false)
-	if err != nil {
-		return err
+func (r *series) attempt(ctx context.Context, w *writer, planned history, steps []step) (reusable bool, err error) {
+	loose := slices.ContainsFunc(steps, func(st step) bool { return st.loose })
+	verify := func() error { return nil }
+	if r.Dialect() == migration.SQLite {
+		var statements []migration.Statement
+		for _, st := range steps {
+			statements = append(statements, st.statements...)
+		}
+		if verify, err = w.setForeignKeys(ctx, statements, loose); err != nil {
+			return false, err
+		}
+		reusable = !loose && !migration.ChangesConnection(statements)
 	}
-	if !slices.EqualFunc(now, planned, func(a, b Record) bool { return a.Version == b.Version && a.stamp() == b.stamp() }) {
-		return api.Fenced(api.Refusal{Reason: api.ReasonChanged, Resource: w.cfg.Resource.Name},
+	if err := w.enter(ctx, r.fence, loose); err != nil {
+		return false, err
+	}
+	if err := r.compare(ctx, w.session, planned, steps); err != nil {
+		return false, err
+	}
+	return reusable, w.runAll(ctx, steps, verify)
+}
+
+// compare reads every record the first time. After that, another process under the
+// same lease would have undone the last version or applied the next, so those two tell.
+func (r *series) compare(ctx context.Context, s *session, planned history, steps []step) error {
+	var versions []int64
+	if r.checked {
+		planned = planned[len(planned)-1:]
+		versions = []int64{planned[0].Version, steps[0].version}
+	}
+	r.checked = true
+	now, err := s.history(ctx, false, versions...)
+	if err == nil && !slices.EqualFunc(now, planned, func(a, b Record) bool { return a.Version == b.Version && a.stamp() == b.stamp() }) {
+		return api.Fenced(api.Refusal{Reason: api.ReasonChanged, Resource: r.cfg.Resource.Name},
 			"Another process changed the applied migrations just now.")
 	}
+	return err
+}
+
+func (w *writer) runAll(ctx context.Context, steps []step, verify func() error) error {
 	for _, st := range steps {
 		run := w.runTogether
 		if st.loose {
@@ -94,6 +152,9 @@ func (w *writer) runAll(ctx context.Context, planned history, steps []step) erro
 		if err := run(ctx, st); err != nil {
 			return err
 		}
+	}
+	if err := verify(); err != nil {
+		return fmt.Errorf("%s: %w", steps[len(steps)-1].file, err)
 	}
 	w.committing = true
 	return w.exec(ctx, "COMMIT")

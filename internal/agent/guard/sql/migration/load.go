@@ -18,7 +18,10 @@ import (
 var (
 	namePattern   = regexp.MustCompile(`(?is)^(\d+)(?:[_ -].*|(?:\.up|\.down)?\.sql)?$`)
 	suffixPattern = regexp.MustCompile(`(?i)\s*(?:\.(up|down))?\s*\.sql$`)
-	lineEnds      = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	datedPattern  = regexp.MustCompile(`^(19|20)\d\d[-_](0[1-9]|1[0-2])[-_][0-3]\d`)
+	// languages are those of migrations that only their own tool can run.
+	languages = []string{".go", ".py", ".rb", ".exs", ".js", ".cjs", ".mjs", ".ts", ".php", ".java"}
+	lineEnds  = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 )
 
 // file is a migration file that has not been opened yet.
@@ -96,10 +99,12 @@ func classify(entry fs.DirEntry) (f file, isMigration bool, err error) {
 	switch numbered := namePattern.MatchString(name); {
 	case strings.HasPrefix(name, "."):
 		return f, false, nil
-	case numbered && (entry.IsDir() || strings.EqualFold(path.Ext(name), ".go")):
-		return f, false, fmt.Errorf("%s is numbered like a migration but is not an SQL file; run its own tool under `leasefence run`", name)
+	case numbered && (entry.IsDir() || slices.Contains(languages, strings.ToLower(path.Ext(name)))):
+		return f, false, fmt.Errorf("%s is numbered like a migration but is not an SQL file", name)
 	case suffix == nil || entry.IsDir():
 		return f, false, nil
+	case datedPattern.MatchString(name):
+		return f, false, fmt.Errorf("%q starts with a date, and only one number can be a version", name)
 	case !numbered || !utf8.ValidString(name):
 		return f, false, fmt.Errorf("%q has no version: name it like 0042_name.sql, or move it out of the migrations folder", name)
 	}

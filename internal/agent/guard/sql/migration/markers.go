@@ -16,8 +16,8 @@ type marker struct {
 	blockStart, blockEnd bool
 }
 
-// markerPattern matches the comments of goose, sql-migrate, dbmate and our own.
-var markerPattern = regexp.MustCompile(`(?i)^--\s*(?:\+\s*(?:goose|migrate)\b|(migrate|leasefence)\s*:)(.*)$`)
+// markerPattern matches the comments of goose, sql-migrate, dbmate, Atlas, sqlx and our own.
+var markerPattern = regexp.MustCompile(`(?i)^--\s*(?:\+\s*(?:goose|migrate)\b|(migrate|leasefence|atlas)\s*:)(.*)$|^--\s*(no-transaction)\s*$`)
 
 var markers = map[string]marker{
 	"up":                     {up: true},
@@ -32,6 +32,8 @@ var markers = map[string]marker{
 	"no-transaction":         {noTransaction: true},
 	"statementbegin":         {blockStart: true},
 	"statementend":           {blockEnd: true},
+	"txmode none":            {noTransaction: true},
+	"txmode file":            {},
 	"envsub off":             {},
 }
 
@@ -42,15 +44,15 @@ func markerOf(s Script, t token) (marker, error) {
 	if parts == nil {
 		return marker{}, nil
 	}
-	words := strings.ReplaceAll(strings.Join(strings.Fields(strings.ToLower(parts[2])), " "), ": ", ":")
+	words := strings.ReplaceAll(strings.Join(strings.Fields(strings.ToLower(parts[2]+parts[3])), " "), ": ", ":")
 	m, known := markers[words]
 	// "-- migrate: the old rows" is prose.
 	prose := parts[1] != "" && strings.HasPrefix(parts[2], " ") && !strings.HasPrefix(words, "up ") && !strings.HasPrefix(words, "down ")
 	switch {
-	case !known && prose:
+	case !known && (prose || strings.HasPrefix(words, "nolint")):
 		return m, nil
 	case !known:
-		return m, s.errorAt(t.start, "the marker %.80q is not supported; correct it, or run its own tool under `leasefence run`", t.text)
+		return m, s.errorAt(t.start, "the marker %.80q is not supported", t.text)
 	case !startsLine(s.Text, t.start):
 		return m, s.errorAt(t.start, "the marker %.80q must be on a line of its own", t.text)
 	}

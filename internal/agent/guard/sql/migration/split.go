@@ -29,7 +29,9 @@ func (s Script) Statements(dialect Dialect) ([]Statement, error) {
 	case p.parens > 0:
 		return nil, s.errorAt(p.start, "a parenthesis in this statement is never closed")
 	}
-	p.flush()
+	if p.flush(); !s.NoTransaction {
+		p.statements = unwrap(p.statements)
+	}
 	for _, statement := range p.statements {
 		if err := s.check(statement, dialect); err != nil {
 			return nil, err

@@ -70,7 +70,7 @@ func TestScriptsThatWouldEscapeTheFenceAreRefused(t *testing.T) {
 		{MySQL, "DO release_all_locks()", "release the lock"},
 		{Postgres, "create unique index /**/ concurrently i ON t (a)", NoTransactionMarker},
 		{Postgres, "REINDEX (CONCURRENTLY) TABLE t", NoTransactionMarker},
-		{SQLite, "PRAGMA foreign_keys=off", NoTransactionMarker},
+		{SQLite, "PRAGMA journal_mode=wal", NoTransactionMarker},
 		{Postgres, `\i other.sql`, "only in psql"},
 		{Postgres, "SELECT $a$ oops", "never closed"},
 		{SQLite, "CREATE TRIGGER t AFTER INSERT ON a BEGIN SELECT 1; COMMIT", "has no END"},

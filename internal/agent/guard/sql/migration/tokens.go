@@ -17,7 +17,7 @@ const (
 	comment
 	// delimiter is a semicolon, or what MySQL's DELIMITER put in its place.
 	delimiter
-	// directive is a DELIMITER line.
+	// directive is a line for the client alone: DELIMITER, or the \restrict of pg_dump.
 	directive
 	// unclosed is a quote or comment that runs to the end of the text.
 	unclosed
@@ -87,6 +87,10 @@ func (s *scanner) next(rest string) (kind, int) {
 			s.delimiter = line[1]
 			return directive, len(line[0])
 		}
+	}
+	if s.dialect == Postgres && s.between && (strings.HasPrefix(rest, `\restrict `) || strings.HasPrefix(rest, `\unrestrict `)) {
+		line, _, _ := strings.Cut(rest, "\n")
+		return directive, len(line)
 	}
 	if strings.HasPrefix(rest, s.delimiter) {
 		return delimiter, len(s.delimiter)

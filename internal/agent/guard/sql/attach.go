@@ -1,0 +1,163 @@
+package sql
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent/guard"
+	"github.com/leasefence/leasefence/internal/agent/guard/sql/dburl"
+	"github.com/leasefence/leasefence/internal/agent/guard/sql/migration"
+	"github.com/leasefence/leasefence/internal/agent/guard/sql/proxy"
+)
+
+const (
+	sqliteUnfenced = "SQLite has no sessions to end, so a tool of your own is not fenced: `leasefence run` can only stop it once the lease is lost. " +
+		"`leasefence migrate` is fenced"
+	proxyOff = "set `proxy: true` under this database in the project file"
+	inPool   = "is a transaction pooler, whose clients share connections, so a tool of your own is not fenced. Use the database's direct URL, or the pooler's session mode"
+)
+
+// attach equips a command that runs under a lease on the database.
+func (db Database) attach(ctx context.Context, job guard.Job) (guard.Attachment, error) {
+	srv, ok := db.system.(server)
+	switch {
+	case !ok:
+		return guard.Attachment{Warnings: append(db.doubts(), fmt.Sprintf("%s: %s", db.Address(), sqliteUnfenced))}, nil
+	case !db.entry.Proxy:
+		return db.attachUnproxied(ctx, job)
+	case db.env.proxiedBy(job, db.entry.URLEnv):
+		// The proxy of another resource in this database serves this one too.
+		return guard.Attachment{}, nil
+	}
+	g := &gate{Guard: db.Guard, ctx: context.WithoutCancel(ctx), server: srv, fence: job.Fence, refused: job.Refused, open: map[int64]bool{}}
+	g.idle = time.AfterFunc(time.Hour, g.rest)
+	attached, err := db.startProxy(ctx, job, g)
+	if attached.Close == nil {
+		g.close()
+	}
+	return attached, err
+}
+
+func (db Database) startProxy(ctx context.Context, job guard.Job, g *gate) (attached guard.Attachment, err error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.s, err = db.connect(ctx); err != nil {
+		return attached, err
+	}
+	s := g.s
+	if g.pooling, err = g.server.pooling(ctx, s); err != nil || g.pooling == pooled {
+		return guard.Attachment{Warnings: []string{db.Address() + " " + inPool}}, err
+	}
+	if err := g.mend(ctx, s); err != nil {
+		return attached, err
+	}
+	// What is there already is not this command's work.
+	s.creditVersions(ctx)
+	e, badTriggers := s.enforcement(ctx)
+	unreachable, err := s.beyondReach(ctx)
+	if err := errors.Join(badTriggers, err); err != nil {
+		return attached, err
+	}
+	if unreachable != "" {
+		attached.Warnings = append(attached.Warnings, unreachable)
+	}
+	options := ""
+	if e.functions && !job.Fence.Shared {
+		options = db.Options(job.Fence)
+		attached.Env = withOptions(job, options)
+	}
+	upstream, account := g.server.upstream(s, options)
+	p, err := proxy.Start(ctx, upstream, g)
+	if err != nil {
+		return attached, err
+	}
+	g.idle.Reset(gateIdle)
+	attached.Env = append(attached.Env, db.redirect(job, account, dburl.Endpoint{Host: proxy.Host, Port: p.Port, User: account.user, Password: p.Password})...)
+	attached.Close = func() []string {
+		if p.Close(); g.close() {
+			return nil
+		}
+		return []string{fmt.Sprintf("the command never connected to %s through the session proxy, so if it used that database, it was not fenced. "+
+			"Have it read %s when it starts; in a command line, that takes sh -c '... \"$%[2]s\"'", db.Address(), db.entry.URLEnv)}
+	}
+	return attached, nil
+}
+
+// attachUnproxied leaves the fence to the triggers, if there are any.
+func (db Database) attachUnproxied(ctx context.Context, job guard.Job) (attached guard.Attachment, err error) {
+	var e enforcement
+	if db.Dialect() == migration.Postgres && !job.Fence.Shared {
+		attached.Env = withOptions(job, db.Options(job.Fence))
+		err = db.inspect(ctx, func(ctx context.Context, s *session) (err error) {
+			e, err = s.enforcement(ctx)
+			return err
+		})
+	}
+	attached.Warnings = []string{fmt.Sprintf("a tool of your own is not fenced in %s: %s", db.Address(), proxyOff)}
+	if e.installed {
+		attached.Warnings[0] = fmt.Sprintf("in %s only the triggers fence this command: its changes to rows are not fenced, "+
+			"and a driver that ignores PGOPTIONS is refused. To mend both, %s", db.Address(), proxyOff)
+		// A trigger's refusal goes to the tool, which may hide it.
+		attached.Close = func() []string {
+			if _, err := db.recheck(ctx, job.Fence, false); errors.Is(err, api.ErrFenced) {
+				job.Refused(err)
+			}
+			return nil
+		}
+	}
+	return attached, err
+}
+
+func withOptions(job guard.Job, options string) []string {
+	return []string{"PGOPTIONS=" + strings.TrimSpace(job.Getenv("PGOPTIONS")+" "+options)}
+}
+
+// redirect points at the proxy every variable that logs in to this server as this
+// user, such as a shadow database's, and those that clients read by themselves.
+func (db Database) redirect(job guard.Job, account login, to dburl.Endpoint) (env []string) {
+	for _, name := range db.env.names(db.entry.URLEnv) {
+		u, err := dburl.Parse(db.env.get(name))
+		if err != nil || db.env.proxiedBy(job, name) || name != db.entry.URLEnv && !db.redirects(name, u, account) {
+			continue
+		}
+		env = append(env, name+"="+u.Through(to), rememberDirect(name, u, to))
+	}
+	if db.Dialect() == migration.MySQL {
+		env = append(env, "MYSQL_HOST="+to.Host, "MYSQL_TCP_PORT="+to.Port, "MYSQL_PWD="+to.Password)
+		return append(env, replaceIfSet(job, "MARIADB_HOST="+to.Host, "MYSQL_PORT="+to.Port, "MYSQL_PASSWORD="+to.Password)...)
+	}
+	env = append(env, "PGHOST="+to.Host, "PGPORT="+to.Port, "PGUSER="+to.User, "PGPASSWORD="+to.Password)
+	if job.Getenv("PGDATABASE") == "" {
+		env = append(env, "PGDATABASE="+account.database)
+	}
+	return append(env, replaceIfSet(job, "PGHOSTADDR="+to.Host, "PGSSLMODE=disable", "PGSSLNEGOTIATION=postgres", "PGCHANNELBINDING=disable")...)
+}
+
+// redirects leaves another of the project's databases to a proxy and a fence of its own.
+func (db Database) redirects(name string, u *dburl.URL, account login) bool {
+	other, ok := loginOf(u)
+	return ok && u.Dialect == db.Dialect() && other.address == account.address && other.user == account.user &&
+		(other.database == account.database || !slices.Contains(db.variables, name))
+}
+
+func replaceIfSet(job guard.Job, pairs ...string) []string {
+	return slices.DeleteFunc(pairs, func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return job.Getenv(name) == ""
+	})
+}
+
+func loginOf(u *dburl.URL) (login, bool) {
+	switch system, _ := systemFor(u, Config{}); system := system.(type) {
+	case *postgres:
+		return system.login, true
+	case *mysqlServer:
+		return system.login, true
+	}
+	return login{}, false
+}

@@ -1,0 +1,190 @@
+package proxy
+
+import (
+	"context"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/leasefence/leasefence/api"
+)
+
+const (
+	pgFenced        = "LF412"
+	pgBadPassword   = "28P01"
+	pgCannotConnect = "08006"
+)
+
+// Postgres is a PostgreSQL server.
+type Postgres struct {
+	Config *pgconn.Config
+	// Options are added to each session's own.
+	Options string
+	// OfferTLS is true if the server does, so that a client finds what it expects.
+	OfferTLS bool
+
+	// cancels has the *pgconn.PgConn of each cancelKey.
+	cancels sync.Map
+}
+
+type cancelKey struct {
+	pid    uint32
+	secret string
+}
+
+func (s *Postgres) login(ctx context.Context, p *Proxy, client net.Conn) (*session, error) {
+	client, startup, err := s.greet(ctx, p, client)
+	if startup == nil {
+		return nil, err
+	}
+	backend := pgproto3.NewBackend(client, client)
+	backend.SetMaxBodyLen(maxLoginBytes)
+	opened, err := s.open(ctx, p, backend, startup)
+	if err != nil {
+		backend.Send(refusal(err))
+		return nil, errors.Join(err, backend.Flush())
+	}
+	opened.client = client
+	return opened, nil
+}
+
+// greet answers what may come before a startup message.
+func (s *Postgres) greet(ctx context.Context, p *Proxy, client net.Conn) (net.Conn, *pgproto3.StartupMessage, error) {
+	for {
+		message, err := pgproto3.NewBackend(client, client).ReceiveStartupMessage()
+		if err != nil {
+			return nil, nil, err
+		}
+		switch message := message.(type) {
+		case *pgproto3.StartupMessage:
+			return client, message, nil
+		case *pgproto3.CancelRequest:
+			if conn, ok := s.cancels.Load(cancelKey{message.ProcessID, string(message.SecretKey)}); ok {
+				err = conn.(*pgconn.PgConn).CancelRequest(ctx)
+			}
+			return nil, nil, err
+		}
+		if _, wantsTLS := message.(*pgproto3.SSLRequest); !wantsTLS || !s.OfferTLS {
+			_, err = client.Write([]byte("N"))
+		} else if _, err = client.Write([]byte("S")); err == nil {
+			client, err = p.secure(ctx, client)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+}
+
+func (s *Postgres) open(ctx context.Context, p *Proxy, backend *pgproto3.Backend, startup *pgproto3.StartupMessage) (*session, error) {
+	config := s.configFor(backend, startup)
+	if err := s.authenticate(p, backend, startup.Parameters["user"]); err != nil {
+		return nil, err
+	}
+	conn, err := pgconn.ConnectConfig(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	id, raw, err := takeOver(ctx, conn)
+	if err == nil {
+		err = p.gate.Enter(ctx, id)
+	}
+	if err != nil {
+		return nil, errors.Join(err, conn.Conn().Close())
+	}
+	key := cancelKey{raw.PID, string(raw.SecretKey)}
+	s.cancels.Store(key, conn)
+	return &session{id: id, server: raw.Conn, ended: func() { s.cancels.Delete(key) }, welcome: func() error {
+		backend.Send(&pgproto3.AuthenticationOk{})
+		for name, value := range raw.ParameterStatuses {
+			backend.Send(&pgproto3.ParameterStatus{Name: name, Value: value})
+		}
+		backend.Send(&pgproto3.BackendKeyData{ProcessID: raw.PID, SecretKey: raw.SecretKey})
+		backend.Send(&pgproto3.ReadyForQuery{TxStatus: raw.TxStatus})
+		return backend.Flush()
+	}}, nil
+}
+
+// configFor gives the session the client's own database and parameters, in
+// version 3.0 of the protocol, which every server speaks.
+func (s *Postgres) configFor(backend *pgproto3.Backend, startup *pgproto3.StartupMessage) *pgconn.Config {
+	config, parameters := s.Config.Copy(), maps.Clone(startup.Parameters)
+	config.Database = parameters["database"]
+	config.MinProtocolVersion, config.MaxProtocolVersion = "3.0", "3.0"
+	var extensions []string
+	maps.DeleteFunc(parameters, func(name, _ string) bool {
+		if strings.HasPrefix(name, "_pq_.") {
+			extensions = append(extensions, name)
+			return true
+		}
+		return name == "user" || name == "database"
+	})
+	if startup.ProtocolVersion != pgproto3.ProtocolVersion30 || extensions != nil {
+		backend.Send(&pgproto3.NegotiateProtocolVersion{NewestMinorProtocol: pgproto3.ProtocolVersion30, UnrecognizedOptions: extensions})
+	}
+	// Some hosts route by the URL's options, which not every driver sends.
+	options, sent := parameters["options"]
+	if !sent {
+		options = s.Config.RuntimeParams["options"]
+	}
+	if options = strings.TrimSpace(options + " " + s.Options); options != "" {
+		parameters["options"] = options
+	}
+	config.RuntimeParams = parameters
+	return config
+}
+
+func (s *Postgres) authenticate(p *Proxy, backend *pgproto3.Backend, user string) error {
+	backend.Send(&pgproto3.AuthenticationCleartextPassword{})
+	if err := errors.Join(backend.SetAuthType(pgproto3.AuthTypeCleartextPassword), backend.Flush()); err != nil {
+		return err
+	}
+	message, err := backend.Receive()
+	if err != nil {
+		return err
+	}
+	given, ok := message.(*pgproto3.PasswordMessage)
+	if !ok || user != s.Config.User || !slices.ContainsFunc(p.passwords(s.Config.Password), func(password string) bool {
+		return subtle.ConstantTimeCompare([]byte(password), []byte(given.Password)) == 1
+	}) {
+		return &pgconn.PgError{Code: pgBadPassword, Message: wrongLogin(s.Config.User)}
+	}
+	return nil
+}
+
+// takeOver asks for the session's process id, since some hosts announce a made-up one.
+func takeOver(ctx context.Context, conn *pgconn.PgConn) (int64, *pgconn.HijackedConn, error) {
+	results, err := conn.Exec(ctx, "SELECT pg_catalog.pg_backend_pid()").ReadAll()
+	if err != nil {
+		return 0, nil, err
+	}
+	if len(results) != 1 || len(results[0].Rows) != 1 {
+		return 0, nil, errors.New("the server did not name the session's process")
+	}
+	id, err := strconv.ParseInt(string(results[0].Rows[0][0]), 10, 64)
+	if err := errors.Join(err, conn.SyncConn(ctx)); err != nil {
+		return 0, nil, err
+	}
+	raw, err := conn.Hijack()
+	return id, raw, err
+}
+
+// refusal keeps the server's own error, which tools act on: they create a
+// database when they hear that it does not exist.
+func refusal(err error) *pgproto3.ErrorResponse {
+	response := &pgproto3.ErrorResponse{Severity: "FATAL", SeverityUnlocalized: "FATAL", Code: pgCannotConnect, Message: fmt.Sprint("leasefence: ", err)}
+	if errors.Is(err, api.ErrFenced) {
+		response.Code, response.Message = pgFenced, err.Error()
+	} else if said, ok := errors.AsType[*pgconn.PgError](err); ok {
+		response.Code, response.Message, response.Detail, response.Hint = said.Code, said.Message, said.Detail, said.Hint
+	}
+	return response
+}

@@ -1,0 +1,228 @@
+package sql
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/testkit/testdb"
+)
+
+func TestStateShowsWhatAnyToolDidToTheSchema(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
+		db.Exec("CREATE TABLE invoices (id integer PRIMARY KEY, note text); CREATE TABLE old (a integer); CREATE TABLE plans (price integer)")
+		a := newHolder(t, db.URL, "agent-A", 1)
+		must(t, a.seal())
+		_, text := a.read()
+		wantText(t, text, "not read before", "table invoices (id, note)")
+		if _, text = a.read(); !strings.Contains(text, "as you last read it") || strings.Contains(text, "agent_fence") {
+			t.Fatal(text)
+		}
+		db.Exec(`ALTER TABLE invoices DROP COLUMN note; ALTER TABLE invoices ADD COLUMN currency varchar(3) NOT NULL DEFAULT 'EUR';
+			CREATE UNIQUE INDEX by_currency ON invoices (currency); DROP TABLE old; DROP TABLE plans; CREATE TABLE plans (price bigint, CHECK (price > 0));
+			CREATE TABLE items (invoice integer, FOREIGN KEY (invoice) REFERENCES invoices (id))`)
+		status, text := a.read()
+		wantText(t, strings.ToLower(text), "dropped column invoices.note", "added column invoices.currency: ", "not null default 'eur'", "added index by_currency on invoices: unique",
+			"dropped table old\n", "changed column plans.price: bigint", "(was int", " > 0)", "added table items (invoice int", "references invoices")
+		if !slices.Contains(status.SchemaChanges, SchemaChange{Change: "dropped", Kind: "table", Table: "old"}) {
+			t.Fatal(status.SchemaChanges)
+		}
+	})
+}
+
+func TestFailedRowOfAnotherToolIsShownAndNothingIsAppliedOverIt(t *testing.T) {
+	for table, row := range map[string]string{
+		"schema_migrations":      "1 version, 1 dirty",
+		"flyway_schema_history":  "1 installed_rank, '1' version, '1_a.sql' script, 0 success",
+		"_sqlx_migrations":       "1 version, 0 success",
+		"_prisma_migrations":     "'x' id, '1_a' migration_name, NULL finished_at, NULL rolled_back_at",
+		"atlas_schema_revisions": "'1' version, 1 applied, 2 total, '' error",
+	} {
+		db := testdb.SQLite(t)
+		db.Exec("CREATE TABLE " + table + " AS SELECT " + row)
+		a := newHolder(t, db.URL, "agent-A", 1, "1_a.sql", "", "2_invoices.sql", invoices)
+		_, text := a.read()
+		wantText(t, text, "DIRTY: it FAILED", "pending in this checkout: 1_a")
+		for _, baseline := range []*int64{nil, new(int64(1))} {
+			_, err := a.applyWith(ApplyOptions{Baseline: baseline})
+			wantError(t, err, api.CodeInvalid, table, "failed or dirty")
+		}
+		wantColumns(t, db, "invoices")
+	}
+}
+
+func (h *holder) saveUnder(path, text string) {
+	must(h.t, os.MkdirAll(filepath.Join(h.cfg.Dir, filepath.Dir(path)), 0o755))
+	h.save(path, text)
+}
+
+func TestOtherToolsVersionsAreMatchedWithTheCheckout(t *testing.T) {
+	for table, c := range map[string]struct{ file, text, here, absent string }{
+		"alembic_version":       {"versions/add_users.py", "revision: str = 'ab12'\n", "'ab12' version_num", "'cd34'"},
+		"django_migrations":     {"0001_initial.py", "", "'auth' app, '0009_own' name UNION SELECT 'APP', '0001_initial'", "'APP', '0001_other'"},
+		"_prisma_migrations":    {"20240105_a/migration.sql", "", "'20240105_a' migration_name", "'20240105_b'"},
+		"schema_migrations":     {"20240105_a.rb", "", "'20240105' version", "'20240106'"},
+		"flyway_schema_history": {"V1_2__a.sql", "", "'1.2' version, 'V1_2__a.sql' script", "'1.3', 'V1_3__b.sql'"},
+		drizzleTable:            {"meta/_journal.json", `{"entries": [{"when": 1700, "tag": "0000_a"}]}`, "NULL id, 1700 created_at", "NULL, 1800"},
+	} {
+		db := testdb.SQLite(t)
+		a := newHolder(t, db.URL, "agent-A", 1)
+		a.saveUnder(c.file, c.text)
+		db.Exec(strings.ReplaceAll("CREATE TABLE "+table+" AS SELECT "+c.here+" UNION SELECT "+c.absent, "APP", filepath.Base(filepath.Dir(a.cfg.Dir))))
+		if status, text := a.read(); strings.Count(text, "NOT IN THIS CHECKOUT") != 1 || status.Problems != nil || len(status.OtherTools) < 2 {
+			t.Errorf("%s:\n%s", table, text)
+		}
+	}
+}
+
+func TestDrizzlesOwnWorkDoesNotRunAgain(t *testing.T) {
+	db := testdb.Postgres(t)
+	a := newHolder(t, db.URL, "agent-A", 1, "0000_a.sql", "INSERT INTO runs VALUES (1);--> statement-breakpoint\nSELECT 1;")
+	db.Exec(`CREATE TABLE runs (n int); CREATE SCHEMA drizzle; CREATE TABLE drizzle.__drizzle_migrations (id serial, hash text, created_at bigint);
+		INSERT INTO drizzle.__drizzle_migrations (hash, created_at) VALUES ('x', 1700)`)
+	for _, journal := range []string{`{}`, `{"entries": [{"when": 1700, "tag": "0000_a"}]}`} {
+		a.saveUnder("meta/_journal.json", journal)
+		wantError(t, a.apply(), api.CodeInvalid, "Drizzle", "leasefence run db/migrations -- npx drizzle-kit migrate")
+	}
+	if status, _ := a.read(); len(status.Pending) > 0 || db.Strings("SELECT n FROM runs") != nil {
+		t.Fatal(status.Pending)
+	}
+}
+
+func TestFolderThatMigrateCannotApplyIsRefusedWithItsToolsRunLine(t *testing.T) {
+	db := testdb.SQLite(t)
+	for _, c := range [][3]string{
+		{"Atlas", "1_a.sql", "-- atlas:txtar\n\n-- migration.sql --\nCREATE TABLE a (a int);\n-- down.sql --\nDROP TABLE a;"},
+		{"Atlas", "1_a.sql", "-- atlas:checkpoint\n\nCREATE TABLE a (a int);"},
+		{"dbmate", "1_a.sql", "-- migrate:up\nCREATE TABLE a (a int);\n-- migrate:down\n-- migrate:up\nSELECT 1;\n-- migrate:down\n"},
+		{"goose", "1_a.sql", "-- +goose Up\nBEGIN; CREATE TABLE a (a int); COMMIT; BEGIN; COMMIT;"},
+		{"Flyway", "V1.10__a.sql", "CREATE TABLE a (a int);"},
+		{"Prisma", "20240105_a/migration.sql", "CREATE TABLE a (a int);"},
+		{"Alembic", "versions/ab12_a.py", ""},
+		{"Django", "0001_initial.py", ""},
+		{"Rails", "20240105_a.rb", ""},
+		{"starts with a date", "2024-01-05-a.sql", "CREATE TABLE a (a int);"},
+	} {
+		a := newHolder(t, db.URL, "agent-A", 1)
+		a.saveUnder(c[1], c[2])
+		wantError(t, a.apply(), api.CodeInvalid, c[0], "`leasefence run db/migrations -- ")
+	}
+	wantColumns(t, db, "a")
+}
+
+func TestWrappedFilesOtherMarkersAndDumpsAreApplied(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
+		a := newHolder(t, db.URL, "agent-A", 1, "1_a.sql", "-- header\nbegin;\nCREATE TABLE a (a integer);\nCOMMIT;\n")
+		if db.Kind == testdb.KindPostgres {
+			source := testdb.Postgres(t)
+			source.Exec("CREATE TABLE dumped (a serial PRIMARY KEY)")
+			dump, err := exec.CommandContext(t.Context(), testdb.PostgresProgram(t, "pg_dump"), "--schema-only", "--dbname", source.URL).Output()
+			must(t, err)
+			a.save("2_dump.sql", "\\restrict key\n"+string(dump)+"\\unrestrict key\n", "3_sqlx.sql", "-- no-transaction\nCREATE INDEX CONCURRENTLY ON a (a);",
+				"4_atlas.sql", "-- atlas:txmode none\n\n-- atlas:nolint destructive\nCREATE INDEX CONCURRENTLY ON dumped (a);")
+		}
+		must(t, a.apply())
+		wantColumns(t, db, "a", "a")
+	})
+}
+
+func TestRebuildingAParentTableLosesNoChild(t *testing.T) {
+	const (
+		family  = "CREATE TABLE p (id integer PRIMARY KEY); CREATE TABLE c (p integer REFERENCES p ON DELETE CASCADE); INSERT INTO p VALUES (1), (2); INSERT INTO c VALUES (1), (2);"
+		rebuild = `CREATE TABLE n (id integer PRIMARY KEY, more text); INSERT INTO n (id) SELECT id FROM p; DROP TABLE "P"; ALTER TABLE n RENAME TO p;`
+	)
+	for _, scripts := range [][]string{
+		{"PRAGMA foreign_keys=OFF;" + rebuild + "PRAGMA foreign_keys=ON;"},
+		{"PRAGMA foreign_keys=OFF; BEGIN;" + rebuild + "COMMIT; PRAGMA foreign_keys=ON;"},
+		{"-- leasefence:no-transaction\nPRAGMA foreign_keys=OFF;", rebuild},
+	} {
+		db := testdb.SQLite(t)
+		a := newHolder(t, db.URL+"?_foreign_keys=on&_pragma=foreign_keys(1)", "agent-A", 1, "1_a.sql", family, "8_cascade.sql", "DELETE FROM p WHERE id = 2;")
+		for i, script := range scripts {
+			a.save(fmt.Sprintf("%d_b.sql", i+2), script)
+		}
+		must(t, a.apply())
+		a.save("9_drop.sql", "DROP TABLE p;")
+		wantError(t, a.apply(), "", "9_drop.sql", "1 rows without a parent", "changed nothing")
+		if got := db.Strings("SELECT p FROM c"); !slices.Equal(got, []string{"1"}) {
+			t.Errorf("%q left the children %v", scripts, got)
+		}
+	}
+}
+
+func TestAnotherBranchesMigrationNeedsTheFlag(t *testing.T) {
+	db := testdb.SQLite(t)
+	must(t, newHolder(t, db.URL, "agent-A", 1, "1_invoices.sql", invoices, "3_currency.sql", currencyOfA).apply())
+	b := newHolder(t, db.URL, "agent-B", 0, "1_invoices.sql", invoices, "2_plans.sql", "CREATE TABLE plans (id integer);").grant(2)
+	wantFenced(t, b.apply(), api.ReasonChanged, `"3_currency" (by "agent-A"`, "--allow-missing")
+	_, err := b.applyWith(ApplyOptions{AllowMissing: true})
+	must(t, err)
+	wantColumns(t, db, "plans", "id")
+	b.save("3_other.sql", currencyOfB)
+	_, err = b.applyWith(ApplyOptions{AllowMissing: true})
+	wantFenced(t, err, api.ReasonChanged, "another checksum")
+}
+
+func TestToolsOwnOptionsInAURLDoNotKeepUsOut(t *testing.T) {
+	pg, my := testdb.Postgres(t), testdb.MariaDB(t)
+	pg.Exec(`CREATE SCHEMA "App"`)
+	_, pgRest, _ := strings.Cut(pg.URL, "@")
+	for _, link := range []string{
+		pg.URL + "&schema=App&pgbouncer=true&connection_limit=5&pool=5&keepalives=1&never-heard-of=1&prepareThreshold=0",
+		strings.Replace(pg.URL, "postgres:", "ecto:", 1) + "&schema=App",
+		"jdbc:postgresql://" + pgRest + "&user=admin&password=" + testdb.Password + "&currentSchema=%22App%22",
+		strings.Replace(my.URL, "mysql:", "mysql2:", 1) + "?pool=5&timeout=5000&encoding=utf8mb4&ssl-mode=REQUIRED&timezone=%2B00:00&wait_timeout=600",
+		"jdbc:" + my.URL + "?useSSL=false&serverTimezone=UTC&allowPublicKeyRetrieval=true",
+	} {
+		must(t, newHolder(t, link, "agent-A", 1, "1_invoices.sql", invoices).apply())
+	}
+	pg.Exec(`SELECT id FROM "App".invoices`)
+	wantColumns(t, my, "invoices", "id")
+}
+
+func TestTriggersLeaveACopyAndAHostsOwnSchemaAlone(t *testing.T) {
+	db := testdb.Postgres(t)
+	service, serviceURL := db.NewRole()
+	db.Exec(fmt.Sprintf(`CREATE SCHEMA app; CREATE SCHEMA storage AUTHORIZATION %[1]s; CREATE SCHEMA auth; GRANT ALL ON SCHEMA auth TO %[1]s;
+		CREATE TABLE auth.schema_migrations (version text); ALTER TABLE auth.schema_migrations OWNER TO %[1]s; CREATE TABLE schema_migrations (version text)`, service))
+	a := newHolder(t, db.URL, "agent-A", 0, "1_invoices.sql", invoices).grant(1)
+	_, err := a.Install(t.Context(), InstallOptions{})
+	must(t, err)
+	host, none := newHolder(t, serviceURL, "host", 0), newHolder(t, db.URL, "none", 0)
+	must(t, host.psql("INSERT INTO auth.schema_migrations VALUES ('1')", "CREATE TABLE auth.users (id int)", "CREATE INDEX CONCURRENTLY ON auth.users (id)",
+		"GRANT SELECT ON auth.users TO PUBLIC", "CREATE POLICY p ON auth.users USING (true)", "CREATE TABLE storage.objects (id int)", "DROP TABLE auth.users"))
+	for _, err := range []error{host.psql("CREATE TABLE public.x (a int)"), none.psql("CREATE TABLE app.x (a int)"), none.psql("CREATE SCHEMA more")} {
+		wantError(t, err, "", "FENCED")
+	}
+	must(t, a.apply())
+
+	must(t, db.Pool.Close())
+	copied := newHolder(t, withDatabase(t, db.URL, db.Name()+"_copy"), "none", 0)
+	must(t, newHolder(t, withDatabase(t, db.URL, "postgres"), "none", 0).psql(fmt.Sprintf("CREATE DATABASE %s_copy TEMPLATE %[1]s", db.Name())))
+	must(t, copied.psql("CREATE TABLE x (a int)", "INSERT INTO schema_migrations VALUES ('9')", "DROP TABLE invoices"))
+	if d, err := copied.Diagnose(t.Context()); err != nil || d.Triggers {
+		t.Fatalf("%+v, %v", d, err)
+	}
+}
+
+// BenchmarkApplyMany shows that time grows with the number of files, and no faster.
+func BenchmarkApplyMany(b *testing.B) {
+	for _, files := range []int{500, 5000} {
+		b.Run(fmt.Sprint(files), func(b *testing.B) {
+			a := newHolder(b, "sqlite:unused", "a", 1)
+			for i := range files {
+				a.save(fmt.Sprintf("%d_t.sql", i+1), fmt.Sprintf("CREATE TABLE t%d (id integer);", i))
+			}
+			for b.Loop() {
+				fresh := newHolder(b, testdb.SQLite(b).URL, "a", 1)
+				fresh.cfg.Dir = a.cfg.Dir
+				must(b, fresh.apply())
+			}
+		})
+	}
+}

@@ -6,16 +6,12 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
-	"sync"
 )
 
 const drizzleJournal = "meta/_journal.json"
 
-var alembicRevision = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?m)^revision\b[^=\n]*=\s*['"]([^'"]+)['"]`)
-})
+var alembicRevision = lazily(`(?m)^revision\b[^=\n]*=\s*['"]([^'"]+)['"]`)
 
 // Index knows a checkout's migrations by the names that tools record for them. It
 // goes by the files' names, and understands no tool's scripts.

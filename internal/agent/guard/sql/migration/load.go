@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -16,9 +15,9 @@ import (
 )
 
 var (
-	namePattern   = regexp.MustCompile(`(?is)^(\d+)(?:[_ -].*|(?:\.up|\.down)?\.sql)?$`)
-	suffixPattern = regexp.MustCompile(`(?i)\s*(?:\.(up|down))?\s*\.sql$`)
-	datedPattern  = regexp.MustCompile(`^(19|20)\d\d[-_](0[1-9]|1[0-2])[-_][0-3]\d`)
+	namePattern   = lazily(`(?is)^(\d+)(?:[_ -].*|(?:\.up|\.down)?\.sql)?$`)
+	suffixPattern = lazily(`(?i)\s*(?:\.(up|down))?\s*\.sql$`)
+	datedPattern  = lazily(`^(19|20)\d\d[-_](0[1-9]|1[0-2])[-_][0-3]\d`)
 	// languages are those of migrations that only their own tool can run.
 	languages = []string{".go", ".py", ".rb", ".exs", ".js", ".cjs", ".mjs", ".ts", ".php", ".java"}
 	lineEnds  = strings.NewReplacer("\r\n", "\n", "\r", "\n")
@@ -95,15 +94,15 @@ func list(folder fs.FS) (ups, downs map[int64]file, err error) {
 
 func classify(entry fs.DirEntry) (f file, isMigration bool, err error) {
 	name := strings.TrimSpace(entry.Name())
-	suffix := suffixPattern.FindStringSubmatch(name)
-	switch numbered := namePattern.MatchString(name); {
+	suffix := suffixPattern().FindStringSubmatch(name)
+	switch numbered := namePattern().MatchString(name); {
 	case strings.HasPrefix(name, "."):
 		return f, false, nil
 	case numbered && (entry.IsDir() || slices.Contains(languages, strings.ToLower(path.Ext(name)))):
 		return f, false, fmt.Errorf("%s is numbered like a migration but is not an SQL file", name)
 	case suffix == nil || entry.IsDir():
 		return f, false, nil
-	case datedPattern.MatchString(name):
+	case datedPattern().MatchString(name):
 		return f, false, fmt.Errorf("%q starts with a date, and only one number can be a version", name)
 	case !numbered || !utf8.ValidString(name):
 		return f, false, fmt.Errorf("%q has no version: name it like 0042_name.sql, or move it out of the migrations folder", name)

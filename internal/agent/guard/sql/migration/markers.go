@@ -1,7 +1,6 @@
 package migration
 
 import (
-	"regexp"
 	"strings"
 )
 
@@ -17,7 +16,7 @@ type marker struct {
 }
 
 // markerPattern matches the comments of goose, sql-migrate, dbmate, Atlas, sqlx and our own.
-var markerPattern = regexp.MustCompile(`(?i)^--\s*(?:\+\s*(?:goose|migrate)\b|(migrate|leasefence|atlas)\s*:)(.*)$|^--\s*(no-transaction)\s*$`)
+var markerPattern = lazily(`(?i)^--\s*(?:\+\s*(?:goose|migrate)\b|(migrate|leasefence|atlas)\s*:)(.*)$|^--\s*(no-transaction)\s*$`)
 
 var markers = map[string]marker{
 	"up":                     {up: true},
@@ -40,7 +39,7 @@ var markers = map[string]marker{
 // markerOf reads a comment. One that is meant as a marker but is unknown, or
 // shares its line, is an error: ignoring it could run a down script as up.
 func markerOf(s Script, t token) (marker, error) {
-	parts := markerPattern.FindStringSubmatch(t.text)
+	parts := markerPattern().FindStringSubmatch(t.text)
 	if parts == nil {
 		return marker{}, nil
 	}
@@ -109,7 +108,7 @@ func hasCode(text string, dialect Dialect) bool {
 
 // strayDownPattern matches a whole comment that is a mistyped down marker, or
 // that of a tool whose layout is not read here.
-var strayDownPattern = regexp.MustCompile(`(?i)^[^\pL\pN]*(?:(?:goose|migrate|migration)[^\pL\pN]*)?(?:downs?|undo|rollback|create above / drop below)(?:[^\pL\pN]*migration)?[^\pL\pN]*$`)
+var strayDownPattern = lazily(`(?i)^[^\pL\pN]*(?:(?:goose|migrate|migration)[^\pL\pN]*)?(?:downs?|undo|rollback|create above / drop below)(?:[^\pL\pN]*migration)?[^\pL\pN]*$`)
 
 // checkNoStrayDown refuses an up script with such a comment between two
 // statements: it would undo itself, and be recorded as applied.
@@ -119,7 +118,7 @@ func checkNoStrayDown(up Script, dialect Dialect) error {
 	for t := range tokens(up.Text, dialect) {
 		switch {
 		case t.kind == comment:
-			if sawCode && stray == nil && strayDownPattern.MatchString(t.text) {
+			if sawCode && stray == nil && strayDownPattern().MatchString(t.text) {
 				stray = up.errorAt(t.start, "%.80q looks like a down marker but is not one, so the SQL below it would run as part of the up script; "+
 					`write "-- +goose Down" or "-- migrate:down", or reword the comment`, t.text)
 			}

@@ -7,8 +7,10 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // Dialect decides what is a string, a comment and the end of a statement.
@@ -56,7 +58,7 @@ func (m Migration) Checksum() string {
 // ParseVersion reads a version as a user gives it: 42, 0042 or a file's name.
 func ParseVersion(text string) (int64, error) {
 	name := strings.TrimSpace(text)
-	parts := namePattern.FindStringSubmatch(name[strings.LastIndexAny(name, `/\`)+1:])
+	parts := namePattern().FindStringSubmatch(name[strings.LastIndexAny(name, `/\`)+1:])
 	if parts == nil {
 		return 0, fmt.Errorf("%.80q is not a version: give the number that starts a migration's name, such as 0042", text)
 	}
@@ -73,3 +75,8 @@ func (s Script) errorAt(offset int, format string, args ...any) error {
 }
 
 func (s Script) lineAt(offset int) int { return max(s.Line, 1) + strings.Count(s.Text[:offset], "\n") }
+
+// lazily keeps a pattern out of the start-up of commands that read no migration.
+func lazily(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}

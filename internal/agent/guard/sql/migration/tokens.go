@@ -2,7 +2,6 @@ package migration
 
 import (
 	"iter"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 )
@@ -34,8 +33,8 @@ func (t token) end() int { return t.start + len(t.text) }
 const spaces = " \t\n\f\v"
 
 var (
-	dollarTag     = regexp.MustCompile(`^\$(?:[A-Za-z_[:^ascii:]][\w[:^ascii:]]*)?\$`)
-	delimiterLine = regexp.MustCompile(`(?i)^delimiter[ \t]+(\S+)[ \t]*(?:\n|$)`)
+	dollarTag     = lazily(`^\$(?:[A-Za-z_[:^ascii:]][\w[:^ascii:]]*)?\$`)
+	delimiterLine = lazily(`(?i)^delimiter[ \t]+(\S+)[ \t]*(?:\n|$)`)
 )
 
 // tokens yields everything in text but white space.
@@ -83,7 +82,7 @@ func (s *scanner) next(rest string) (kind, int) {
 		return comment, blockCommentLength(rest, s.dialect == Postgres)
 	}
 	if s.dialect == MySQL && s.between {
-		if line := delimiterLine.FindStringSubmatch(rest); line != nil {
+		if line := delimiterLine().FindStringSubmatch(rest); line != nil {
 			s.delimiter = line[1]
 			return directive, len(line[0])
 		}
@@ -131,7 +130,7 @@ func (s *scanner) quoteLength(rest string) int {
 	case strings.HasPrefix(rest, "E'") || strings.HasPrefix(rest, "e'"):
 		return quotedLength(rest, 2, '\'', true)
 	case c == '$':
-		if tag := dollarTag.FindString(rest); tag != "" {
+		if tag := dollarTag().FindString(rest); tag != "" {
 			return lengthThrough(rest, len(tag), tag)
 		}
 	}

@@ -44,7 +44,11 @@ func (t *timelineRun) addBypasses(ctx context.Context, events []api.Event) {
 	for _, branch := range branches {
 		found, err := push.Bypasses(ctx, t.agent, branch)
 		for _, b := range found {
-			t.addBypass(timeline.BypassBetween(branch.Name, b.String(), b.After, cmp.Or(b.Before, t.AsOf)))
+			entry := timeline.BypassBetween(branch.Name, b.String(), b.After, cmp.Or(b.Before, t.AsOf))
+			if b.Harmless {
+				entry.Type = api.EventWrite
+			}
+			t.addBypass(entry)
 		}
 		if t.unchecked(branch.Name, err); errors.Is(err, git.ErrNoRemote) || ctx.Err() != nil {
 			return

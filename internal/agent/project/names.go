@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/leasefence/leasefence/api"
@@ -97,9 +98,9 @@ func resolve(path string, links int) (string, error) {
 	return path, nil
 }
 
-// Names parses resources as a user gives them. An absolute path inside the
-// project is named from the root. A name that leads through a link stands for
-// its target too, since that is where a write lands.
+// Names parses resources as a user gives them. A path is named from the root. A
+// name that leads through a link stands for its target too, since that is where
+// a write lands.
 func (p *Project) Names(names []string) ([]api.Resource, error) {
 	var resources []api.Resource
 	for _, name := range names {
@@ -108,6 +109,10 @@ func (p *Project) Names(names []string) ([]api.Resource, error) {
 				resources = append(resources, file.Resource)
 				continue
 			}
+		}
+		name, err := p.fromRoot(name)
+		if err != nil {
+			return nil, err
 		}
 		r, err := api.ParseResource(name)
 		if err != nil {
@@ -121,26 +126,48 @@ func (p *Project) Names(names []string) ([]api.Resource, error) {
 	return resources, nil
 }
 
+// fromRoot renames a path from the working directory. That is a name that starts
+// with . or .., or one of a file that is there, unless the project file protects
+// the name as it stands: messages give those, and must work from any folder.
+func (p *Project) fromRoot(name string) (string, error) {
+	first, _, _ := strings.Cut(strings.ReplaceAll(strings.TrimSpace(name), `\`, "/"), "/")
+	explicit := first == "." || first == ".."
+	if p.dir == p.Root || filepath.IsAbs(name) {
+		return name, nil
+	}
+	if r, err := api.ParseResource(name); !explicit {
+		_, isBranch := Branch(r)
+		if err != nil || isBranch || p.lists(r) || !present(filepath.Join(p.dir, r.Name)) {
+			return name, nil //nolint:nilerr // the caller parses the name
+		}
+	}
+	// A link at the end keeps its own name, beside its target's.
+	dir, last := filepath.Split(strings.TrimRight(strings.ReplaceAll(strings.TrimSpace(name), `\`, "/"), "/"))
+	if parent, err := p.File(dir + "."); err == nil && last != ".." && last != "." {
+		return parent.Path + "/" + last, nil
+	}
+	file, err := p.File(dir + last)
+	return file.Path, err
+}
+
+// lists reports whether an entry of the project file is r or a folder above it.
+func (p *Project) lists(r api.Resource) bool {
+	return slices.ContainsFunc(p.Resources, func(entry Resource) bool { return entry.Covers(r) })
+}
+
 // CheckMeant is INVALID for a name that would be leased and yet protect nothing
-// that the user meant: a pattern, or a path from the working directory.
+// that the user meant: a pattern, or the root.
 func (p *Project) CheckMeant(name string) error {
+	name, err := p.fromRoot(name)
+	if err != nil {
+		return err
+	}
 	r, err := api.ParseResource(name)
-	if _, isBranch := Branch(r); isBranch {
+	if _, isBranch := Branch(r); isBranch || err == nil && present(filepath.Join(p.Root, r.Name)) {
 		return nil
 	}
-	if err == nil {
-		if _, listed := p.Protecting(r); !strings.Contains(name, "*") && listed || present(filepath.Join(p.Root, r.Name)) {
-			return nil
-		}
-	}
-	file, err := p.File(name)
-	switch {
-	case err == nil && present(filepath.Join(p.Root, file.Path)):
-		if filepath.IsAbs(name) || file.Resource.Key == r.Key {
-			return nil
-		}
-		return api.Invalidf("resource", "%q is a path from the working directory, and a resource is named from the project's root: use %q", name, file.Path)
-	case strings.Contains(name, "*"):
+	switch _, err := p.File(name); {
+	case strings.Contains(name, "*") && !(filepath.IsAbs(name) && present(name)):
 		return api.Invalidf("resource", "%q is a pattern; name the folder, which covers everything under it", name)
 	case name != "" && filepath.Clean(name) == ".":
 		return err

@@ -2,12 +2,16 @@
 package push
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"io"
+	"strings"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/guard/git"
+	"github.com/leasefence/leasefence/internal/agent/guard/git/gitcmd"
 )
 
 // Request asks to move or delete a branch on the project's remote.
@@ -15,6 +19,13 @@ type Request struct {
 	// Branch is the one checked out if empty. A deletion must name it.
 	Branch string
 	Delete bool
+	// TakeOver allows dropping or undoing others' commits.
+	TakeOver bool
+	// SetUpstream makes the local branch track the remote's.
+	SetUpstream bool
+	// Output is shown what the pre-push hook and the remote say. If it is nil, a
+	// hook's words go into the error.
+	Output io.Writer
 }
 
 // Pushed is a fenced push that landed.
@@ -26,7 +37,13 @@ type Pushed struct {
 
 // Text says what was pushed, and what is weaker if the host took no fence.
 func (p Pushed) Text() string {
-	text := fmt.Sprintf("%s (token %d)\n", api.Printable(p.String()), p.Token)
+	return fmt.Sprintf("%s (token %d)\n", api.Printable(p.String()), p.Token) + notices(p.Pushed)
+}
+
+func notices(p git.Pushed) (text string) {
+	if p.Displaced != nil {
+		text += api.Printable(p.Displaced.String()) + "\n"
+	}
 	if p.Weaker != "" {
 		text += "Warning: " + p.Weaker + "\n"
 	}
@@ -36,35 +53,40 @@ func (p Pushed) Text() string {
 // Push sends a local branch to the branch of that name on the remote, under the
 // holder's lease on it.
 func Push(ctx context.Context, a *agent.Agent, req Request) (Pushed, error) {
-	branch, sha, err := localBranch(ctx, a, req)
+	remote, err := git.Open(a.Project.Root, a.Project.Remote)
 	if err != nil {
 		return Pushed{}, err
 	}
-	result := Pushed{Resource: branch.Resource().Name}
-	detail := "delete the branch"
-	if !req.Delete {
-		detail = fmt.Sprintf("push %.12s", sha)
+	branch, sha, err := localBranch(ctx, remote, req)
+	if err != nil {
+		return Pushed{}, err
 	}
-	result.Token, err = a.Write(ctx, agent.WriteRequest{
-		Target: git.TargetOf(a.Project, branch), Detail: detail,
-		Do: func(ctx context.Context, at *agent.Attempt) (outcome agent.Outcome, err error) {
-			result.Pushed, err = branch.Push(ctx, git.PushRequest{Fence: at.Fence, SHA: sha, Last: at.Last, Pending: at.Pending, Intend: at.Intend})
-			if outcome.Version = result.Version; result.Old != result.New {
-				outcome.Detail = result.String()
-			}
-			return outcome, err
-		},
-	})
-	return result, err
+	var said strings.Builder
+	part := git.Part{Branch: branch, PushRequest: git.PushRequest{SHA: sha, TakeOver: req.TakeOver}}
+	if part.Hook, err = branch.PrePush(ctx, sha, cmp.Or[io.Writer](req.Output, &said)); err != nil {
+		return Pushed{}, err
+	}
+	w := &write{agent: a, remote: remote, parts: []git.Part{part}, options: git.Options{Submodules: true, Echo: req.Output}}
+	if w.touches, err = touched(ctx, a.Project, remote, []git.Move{{New: sha}}); err != nil {
+		return Pushed{}, err
+	}
+	if err := w.run(ctx); err != nil && said.Len() > 0 {
+		return Pushed{}, fmt.Errorf("%w. The pre-push hook said: %s", err, gitcmd.Brief(gitcmd.Redact(said.String())))
+	} else if err != nil {
+		return Pushed{}, err
+	}
+	result := Pushed{Pushed: w.pushed[0], Resource: branch.Resource().Name, Token: w.parts[0].Fence.Token}
+	if req.SetUpstream && !req.Delete {
+		if err := branch.SetUpstream(ctx); err != nil {
+			return result, fmt.Errorf("the push landed, but its upstream was not set: %w", err)
+		}
+	}
+	return result, nil
 }
 
 // localBranch returns the guard of the branch to push and the SHA to put there,
 // which is empty for a deletion.
-func localBranch(ctx context.Context, a *agent.Agent, req Request) (*git.Branch, string, error) {
-	remote, err := git.Open(a.Project.Root, a.Project.Remote)
-	if err != nil {
-		return nil, "", err
-	}
+func localBranch(ctx context.Context, remote *git.Remote, req Request) (*git.Branch, string, error) {
 	if req.Delete {
 		if req.Branch == "" {
 			return nil, "", api.Invalidf("branch", "name the branch to delete")

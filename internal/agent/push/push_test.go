@@ -87,7 +87,7 @@ func TestRemoteRefusesAPushWhoseClaimPassedBeforeTheNextGrant(t *testing.T) {
 		"after B has written":  func(_, b pusher) { b.commit("B's"); b.ok(b.push()) },
 		"after a fetch":        func(a, b pusher) { b.commit("B's"); b.ok(b.push()); a.clone.Git("fetch") },
 		"after the branch went away and came back": func(_, b pusher) {
-			_, err := push.Push(b.t.Context(), b.Agent, push.Request{Branch: "main", Delete: true})
+			_, err := push.Push(b.t.Context(), b.Agent, push.Request{Branch: "main", Delete: true, TakeOver: true})
 			b.ok(errors.Join(err, b.push()))
 		},
 	} {
@@ -118,7 +118,7 @@ func TestRemoteRefusesAPushWhoseClaimPassedBeforeTheNextGrant(t *testing.T) {
 	}
 }
 
-func TestPushAfterParkingUsesTheNewTokenAndTheOldSHA(t *testing.T) {
+func TestPushAfterParkingUsesTheNewToken(t *testing.T) {
 	_, remote, a, person := twoPushers(t)
 	a.acquire("git:main")
 	sha := a.commit("one")
@@ -131,9 +131,10 @@ func TestPushAfterParkingUsesTheNewTokenAndTheOldSHA(t *testing.T) {
 	person.clone.Git("pull")
 	person.commit("a person's")
 	person.clone.Git("push")
-	a.clone.Git("pull")
 	a.commit("two")
 	a.fenced(a.push(), api.ReasonChanged)
+	a.clone.Git("pull", "--rebase")
+	a.ok(a.push())
 }
 
 func TestLeaseInAnotherCaseCoversTheBranch(t *testing.T) {

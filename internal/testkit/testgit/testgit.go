@@ -3,6 +3,7 @@
 package testgit
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/cgi"
 	"os"
@@ -43,6 +44,8 @@ var isolate = sync.OnceFunc(func() {
 // git does.
 type Repo struct {
 	Dir string
+	// Env is added to git's environment.
+	Env []string
 	tb  testing.TB
 }
 
@@ -88,7 +91,7 @@ func (r *Repo) Worktree(branch string) *Repo {
 // Try runs git in the repository and returns all that it printed, trimmed.
 func (r *Repo) Try(args ...string) (string, error) {
 	cmd := exec.Command("git", args...)
-	cmd.Dir = r.Dir
+	cmd.Dir, cmd.Env = r.Dir, append(os.Environ(), r.Env...)
 	output, err := cmd.CombinedOutput()
 	return strings.TrimSpace(string(output)), err
 }
@@ -122,6 +125,20 @@ func (r *Repo) Ref(name string) string {
 		return ""
 	}
 	return sha
+}
+
+// AddRefs makes n packed refs that start with prefix, at main.
+func (r *Repo) AddRefs(prefix string, n int) {
+	r.tb.Helper()
+	r.Git("pack-refs", "--all")
+	// With no header, git sorts the file when it next packs it.
+	refs, sha := r.Git("for-each-ref", "--format=%(objectname) %(refname)")+"\n", r.Branch("main")
+	var added strings.Builder
+	for i := range n {
+		fmt.Fprintf(&added, "%s %s%06d\n", sha, prefix, i)
+	}
+	r.write(filepath.Join(r.Dir, "packed-refs"), refs+added.String(), 0o644)
+	r.Git("pack-refs", "--all")
 }
 
 // Hook sets one of the repository's own hooks to a shell script.

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -14,6 +15,7 @@ import (
 // How far back Around looks, and how many commits it names for each change.
 const (
 	aroundSteps   = 10_000
+	aroundChanges = 200
 	aroundCommits = 3
 )
 
@@ -34,12 +36,19 @@ type Bypass struct {
 	// known only while the commits can still be had.
 	Commits   Commits `json:"commits,omitzero"`
 	Rewritten bool    `json:"rewritten,omitzero"`
+	// Harmless is set if it lost no commit: the branch was created, moved forward,
+	// or deleted after a merge into the default branch.
+	Harmless bool `json:"harmless,omitzero"`
 }
 
 // String says in a line what changed.
 func (c Bypass) String() string {
 	verb := "moved"
 	switch {
+	case c.Harmless && c.New == "":
+		return fmt.Sprintf("%q was merged and deleted (was %s)", c.Branch, short(c.Old))
+	case c.Harmless && len(c.Commits.Newest) > 0:
+		return fmt.Sprintf("%s arrived on %q, the newest %s", plural(c.Commits.Count, "commit"), c.Branch, c.Commits.Newest[0])
 	case c.New == "":
 		verb = "deleted"
 	case c.Old == "":
@@ -47,7 +56,7 @@ func (c Bypass) String() string {
 	case c.Rewritten:
 		verb = "rewritten"
 	}
-	line := fmt.Sprintf("%q was %s around the guard: %s -> %s", c.Branch, verb, short(c.Old), short(c.New))
+	line := fmt.Sprintf("%q was %s around the guard: %s -> %s", c.Branch, verb, cmp.Or(c.Old, "absent"), cmp.Or(c.New, "absent"))
 	if len(c.Commits.Newest) > 0 {
 		line += fmt.Sprintf(" (%s, the newest %s)", plural(c.Commits.Count, "commit"), c.Commits.Newest[0])
 	}
@@ -67,7 +76,21 @@ func (b *Branch) Around(ctx context.Context) ([]Bypass, error) {
 	if err != nil {
 		return nil, err
 	}
+	var spelled []string
+	for _, step := range steps {
+		if step.Ref != b.ref && step.Ref != seen.tip.Ref && !slices.Contains(spelled, step.Ref) {
+			spelled = append(spelled, step.Ref)
+		}
+	}
+	if spelled != nil {
+		refs, err := b.remote.list(ctx, spelled...)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(seen.heads, b.spellings(refs))
+	}
 	changes := bypasses(steps, seen.heads)
+	changes = changes[max(0, len(changes)-aroundChanges):]
 	for i := range changes {
 		b.remote.describe(ctx, &changes[i])
 	}
@@ -106,10 +129,18 @@ func bypasses(newestFirst []fenceref.Step, heads map[string]string) []Bypass {
 
 // describe adds what it can: the remote may have pruned either end.
 func (r *Remote) describe(ctx context.Context, change *Bypass) {
-	if change.New == "" || r.obtain(ctx, change.New) != nil || r.obtain(ctx, change.Old) != nil {
+	if r.obtain(ctx, change.New) != nil || r.obtain(ctx, change.Old) != nil {
+		return
+	}
+	if change.New == "" {
+		if trunk := r.trunk(ctx, fenceref.Heads+change.Branch); trunk != "" {
+			if refs, err := r.list(ctx, trunk); err == nil && r.obtain(ctx, refs[trunk]) == nil {
+				change.Harmless, _ = r.contains(ctx, refs[trunk], change.Old)
+			}
+		}
 		return
 	}
 	change.Commits, _ = r.commits(ctx, change.New, []string{change.Old}, aroundCommits)
 	kept, err := r.contains(ctx, change.New, change.Old)
-	change.Rewritten = err == nil && !kept
+	change.Harmless, change.Rewritten = kept, err == nil && !kept
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent/guard"
@@ -46,6 +47,9 @@ func (r *Remote) Branch(name string) (*Branch, error) {
 
 // Resource returns the name that the branch is leased by.
 func (b *Branch) Resource() api.Resource { return b.resource }
+
+// Ref returns the branch's full name.
+func (b *Branch) Ref() string { return b.ref }
 
 // validRefPart applies the rules of git check-ref-format, without its process.
 func validRefPart(name string) bool {
@@ -106,33 +110,51 @@ type view struct {
 	tip fenceref.Step
 }
 
-// observe reads the branch and its fence from the remote.
-func (b *Branch) observe(ctx context.Context) (view, error) {
+// observe reads the branch and its fence from the remote. Other spellings of
+// the branch are found only through the fence and through also.
+func (b *Branch) observe(ctx context.Context, also ...string) (view, error) {
+	wanted := append([]string{b.ref, b.fenceRef}, also...)
 	for try := 1; ; try++ {
-		refs, err := b.remote.list(ctx)
+		refs, err := b.remote.list(ctx, wanted...)
 		if err != nil {
 			return view{}, err
 		}
-		seen := view{heads: b.spellings(refs)}
-		if id := refs[b.fenceRef]; id != "" {
-			seen.tip, err = b.remote.step(ctx, b.fenceRef, id)
-		}
+		seen, err := b.viewOf(ctx, refs)
 		// Some hosts serve only what a ref points to now, and it may have moved.
-		if err == nil || try == 3 {
+		if try == 3 || err == nil && (seen.tip.ID == "" || slices.Contains(wanted, seen.tip.Ref)) {
 			return seen, err
 		}
+		if err == nil {
+			wanted = append(wanted, seen.tip.Ref)
+		}
 	}
+}
+
+func (b *Branch) viewOf(ctx context.Context, refs map[string]string) (seen view, err error) {
+	seen.heads = b.spellings(refs)
+	if id := refs[b.fenceRef]; id != "" {
+		seen.tip, err = b.remote.step(ctx, b.fenceRef, id)
+	}
+	return seen, err
 }
 
 // spellings picks the refs that share the branch's lease.
 func (b *Branch) spellings(refs map[string]string) map[string]string {
 	picked := map[string]string{}
 	for ref, sha := range refs {
+		// A remote may have thousands, and most can be told apart without folding.
+		if plain(ref) && plain(b.ref) && !strings.EqualFold(ref, b.ref) {
+			continue
+		}
 		if resource, ok := fenceref.ResourceOf(ref); ok && resource.Key == b.resource.Key {
 			picked[ref] = sha
 		}
 	}
 	return picked
+}
+
+func plain(name string) bool {
+	return !strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII })
 }
 
 // meant returns the ref that the resource most likely means: as it is spelled,
@@ -153,6 +175,10 @@ func (b *Branch) Highest(ctx context.Context, namespace string) (api.Token, erro
 			return 0, err
 		}
 		tip = seen.tip
+	}
+	if tip.ID == "" {
+		pruned, err := b.remote.pruned(ctx, namespace)
+		return pruned.Token(b.fenceRef), err
 	}
 	if tip.Namespace != namespace {
 		return 0, nil

@@ -19,6 +19,8 @@ type Diagnosis struct {
 	// Confirmed is false if only a first seal can show that the host keeps a
 	// fence ref.
 	Confirmed bool `json:"confirmed"`
+	// Installed is set if plain git push is fenced in this clone.
+	Installed bool `json:"installed"`
 	// Fences counts the branches that have been sealed.
 	Fences int `json:"fences"`
 	// Guarded is the patterns of the branches under the receive hooks. Other
@@ -35,11 +37,11 @@ type Diagnosis struct {
 // delete a ref that never exists, which meets the host's checks on a push and
 // changes nothing.
 func (r *Remote) Diagnose(ctx context.Context) (Diagnosis, error) {
-	refs, err := r.list(ctx)
+	refs, err := r.list(ctx, fenceref.Prefix)
 	if err != nil {
 		return Diagnosis{}, err
 	}
-	d := Diagnosis{Remote: r.name, Guarantee: GuaranteeSHA, Confirmed: true}
+	d := Diagnosis{Remote: r.name, Guarantee: GuaranteeSHA, Confirmed: true, Installed: r.installed()}
 	for ref := range refs {
 		if strings.HasPrefix(ref, fenceref.Prefix) {
 			d.Fences++
@@ -47,7 +49,7 @@ func (r *Remote) Diagnose(ctx context.Context) (Diagnosis, error) {
 	}
 	dir := r.hostDir()
 	install := "leasefence install git-server " + dir
-	answer := r.send(ctx, []string{"--atomic", "--no-verify", "--recurse-submodules=no"}, fenceref.Move{Ref: fenceref.Probe})
+	answer := r.send(ctx, Options{Atomic: true}, fenceref.Move{Ref: fenceref.Probe})
 	if answer.err != nil {
 		_, patterns, _ := strings.Cut(answer.words(), fenceref.ProbeAnswer)
 		_ = json.NewDecoder(strings.NewReader(patterns)).Decode(&d.Guarded)
@@ -58,7 +60,7 @@ func (r *Remote) Diagnose(ctx context.Context) (Diagnosis, error) {
 		d.Summary = fmt.Sprintf("Receive hooks refuse a push without the current lease to branches that match %q. Any other branch has its fence ref alone.", d.Guarded)
 	case answer.err != nil && answer.lacksAtomic():
 		d.Summary, d.Strengthen = weaker(noAtomic), "git -C "+dir+" config receive.advertiseAtomic true"
-	case answer.err != nil && !answer.decided:
+	case answer.err != nil && !answer.decided && !answer.turnedAway():
 		return Diagnosis{}, r.failure("push to", errors.New(answer.words()))
 	case answer.err != nil && mentions(answer.words(), "hidden ref"):
 		d.Summary = weaker("the host hides refs/leasefence")
@@ -69,7 +71,7 @@ func (r *Remote) Diagnose(ctx context.Context) (Diagnosis, error) {
 		d.Summary = weaker("the host seems to refuse refs under refs/leasefence: " + r.quote(answer.words()))
 	default:
 		d.Guarantee, d.Confirmed, d.Strengthen = GuaranteeFence, d.Fences > 0, install
-		d.Summary = "A fence ref refuses a stale token from `leasefence push`. A plain `git push` goes around it."
+		d.Summary = "A fence ref refuses a stale token from `leasefence push`, and from `git push` in a clone with `leasefence install git`. Any other push goes around it."
 	}
 	return d, nil
 }

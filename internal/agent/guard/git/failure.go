@@ -13,6 +13,7 @@ import (
 // and is empty for every other.
 func causeOf(said string) string {
 	switch {
+	case httpRefusal().MatchString(said):
 	case mentions(said, "Authentication failed", "could not read Username", "could not read Password",
 		"Permission denied (", "returned error: 401", "returned error: 403"):
 		return "it did not accept the credentials"

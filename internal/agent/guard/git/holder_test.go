@@ -2,6 +2,7 @@ package git_test
 
 import (
 	"errors"
+	"io"
 	"strings"
 	"testing"
 
@@ -21,6 +22,8 @@ type holder struct {
 	branch string
 	fence  guard.Fence
 	last   guard.Version
+	// takeOver goes with each push.
+	takeOver bool
 }
 
 func newHolder(t *testing.T, checkout *testgit.Repo, name, branch string) *holder {
@@ -80,7 +83,10 @@ func (h *holder) read() (git.State, string) {
 
 // push sends a commit, or deletes the branch if sha is empty.
 func (h *holder) push(sha string) (git.Pushed, error) {
-	pushed, err := h.guard().Push(h.t.Context(), git.PushRequest{Fence: h.fence, SHA: sha, Last: h.last})
+	branch := h.guard()
+	hook, err := branch.PrePush(h.t.Context(), sha, io.Discard)
+	must(h.t, err)
+	pushed, err := branch.Push(h.t.Context(), git.PushRequest{Fence: h.fence, SHA: sha, Last: h.last, TakeOver: h.takeOver, Hook: hook})
 	if pushed.Version != nil {
 		h.last = pushed.Version
 	}
@@ -93,6 +99,8 @@ func (h *holder) mustPush(sha string) git.Pushed {
 	must(h.t, err)
 	return pushed
 }
+
+func (h *holder) head() string { return h.Git("rev-parse", "HEAD") }
 
 // work commits a change to the holder's own file.
 func (h *holder) work(subject string) string {

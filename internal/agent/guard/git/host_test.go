@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/leasefence/leasefence/api"
@@ -27,6 +28,9 @@ type host struct {
 	mu       sync.Mutex
 	nextPush http.HandlerFunc
 	status   int
+	// filter, if set, sees the body of each push, and can answer in its place.
+	filter func(w http.ResponseWriter, body []byte) (answered bool)
+	sent   atomic.Int64
 }
 
 func serve(t *testing.T, remote *testgit.Repo, holders ...*holder) *host {
@@ -52,7 +56,23 @@ func (h *host) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "not for "+password, status)
 		return
 	}
-	handler.ServeHTTP(w, r)
+	if h.filter != nil && strings.HasSuffix(r.URL.Path, "/git-receive-pack") {
+		body, _ := io.ReadAll(r.Body)
+		if r.Body = io.NopCloser(bytes.NewReader(body)); h.filter(w, body) {
+			return
+		}
+	}
+	handler.ServeHTTP(counted{w, &h.sent}, r)
+}
+
+type counted struct {
+	http.ResponseWriter
+	bytes *atomic.Int64
+}
+
+func (c counted) Write(p []byte) (int, error) {
+	c.bytes.Add(int64(len(p)))
+	return c.ResponseWriter.Write(p)
 }
 
 // answer makes every request get that status; zero serves them again.
@@ -145,7 +165,7 @@ func TestOtherRefusalsAreNotFencedAndShowNoCredentials(t *testing.T) {
 		}, "main is protected"},
 		"the checkout's pre-push hook": {func(_ *testgit.Repo, a *holder, _ *host) {
 			a.Hook("pre-push", `echo "tests failed for $2" >&2; exit 1`)
-		}, "tests failed"},
+		}, "pre-push hook stopped"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			remote, a := oneHolder(t, "main")
@@ -294,5 +314,52 @@ func TestDiagnosisNamesTheGuaranteeAndChangesNothing(t *testing.T) {
 				t.Errorf("after its own advice: %+v, %v", d, err)
 			}
 		})
+	}
+}
+
+func TestProxyThatAnswers403ToOurRefsGetsTheFallback(t *testing.T) {
+	remote, a := oneHolder(t, "main")
+	serve(t, remote, a).filter = func(w http.ResponseWriter, body []byte) bool {
+		ours := bytes.Contains(body, []byte(" refs/leasefence/"))
+		if ours {
+			http.Error(w, "only branches", http.StatusForbidden)
+		}
+		return ours
+	}
+	wantText(t, strings.Join(a.grant(1).Lines, "\n"), "Only the branch's SHA guards it", "403")
+	pushed := a.mustPush(a.work("one"))
+	wantText(t, pushed.Weaker, "refused the fence ref")
+	wantBranch(t, remote, "main", pushed.New)
+	if d, err := a.remote().Diagnose(t.Context()); d.Guarantee != git.GuaranteeSHA {
+		t.Errorf("got %+v, %v", d, err)
+	}
+}
+
+func TestLostRaceInAzuresWordsIsNoReasonToFallBack(t *testing.T) {
+	remote, a := oneHolder(t, "main")
+	remote.Hook("pre-receive", `rm "$0"; echo "TF401028: The reference has already been updated by another client"; exit 1`)
+	a.grant(1)
+	if remote.Ref(a.fenceRef()) == "" {
+		t.Error("the seal gave up")
+	}
+}
+
+func TestFenceCommitIsTheUsers(t *testing.T) {
+	remote, a := oneHolder(t, "main")
+	a.grant(1)
+	a.mustPush(a.work("one"))
+	if got := remote.Git("log", "--format=%ae %ce", a.fenceRef()); got != strings.TrimSpace(strings.Repeat("test@example.invalid test@example.invalid\n", 2)) {
+		t.Errorf("the fence is by %s", got)
+	}
+}
+
+func TestLookDownloadsOnlyTheRefsThatItNeeds(t *testing.T) {
+	remote, a := oneHolder(t, "main")
+	a.grant(1)
+	remote.AddRefs("refs/heads/other/", 2000)
+	host := serve(t, remote, a)
+	a.read()
+	if _, err := a.guard().Around(t.Context()); err != nil || host.sent.Load() > 3000 {
+		t.Errorf("the host sent %d bytes: %v", host.sent.Load(), err)
 	}
 }

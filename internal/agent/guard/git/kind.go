@@ -16,7 +16,7 @@ func Kind() guard.Kind { return guard.Kind{Name: kindName, Sealed: branchTargets
 
 // TargetOf returns a branch as the driver knows it.
 func TargetOf(p *project.Project, branch *Branch) guard.Target {
-	return guard.Target{Kind: kindName, Resource: branch.Resource(), Guard: branch, Place: p.Remote, Pinned: true}
+	return guard.Target{Kind: kindName, Resource: branch.Resource(), Guard: branch, Place: p.Remote}
 }
 
 // BranchOf returns nil for a resource that is no branch.
@@ -32,10 +32,21 @@ func BranchOf(p *project.Project, r api.Resource) (*Branch, error) {
 	return remote.Branch(name)
 }
 
-func branchTargets(_ context.Context, p *project.Project, r api.Resource) ([]guard.Target, error) {
+type connectedKey struct{}
+
+// Using returns a context under which the driver's seals go through r, and so
+// share its connection and its login.
+func (r *Remote) Using(ctx context.Context) context.Context {
+	return context.WithValue(ctx, connectedKey{}, r)
+}
+
+func branchTargets(ctx context.Context, p *project.Project, r api.Resource) ([]guard.Target, error) {
 	branch, err := BranchOf(p, r)
 	if branch == nil {
 		return nil, err
+	}
+	if remote, ok := ctx.Value(connectedKey{}).(*Remote); ok {
+		branch.remote = remote
 	}
 	return []guard.Target{TargetOf(p, branch)}, nil
 }

@@ -38,68 +38,6 @@ func TestBranchIsCreatedMovedAndDeleted(t *testing.T) {
 	remote.Git("fsck", "--strict")
 }
 
-func TestRewritingCommitsThatTheHolderHadIsFine(t *testing.T) {
-	remote, a, b := twoHolders(t, "main")
-	b.grant(1)
-	b.mustPush(b.work("B's"))
-	a.grant(2)
-	a.Git("pull")
-	a.mustPush(a.work("A's"))
-	a.Git("commit", "--amend", "--message", "A's, amended")
-	a.mustPush(a.Git("rev-parse", "HEAD"))
-	a.Git("rebase", "--onto", "HEAD~2", "HEAD~1")
-	wantBranch(t, remote, "main", a.mustPush(a.Git("rev-parse", "HEAD")).New)
-}
-
-func TestCommitsTakenInByAFinishedRebaseMayBeDropped(t *testing.T) {
-	remote, a, b := twoHolders(t, "main")
-	own := a.work("A's")
-	b.work("B's")
-	b.Git("push")
-	a.grant(1)
-	a.Git("pull", "--rebase")
-	wantBranch(t, remote, "main", a.mustPush(own).New)
-}
-
-func TestFreshLeaseCannotDropCommitsNeverHad(t *testing.T) {
-	t.Parallel()
-	conflict := func(a *holder) {
-		a.Commit("B.txt", "A's side", "Clash")
-		output, _ := a.Try("pull", "--rebase")
-		wantText(a.t, output, "CONFLICT")
-	}
-	for name, look := range map[string]func(a *holder){
-		"with an old checkout": func(*holder) {},
-		"after a fetch":        func(a *holder) { a.Git("fetch") },
-		"after a fetch into the local branch": func(a *holder) {
-			a.Git("switch", "--detach")
-			a.Git("fetch", "origin", "+main:main")
-		},
-		"in a rebase that is stuck on a conflict": func(a *holder) { conflict(a) },
-		"after a rebase that was aborted": func(a *holder) {
-			conflict(a)
-			a.Git("rebase", "--abort")
-		},
-		"though another work tree has had them": func(a *holder) { a.Worktree("other").Git("pull", "origin", "main", "--rebase") },
-		"though a replacement makes it a fast-forward": func(a *holder) {
-			a.Git("fetch")
-			a.Git("replace", "--graft", "HEAD", "origin/main")
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			remote, a, b := twoHolders(t, "main")
-			stale := a.work("A's stale work")
-			b.grant(34)
-			theirs := b.mustPush(b.work("Add the currency")).New
-			look(a)
-			a.grant(35)
-			wantText(t, a.refused(stale, api.ReasonChanged).Message, "drop 1 commit", theirs[:12], `"Add the currency"`)
-			a.refused("", api.ReasonChanged)
-			wantBranch(t, remote, "main", theirs)
-		})
-	}
-}
-
 func TestLocalResolvesTheBranchOnce(t *testing.T) {
 	_, a := oneHolder(t, "main")
 	a.Git("branch", "idle")

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/leasefence/leasefence/api"
@@ -62,15 +63,20 @@ type BranchState struct {
 // Read reports the branch on the remote: the commits that this checkout lacks
 // and the files that they changed. It fetches them, and moves no ref.
 func (b *Branch) Read(ctx context.Context, since guard.Version) (guard.Reading, error) {
-	seen, err := b.observe(ctx)
+	if err := b.remote.locate(ctx); err != nil {
+		return guard.Reading{}, err
+	}
+	tracking := b.remote.tracking()
+	locals, err := b.remote.git.Run(ctx, "for-each-ref", "--format=%(objectname) %(refname)", fenceref.Heads, tracking)
 	if err != nil {
 		return guard.Reading{}, err
 	}
-	locals, err := b.remote.git.Run(ctx, "for-each-ref", "--format=%(objectname) %(refname)", fenceref.Heads)
+	local, known := b.spellings(gitcmd.Refs(locals)), b.spellings(gitcmd.Refs(strings.ReplaceAll(locals, " "+tracking, " "+fenceref.Heads)))
+	maps.Copy(known, b.spellings(since))
+	seen, err := b.observe(ctx, slices.Collect(maps.Keys(known))...)
 	if err != nil {
 		return guard.Reading{}, err
 	}
-	local := b.spellings(gitcmd.Refs(locals))
 	version := guard.Version(maps.Clone(seen.heads))
 	for ref, sha := range b.spellings(since) {
 		if sha != "" {

@@ -97,11 +97,14 @@ func TestAroundListsOnlyWhatBypassedTheGuard(t *testing.T) {
 	person.Git("push", "origin", ":feat")
 
 	lines, changes := around()
-	if want := []string{"rewritten after 2", "moved after 3", "deleted after 3"}; !slices.Equal(lines, want) {
+	if want := []string{"rewritten after 2", "arrived after 3", "deleted after 3"}; !slices.Equal(lines, want) {
 		t.Fatalf("got %q, want %q", lines, want)
 	}
 	if got := changes[0]; got.Old != first || got.New != forced || got.Commits.Newest[0].Subject != "forced" || got.Before.IsZero() {
 		t.Errorf("the force push is %+v", got)
+	}
+	if changes[0].Harmless || !changes[1].Harmless || changes[2].Harmless {
+		t.Errorf("only the move forward is harmless: %+v", changes)
 	}
 	if !changes[2].Before.IsZero() {
 		t.Errorf("the deletion is %+v", changes[2])

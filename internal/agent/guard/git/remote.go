@@ -1,22 +1,21 @@
 // Package git fences pushes to a branch. The fence is a ref on the remote that
 // moves in the same atomic push as the branch, so any host that takes custom
-// refs refuses a stale token with no hook of ours. It imports api, guard and
-// its own subpackages.
+// refs refuses a stale token with no hook of ours. It imports api, guard,
+// project and its own subpackages.
 package git
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent/guard/git/fenceref"
 	"github.com/leasefence/leasefence/internal/agent/guard/git/gitcmd"
+	"github.com/leasefence/leasefence/internal/agent/guard/git/wire"
 )
 
 // listTimeout keeps a silent host from hanging a command. Transfers have no
@@ -42,6 +41,13 @@ type Remote struct {
 	commonDir string
 	fetchURL  string
 	pushURL   string
+	settings  settings
+	author    fenceref.Author
+
+	// session is what Connect opened, until a push has used it.
+	session *wire.Session
+	// credentials is the folder of the cache that Connect set up, if it did.
+	credentials string
 }
 
 // Open returns the named remote of the checkout in dir. It runs nothing.
@@ -77,32 +83,6 @@ func (r *Remote) noRepository(err error) error {
 	return err
 }
 
-// locate finds the repository's folder and the remote's URLs.
-func (r *Remote) locate(ctx context.Context) error {
-	if r.pushURL != "" {
-		return nil
-	}
-	if r.commonDir == "" {
-		if _, err := r.revParse(ctx); err != nil {
-			return err
-		}
-	}
-	pushURLs, err := r.git.Run(ctx, "remote", "get-url", "--push", "--all", r.name)
-	switch {
-	case gitcmd.ExitedWith(err, 2):
-		return noRemoteError{api.Invalidf("remote", "this checkout has no remote %q: add it with `git remote add`, or set `remote` in the project file", r.name)}
-	case err != nil:
-		return err
-	case strings.Contains(pushURLs, "\n"):
-		return api.Invalidf("remote", "%q pushes to several URLs, which no one atomic push can cover: set `remote` in the project file to a remote with one", r.name)
-	}
-	if r.fetchURL, err = r.git.Run(ctx, "remote", "get-url", r.name); err != nil {
-		return err
-	}
-	r.pushURL = pushURLs
-	return nil
-}
-
 // source names the repository that pushes go to, for a command that reads.
 func (r *Remote) source() string {
 	if r.pushURL != r.fetchURL {
@@ -111,26 +91,35 @@ func (r *Remote) source() string {
 	return r.name
 }
 
-// list returns the remote's branches and fence refs, by their exact names.
-func (r *Remote) list(ctx context.Context) (map[string]string, error) {
+func (r *Remote) host() wire.Host {
+	return wire.Host{Git: r.git, Name: r.name, URL: r.pushURL, Setting: r.settings.last}
+}
+
+// list returns the remote's refs that start with any of prefixes, and maybe more.
+func (r *Remote) list(ctx context.Context, prefixes ...string) (map[string]string, error) {
 	if err := r.locate(ctx); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, listTimeout, fmt.Errorf("no answer in %v", listTimeout))
 	defer cancel()
-	output, err := r.git.Run(ctx, "ls-remote", "--refs", "--", r.source(), fenceref.Heads+"*", fenceref.Prefix+"*")
+	refs, err := r.host().List(ctx, prefixes)
+	if err != nil && causeOf(saidBy(err)) == "" {
+		var output string
+		output, err = r.git.Run(ctx, "ls-remote", "--refs", "--", r.source())
+		refs = gitcmd.Refs(output)
+	}
 	if err != nil {
 		return nil, r.failure("read", err)
 	}
-	return gitcmd.Refs(output), nil
+	return refs, nil
 }
 
 // fetch brings in commits and changes no ref: moving a remote-tracking branch
 // would disarm a person's own --force-with-lease.
 func (r *Remote) fetch(ctx context.Context, flags []string, shas ...string) error {
 	args := []string{"fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc"}
-	args = append(append(args, flags...), "--", r.source())
-	if _, err := r.git.Run(ctx, append(args, shas...)...); err != nil {
+	args = append(append(args, flags...), "--stdin", "--", r.source())
+	if _, err := r.git.Feed(ctx, strings.Join(shas, "\n")+"\n", args...); err != nil {
 		return r.failure("fetch from", err)
 	}
 	return nil
@@ -159,30 +148,4 @@ func (r *Remote) contains(ctx context.Context, sha, ancestor string) (bool, erro
 		return false, nil
 	}
 	return err == nil, err
-}
-
-// Sealed returns the guard of every branch that has a fence on the remote,
-// whether or not the branch still exists.
-func (r *Remote) Sealed(ctx context.Context) ([]*Branch, error) {
-	refs, err := r.list(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var branches []*Branch
-	for _, ref := range slices.Sorted(maps.Keys(refs)) {
-		if !strings.HasPrefix(ref, fenceref.Prefix) {
-			continue
-		}
-		tip, err := r.step(ctx, ref, refs[ref])
-		if err != nil {
-			return nil, err
-		}
-		branch, err := r.Branch(branchName(tip.Ref))
-		if err != nil {
-			return nil, fmt.Errorf("%s on the remote %q: %w", ref, r.name, err)
-		}
-		branch.listed = tip
-		branches = append(branches, branch)
-	}
-	return branches, nil
 }

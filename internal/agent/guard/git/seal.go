@@ -13,6 +13,12 @@ import (
 // Seal raises the branch's fence to the token. On a host that takes no fence
 // ref it succeeds, and Read and Push say what is weaker.
 func (b *Branch) Seal(ctx context.Context, fence guard.Fence) error {
+	// An old list will do: the remote refuses a step that does not follow its own.
+	if session := b.remote.session; session != nil {
+		if seen, err := b.viewOf(ctx, session.Refs); err == nil && seen.tip.Token < fence.Token {
+			return b.seal(ctx, fence, seen)
+		}
+	}
 	seen, err := b.observe(ctx)
 	if err != nil {
 		return err
@@ -23,8 +29,17 @@ func (b *Branch) Seal(ctx context.Context, fence guard.Fence) error {
 func (b *Branch) seal(ctx context.Context, fence guard.Fence, seen view) error {
 	var answer reply
 	for try := 1; ; try++ {
-		if err := b.admit(fence, seen.tip); err != nil || seen.tip.Under(fence) {
+		if err := b.checkToken(fence, seen.tip); err != nil {
 			return err
+		}
+		// The first step of a fence may be that of a stale lease, after a pruning.
+		if seen.tip.Parent == "" {
+			if err := b.checkPruned(ctx, fence); err != nil {
+				return err
+			}
+		}
+		if seen.tip.Under(fence) || fence.Shared && seen.tip.Token == fence.Token {
+			return nil
 		}
 		if try > 1 {
 			if again, err := b.afterFailedSeal(answer, seen, try); !again {
@@ -33,7 +48,10 @@ func (b *Branch) seal(ctx context.Context, fence guard.Fence, seen view) error {
 		}
 		ref := b.meant(seen.heads)
 		step := fenceref.Next(seen.tip, fence, fenceref.Seal, fenceref.Move{Ref: ref, Old: seen.heads[ref], New: seen.heads[ref]})
-		if answer = b.sendStep(ctx, &step); answer.err == nil {
+		if answer = b.sendStep(ctx, &step); answer.err == nil && step.Parent == "" {
+			// A whole fence can have come and gone since the look above.
+			return b.checkPruned(ctx, fence)
+		} else if answer.err == nil {
 			return nil
 		}
 		err := pause(ctx, try)
@@ -57,6 +75,8 @@ func (b *Branch) afterFailedSeal(answer reply, seen view, try int) (again bool, 
 		return true, nil
 	case none && len(answer.refused) > 0 && !answer.contended():
 		b.unfenced = "the host refused the fence ref: " + b.remote.quote(answer.refused[0])
+	case none && answer.turnedAway():
+		b.unfenced = "the host refused the fence ref: " + b.remote.quote(answer.words())
 	default:
 		return false, b.sealFailure(answer)
 	}
@@ -67,8 +87,8 @@ func (b *Branch) sealFailure(answer reply) error {
 	return b.remote.failure(fmt.Sprintf("seal %q on", b.resource), errors.New(answer.words()))
 }
 
-// admit refuses a lease that the fence has left behind.
-func (b *Branch) admit(fence guard.Fence, tip fenceref.Step) error {
+// checkToken refuses a lease that the fence has left behind.
+func (b *Branch) checkToken(fence guard.Fence, tip fenceref.Step) error {
 	refusal := api.Refusal{
 		Reason: api.ReasonSuperseded, Resource: b.resource.Name, Token: fence.Token,
 		CurrentToken: tip.Token, CurrentHolder: tip.Holder,
@@ -82,7 +102,7 @@ func (b *Branch) admit(fence guard.Fence, tip fenceref.Step) error {
 			b.resource, tip.Namespace, fence.Namespace, b.fenceRef, b.remote.name)
 	case tip.Token > fence.Token:
 		return api.Fenced(refusal, fmt.Sprintf("The fence on the remote %q refused it, and nothing was pushed.", b.remote.name))
-	case tip.Token == fence.Token && !tip.Under(fence):
+	case tip.Token == fence.Token && !tip.Under(fence) && !tip.Shared && !fence.Shared:
 		return api.Fenced(refusal, "Another lease sealed the same token, so the service's counter went back; an operator mends that with `leasefence floor --from-resources`.")
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent/guard"
+	"github.com/leasefence/leasefence/internal/agent/guard/git"
 	"github.com/leasefence/leasefence/internal/testkit/testgit"
 )
 
@@ -34,6 +35,7 @@ func TestStaleHolderIsRefusedByTheRemote(t *testing.T) {
 			b.mustPush(start)
 		},
 		"after the branch went away and came back": func(_, b *holder) {
+			b.takeOver = true
 			b.mustPush("")
 			b.mustPush(b.Git("rev-parse", "HEAD"))
 		},
@@ -176,17 +178,40 @@ func TestHandOffAndBackIsNotFenced(t *testing.T) {
 	}
 }
 
-func TestPersonsPushCostsOneFreshRead(t *testing.T) {
+func TestBranchThatMovedForwardNeedsOnlyAPull(t *testing.T) {
 	remote, a, person := twoHolders(t, "main")
 	a.grant(33)
 	theirs := person.work("a person's fix")
 	person.Git("push")
-	a.refused(a.work("A's"), api.ReasonChanged)
+	_, err := a.push(a.work("A's"))
+	if wantText(t, wantFenced(t, err, api.ReasonChanged).Message, "git pull", `"a person's fix"`); !errors.Is(err, git.ErrBehind) {
+		t.Errorf("got %v", err)
+	}
 	wantBranch(t, remote, "main", theirs)
 
-	a.grant(34)
 	a.Git("pull", "--rebase")
-	wantBranch(t, remote, "main", a.mustPush(a.Git("rev-parse", "HEAD")).New)
+	wantBranch(t, remote, "main", a.mustPush(a.head()).New)
+
+	person.Git("push", "--force")
+	if _, err := a.push(a.work("again")); !errors.Is(err, api.ErrFenced) || errors.Is(err, git.ErrBehind) {
+		t.Errorf("after a rewrite by someone else: %v", err)
+	}
+}
+
+func TestReadersSealStopsTheLastWriterAndNoLaterOne(t *testing.T) {
+	remote, a, b := twoHolders(t, "main")
+	a.grant(33)
+	for _, reader := range []string{"R1", "R2"} {
+		fence := guard.NewFence("default", reader, 34, reader)
+		fence.Shared = true
+		must(t, b.guard().Seal(t.Context(), fence))
+	}
+	a.refused(a.work("stale"), api.ReasonSuperseded)
+	b.grant(34)
+	late := guard.NewFence("default", "R3", 34, "R3")
+	late.Shared = true
+	must(t, a.guard().Seal(t.Context(), late))
+	wantBranch(t, remote, "main", b.mustPush(b.work("B's")).New)
 }
 
 func TestSealedFindsEveryFenceOfTheRemote(t *testing.T) {

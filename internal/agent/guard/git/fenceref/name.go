@@ -18,6 +18,10 @@ const (
 	Heads = "refs/heads/"
 	// Prefix starts every fence ref.
 	Prefix = "refs/leasefence/fences/"
+	// KeptPrefix starts a ref that keeps what a take-over displaced.
+	KeptPrefix = "refs/leasefence/kept/"
+	// Own starts every ref of ours.
+	Own = "refs/leasefence/"
 	// Probe is a ref that never exists, which a diagnosis asks a host to delete.
 	Probe = "refs/leasefence/probe"
 	// ProbeAnswer is how the receive hooks refuse that. Their branch patterns

@@ -1,6 +1,7 @@
 package fenceref
 
 import (
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/rand"
@@ -9,6 +10,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -48,6 +50,8 @@ type Step struct {
 	Holder    string    `json:"holder"`
 	Token     api.Token `json:"token"`
 	At        time.Time `json:"at"`
+	// Shared marks the seal of readers, whose token no lease of theirs has.
+	Shared bool `json:"shared,omitzero"`
 
 	// Ref is the branch, and Old and New its SHA before and after the step. An
 	// absent branch has an empty SHA.
@@ -73,7 +77,7 @@ func Next(parent Step, fence guard.Fence, kind Kind, move Move) Step {
 		Parent: parent.ID, Version: formatVersion, Kind: kind,
 		Namespace: fence.Namespace, Holder: fence.Holder, Token: fence.Token, At: time.Now().UTC().Truncate(time.Millisecond),
 		Ref: move.Ref, Old: move.Old, New: move.New,
-		Digest: fence.Digest(), Nonce: rand.Text(),
+		Digest: fence.Digest(), Nonce: rand.Text(), Shared: fence.Shared,
 	}
 	step.Challenge = hash(proof(fence, step.Nonce))
 	if kind != Seal {
@@ -106,11 +110,13 @@ func (s Step) Follows(tip Step) error {
 		return errors.New("it is not a child of the fence's last commit")
 	case tip.ID != "" && s.Namespace != tip.Namespace:
 		return fmt.Errorf("the fence belongs to namespace %q", tip.Namespace)
+	case s.Kind == Seal && s.Token == tip.Token && tip.Shared && !s.Shared:
+		return nil
 	case s.Kind == Seal && s.Token <= tip.Token:
 		return fmt.Errorf("a seal must raise the token above %d", tip.Token)
 	case s.Kind == Seal:
 		return nil
-	case s.Token != tip.Token:
+	case s.Token != tip.Token || tip.Shared:
 		return fmt.Errorf("token %d is not the one that was sealed", s.Token)
 	case s.Digest != tip.Digest || hash(s.Proof) != tip.Challenge:
 		return errors.New("it does not prove that its writer has the lease's secret")
@@ -118,23 +124,36 @@ func (s Step) Follows(tip Step) error {
 	return nil
 }
 
-// Write stores the step as a commit on the empty tree, and sets its ID. The
-// identity is fixed, so that a checkout with none, or one that signs, can fence.
-func (s *Step) Write(ctx context.Context, git gitcmd.Git, emptyTree string) error {
-	body, err := json.Marshal(s)
+// Author writes our commits in one checkout.
+type Author struct {
+	Git gitcmd.Git
+	// Identity is "name <address>". Some hosts check it against who is pushing.
+	Identity  string
+	EmptyTree string
+}
+
+// commit stores a record as the message of a commit. It goes around git commit,
+// so that a checkout that signs its commits can fence.
+func (a Author) commit(ctx context.Context, parent, subject string, at time.Time, record any) (string, error) {
+	body, err := json.Marshal(record)
 	if err != nil {
-		return err
+		return "", err
 	}
 	var commit strings.Builder
-	fmt.Fprintf(&commit, "tree %s\n", emptyTree)
-	if s.Parent != "" {
-		fmt.Fprintf(&commit, "parent %s\n", s.Parent)
+	fmt.Fprintf(&commit, "tree %s\n", a.EmptyTree)
+	if parent != "" {
+		fmt.Fprintf(&commit, "parent %s\n", parent)
 	}
 	for _, role := range []string{"author", "committer"} {
-		fmt.Fprintf(&commit, "%s Leasefence <fence@leasefence.invalid> %d +0000\n", role, s.At.Unix())
+		fmt.Fprintf(&commit, "%s %s %d +0000\n", role, cmp.Or(a.Identity, "Leasefence <fence@leasefence.invalid>"), at.Unix())
 	}
-	fmt.Fprintf(&commit, "\nleasefence: %s, token %d\n\n%s\n", s.Kind, s.Token, body)
-	s.ID, err = git.Feed(ctx, commit.String(), "hash-object", "-w", "-t", "commit", "--stdin")
+	fmt.Fprintf(&commit, "\nleasefence: %s\n\n%s\n", subject, body)
+	return a.Git.Feed(ctx, commit.String(), "hash-object", "-w", "-t", "commit", "--stdin")
+}
+
+// Write stores the step as a commit, and sets its ID.
+func (s *Step) Write(ctx context.Context, author Author) (err error) {
+	s.ID, err = author.commit(ctx, s.Parent, fmt.Sprintf("%s, token %d", s.Kind, s.Token), s.At, s)
 	return err
 }
 
@@ -152,8 +171,17 @@ func Load(ctx context.Context, git gitcmd.Git, id string) (Step, error) {
 
 // Walk reads up to limit steps, and at least one, from tip back, newest first.
 func Walk(ctx context.Context, git gitcmd.Git, tip string, limit int) ([]Step, error) {
-	output, err := git.Run(ctx, "rev-list", "--first-parent", "--encoding=UTF-8", "--format=%P%n%b%x00",
-		fmt.Sprintf("--max-count=%d", limit), tip, "--")
+	return read(ctx, git, []string{tip}, "--first-parent", fmt.Sprintf("--max-count=%d", limit))
+}
+
+// LoadAll reads one or more steps, in no order.
+func LoadAll(ctx context.Context, git gitcmd.Git, ids []string) ([]Step, error) {
+	return read(ctx, git, ids, "--no-walk")
+}
+
+func read(ctx context.Context, git gitcmd.Git, ids []string, flags ...string) ([]Step, error) {
+	output, err := git.Feed(ctx, strings.Join(ids, "\n")+"\n",
+		slices.Concat([]string{"rev-list", "--encoding=UTF-8", "--format=%P%n%b%x00"}, flags, []string{"--stdin"})...)
 	if err != nil {
 		return nil, err
 	}
@@ -174,13 +202,17 @@ func Walk(ctx context.Context, git gitcmd.Git, tip string, limit int) ([]Step, e
 func parse(body string) (Step, error) {
 	var step Step
 	err := json.Unmarshal([]byte(body), &step)
+	return step, checkFormat(err == nil && step.Token != 0 && IsSHA(step.Old) && IsSHA(step.New), step.Version)
+}
+
+func checkFormat(sound bool, version int) error {
 	switch {
-	case step.Version > formatVersion:
-		return Step{}, fmt.Errorf("has format %d, and this leasefence reads up to %d: upgrade it", step.Version, formatVersion)
-	case err != nil, step.Version < 1, step.Token == 0, !IsSHA(step.Old), !IsSHA(step.New):
-		return Step{}, errors.New("was not written by leasefence")
+	case version > formatVersion:
+		return fmt.Errorf("has format %d, and this leasefence reads up to %d: upgrade it", version, formatVersion)
+	case !sound || version < 1:
+		return errors.New("was not written by leasefence")
 	}
-	return step, nil
+	return nil
 }
 
 // IsSHA reports whether text is an object id or empty, and so is safe as an

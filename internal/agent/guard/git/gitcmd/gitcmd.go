@@ -7,8 +7,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,6 +22,10 @@ type Git struct {
 	Dir string
 	// Options go before the subcommand.
 	Options []string
+	// Prompt lets git ask for a password at the terminal.
+	Prompt bool
+	// Echo, if set, is shown progress and the remote's messages as they come.
+	Echo io.Writer
 }
 
 // Error is a git command that did not succeed.
@@ -29,17 +35,17 @@ type Error struct {
 	Code int
 	// Said is git's standard error, without the credentials of any URL.
 	Said string
-	err  error
+	Err  error
 }
 
 func (e *Error) Error() string {
 	if said := Brief(e.Said); said != "" {
 		return fmt.Sprintf("git %s: %s", e.Command, said)
 	}
-	return fmt.Sprintf("git %s: %v", e.Command, e.err)
+	return fmt.Sprintf("git %s: %v", e.Command, e.Err)
 }
 
-func (e *Error) Unwrap() error { return e.err }
+func (e *Error) Unwrap() error { return e.Err }
 
 // ExitedWith reports whether err is git's exit with that code.
 func ExitedWith(err error, code int) bool {
@@ -55,21 +61,13 @@ func (g Git) Run(ctx context.Context, args ...string) (string, error) {
 
 // Feed is Run with a standard input.
 func (g Git) Feed(ctx context.Context, input string, args ...string) (string, error) {
-	// Replacement objects could make a rewrite look like a fast-forward.
-	argv := append([]string{"--no-replace-objects"}, g.Options...)
-	cmd := exec.CommandContext(ctx, "git", append(argv, args...)...)
-	cmd.Dir = g.Dir
-	// Messages are matched, so they stay untranslated; the rest of the locale is
-	// left to the user's hooks. Nobody is there to answer a prompt, unless the
-	// user's own environment, which comes later, says so.
-	cmd.Env = append(append([]string{"GIT_TERMINAL_PROMPT=0"}, os.Environ()...), "LANGUAGE=C", "LC_MESSAGES=C")
+	cmd := g.Command(ctx, args...)
 	if input != "" {
 		cmd.Stdin = strings.NewReader(input)
 	}
-	var stdout, stderr bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	// An ssh master or a credential daemon may keep the pipes open for hours.
-	cmd.WaitDelay = 5 * time.Second
+	var stdout bytes.Buffer
+	stderr := &Stderr{Echo: g.Echo}
+	cmd.Stdout, cmd.Stderr = &stdout, stderr
 	err := cmd.Run()
 	output := strings.TrimSuffix(stdout.String(), "\n")
 	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
@@ -78,7 +76,23 @@ func (g Git) Feed(ctx context.Context, input string, args ...string) (string, er
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	return output, &Error{Command: args[0], Code: cmd.ProcessState.ExitCode(), Said: Redact(stderr.String()), err: err}
+	return output, &Error{Command: args[0], Code: cmd.ProcessState.ExitCode(), Said: stderr.String(), Err: err}
+}
+
+// Command returns a git command for the caller to start.
+func (g Git) Command(ctx context.Context, args ...string) *exec.Cmd {
+	// Replacement objects could make a rewrite look like a fast-forward.
+	cmd := exec.CommandContext(ctx, "git", slices.Concat([]string{"--no-replace-objects"}, g.Options, args)...)
+	cmd.Dir = g.Dir
+	// Messages are matched, so they stay untranslated.
+	cmd.Env = append(os.Environ(), "LANGUAGE=C", "LC_MESSAGES=C")
+	if !g.Prompt {
+		// The user's own environment comes later, and so wins.
+		cmd.Env = slices.Insert(cmd.Env, 0, "GIT_TERMINAL_PROMPT=0")
+	}
+	// An ssh master or a credential daemon may keep the pipes open for hours.
+	cmd.WaitDelay = 5 * time.Second
+	return cmd
 }
 
 // Brief makes one bounded, printable line of what git said. It keeps the end,

@@ -32,7 +32,7 @@ func TestHooksTakeTheGuardsPushAndAPlainOneWithTheSecret(t *testing.T) {
 
 		last := guard.Version{"refs/heads/main": remote.Branch("main")}
 		for _, sha := range []string{clone.Commit("work", url, "More"), "", clone.Branch("main")} {
-			pushed, err := branchOf(t, clone, "main").Push(t.Context(), git.PushRequest{Fence: fence, SHA: sha, Last: last})
+			pushed, err := branchOf(t, clone, "main").Push(t.Context(), git.PushRequest{Fence: fence, SHA: sha, Last: last, TakeOver: sha == ""})
 			if last = pushed.Version; err != nil || remote.Branch("main") != sha {
 				t.Fatalf("pushing %q to %s: %v", sha, url, err)
 			}
@@ -86,7 +86,7 @@ func TestFenceMovesOnlyByAProperStep(t *testing.T) {
 	must(t, err)
 	move := fenceref.Move{Ref: "refs/heads/main", Old: remote.Branch("main"), New: clone.Branch("main")}
 	with := func(step fenceref.Step) []string {
-		must(t, step.Write(t.Context(), local, clone.Git("mktree")))
+		must(t, step.Write(t.Context(), fenceref.Author{Git: local, EmptyTree: clone.Git("mktree")}))
 		return []string{"push", "--force", "--atomic", "origin", step.ID + ":" + mainFence, "main"}
 	}
 	copied := lease(33)

@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
+	"strconv"
 	"strings"
 
 	"github.com/leasefence/leasefence/api"
@@ -23,7 +25,7 @@ func (h hook) preReceive(ctx context.Context, options map[string]string) error {
 	if _, given := options[optionAdmin]; given {
 		return h.override(s, options)
 	}
-	current, err := h.list(ctx, "refs/")
+	current, err := h.list(ctx, h.concerned()...)
 	if err != nil {
 		return err
 	}
@@ -33,7 +35,9 @@ func (h hook) preReceive(ctx context.Context, options map[string]string) error {
 			patterns, _ := json.Marshal(s.Branches)
 			return fmt.Errorf("%s%s", fenceref.ProbeAnswer, patterns)
 		}
-		if !strings.HasPrefix(u.Ref, fenceref.Prefix) {
+		if pruning, err := h.checkPruning(ctx, current, u); err != nil {
+			return err
+		} else if pruning || !strings.HasPrefix(u.Ref, fenceref.Prefix) {
 			continue
 		}
 		if steps[u.Ref], err = h.checkStep(ctx, current, u); err != nil {
@@ -44,7 +48,7 @@ func (h hook) preReceive(ctx context.Context, options map[string]string) error {
 		}
 	}
 	for _, u := range h.updates {
-		if u.Ref = cmp.Or(current.targets[u.Ref], u.Ref); !s.guards(u.Ref) {
+		if u.Ref = cmp.Or(current.targets[u.Ref], u.Ref); !s.guards(u.Ref) || h.forgeMerge(ctx, u) {
 			continue
 		}
 		token, err := h.checkBranch(ctx, current, u, steps[fenceref.Of(u.Ref)], options)
@@ -56,11 +60,33 @@ func (h hook) preReceive(ctx context.Context, options map[string]string) error {
 	return h.writeTickets(tickets)
 }
 
+// concerned returns patterns for the refs that the checks of this push look at.
+func (h hook) concerned() []string {
+	const most = 100
+	if len(h.updates) > most {
+		return []string{"refs/"}
+	}
+	patterns := []string{fenceref.Own}
+	for _, u := range h.updates {
+		patterns = append(patterns, u.Ref)
+	}
+	return patterns
+}
+
+// forgeMerge reports whether the forge itself is moving a branch forward, as it
+// does to merge a pull request. A client cannot set the variables that say so:
+// the first is Gitea's and Forgejo's, and the second GitLab's.
+func (h hook) forgeMerge(ctx context.Context, u update) bool {
+	request, _ := strconv.Atoi(os.Getenv("GITEA_PR_ID"))
+	if request <= 0 && os.Getenv("GL_PROTOCOL") != "web" || u.Old == "" || u.New == "" {
+		return false
+	}
+	_, err := h.git.Run(ctx, "merge-base", "--is-ancestor", u.Old, u.New)
+	return err == nil
+}
+
 // checkStep returns the step that an update puts on a fence, if it may.
 func (h hook) checkStep(ctx context.Context, current refs, u update) (fenceref.Step, error) {
-	if u.New == "" {
-		return fenceref.Step{}, fmt.Errorf("leasefence: this push would delete the fence %s, as --mirror and --prune do. Push the branch by its name", u.Ref)
-	}
 	tip, err := h.tip(ctx, current, u.Ref)
 	if err != nil {
 		return fenceref.Step{}, fmt.Errorf("leasefence: %s: %w", u.Ref, err)
@@ -75,7 +101,9 @@ func (h hook) checkStep(ctx context.Context, current refs, u update) (fenceref.S
 	case fenceref.Of(step.Ref) != u.Ref:
 		return step, fmt.Errorf("leasefence: %s is not the fence of %q", u.Ref, step.Ref)
 	default:
-		err = step.Follows(tip)
+		if err = step.Follows(tip); err == nil && tip.Parent == "" && !step.Shared {
+			err = h.checkAbovePruned(ctx, current, step)
+		}
 	}
 	if err != nil {
 		return step, fmt.Errorf("leasefence: refusing to move the fence %s: %w", u.Ref, err)
@@ -97,7 +125,7 @@ func (h hook) checkBranch(ctx context.Context, current refs, u update, step fenc
 	refusal := api.Refusal{Reason: api.ReasonNotCovered, Resource: resource, CurrentToken: tip.Token, CurrentHolder: tip.Holder}
 	if options[optionToken] == "" {
 		return 0, fmt.Errorf("leasefence: %[1]q takes pushes only under a lease, and this push carries no token. No flag gets around that. "+
-			"Read `leasefence state %[2]s` first; if there is still work to do, `leasefence acquire %[2]s` and `leasefence push`",
+			"Read `leasefence state %[2]s` first; if there is still work to do, `leasefence acquire %[2]s` and `leasefence push`, or `leasefence install git` once",
 			resource, api.ShellQuote(resource))
 	}
 	refusal.Token, err = api.ParseToken(options[optionToken])

@@ -1,0 +1,182 @@
+package push
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent"
+	"github.com/leasefence/leasefence/internal/agent/guard/git"
+	"github.com/leasefence/leasefence/internal/agent/guard/git/fenceref"
+)
+
+// takeOverOption is the push option that allows dropping or undoing others' commits.
+const takeOverOption = "take-over"
+
+// Serve speaks git's remote helper protocol for the named remote, until git is
+// done. Git has done its own checks and run the pre-push hook by the time that
+// it hands over the refs. Messages for the user go to stderr.
+func Serve(ctx context.Context, a *agent.Agent, name string, stdin io.Reader, stdout, stderr io.Writer) error {
+	// A hook that reads the remote by its URL gives that in place of a name.
+	if !strings.Contains(name, "::") {
+		a.Project.Remote = name
+	}
+	remote, err := git.Open(a.Project.Root, a.Project.Remote)
+	if err != nil {
+		return err
+	}
+	defer remote.Close(ctx)
+	h := &helper{plain: plain{agent: a, remote: remote, stderr: stderr, forced: map[string]bool{}}, in: bufio.NewReader(stdin), out: bufio.NewWriter(stdout)}
+	h.options.Echo = stderr
+	for {
+		command, err := h.in.ReadString('\n')
+		if err != nil || command == "\n" {
+			// Git may have turned the push down by itself, with advice to pull.
+			h.explain(h.lost)
+			return nil //nolint:nilerr // git has gone, and says why itself
+		}
+		if err := errors.Join(h.answer(ctx, strings.TrimSuffix(command, "\n")), h.out.Flush()); err != nil {
+			return err
+		}
+	}
+}
+
+type helper struct {
+	plain
+	in  *bufio.Reader
+	out *bufio.Writer
+}
+
+func (h *helper) answer(ctx context.Context, command string) error {
+	switch verb, rest, _ := strings.Cut(command, " "); {
+	case verb == "capabilities":
+		fmt.Fprint(h.out, "push\nfetch\noption\nobject-format\n\n")
+	case verb == "option":
+		fmt.Fprintln(h.out, h.option(rest))
+	case command == "list for-push":
+		if err := h.begin(ctx); err != nil {
+			return err
+		}
+		h.list(h.refs)
+	case verb == "list":
+		refs, err := h.remote.List(ctx)
+		if err != nil {
+			return err
+		}
+		h.list(refs)
+	case verb == "fetch":
+		var shas []string
+		for _, wanted := range h.batch(verb, rest) {
+			sha, _, _ := strings.Cut(wanted, " ")
+			shas = append(shas, sha)
+		}
+		if err := h.remote.Fetch(ctx, shas); err != nil {
+			return err
+		}
+		fmt.Fprintln(h.out)
+	case verb == "push":
+		return h.pushRefspecs(ctx, h.batch(verb, rest))
+	default:
+		return api.Errorf(api.CodeInvalid, "%.80q is not a command of git's to a remote helper; git runs this by itself after `leasefence install git`", command)
+	}
+	return nil
+}
+
+// batch returns first, and the argument of each like command up to an empty line.
+func (h *helper) batch(verb, first string) []string {
+	for all := []string{first}; ; {
+		line, _ := h.in.ReadString('\n')
+		argument, more := strings.CutPrefix(strings.TrimSuffix(line, "\n"), verb+" ")
+		if !more {
+			return all
+		}
+		all = append(all, argument)
+	}
+}
+
+func (h *helper) option(setting string) string {
+	name, value, _ := strings.Cut(setting, " ")
+	if unquoted, err := strconv.Unquote(value); err == nil && value[0] == '"' {
+		value = unquoted
+	}
+	switch name {
+	case "atomic":
+		h.options.Atomic = value == "true"
+	case "progress":
+		h.options.Progress = value == "true"
+	case "dry-run":
+		h.dryRun = value == "true"
+	case "pushcert":
+		h.options.Signed = value
+	case "push-option":
+		if value == takeOverOption {
+			h.takeOver = true
+		} else {
+			h.options.PushOptions = append(h.options.PushOptions, value)
+		}
+	case "cas":
+		// Git has checked --force-with-lease against the list, and every ref moves
+		// only from where the list had it.
+		ref, _, _ := strings.Cut(value, ":")
+		h.forced[ref] = true
+	case "force-if-includes", "object-format", "verbosity":
+	default:
+		return "unsupported"
+	}
+	return "ok"
+}
+
+// list leaves out our own refs, which --mirror and --prune would delete.
+func (h *helper) list(refs map[string]string) {
+	const sha256Digits = 64
+	for i, ref := range slices.Sorted(maps.Keys(refs)) {
+		if i == 0 && len(refs[ref]) == sha256Digits {
+			fmt.Fprintln(h.out, ":object-format sha256")
+		}
+		if !strings.HasPrefix(ref, fenceref.Own) {
+			_, _ = h.out.WriteString(refs[ref] + " " + ref + "\n")
+		}
+	}
+	fmt.Fprintln(h.out)
+}
+
+func (h *helper) pushRefspecs(ctx context.Context, refspecs []string) error {
+	moves, sources := make([]git.Move, len(refspecs)), []string{}
+	for i, refspec := range refspecs {
+		// The source is any revision, and so may hold a colon.
+		colon := strings.LastIndexByte(refspec, ':')
+		moves[i] = git.Move{Ref: refspec[colon+1:], Old: h.refs[refspec[colon+1:]], New: strings.TrimPrefix(refspec[:max(colon, 0)], "+")}
+		if strings.HasPrefix(refspec, "+") {
+			h.forced[moves[i].Ref] = true
+		}
+		if moves[i].New != "" {
+			sources = append(sources, moves[i].New)
+		}
+	}
+	shas, err := h.remote.Resolve(ctx, sources)
+	if err != nil {
+		return err
+	}
+	for i := range moves {
+		if moves[i].New != "" {
+			moves[i].New, shas = shas[0], shas[1:]
+		}
+	}
+	refused := h.push(ctx, moves)
+	for _, move := range moves {
+		if reason := refused[move.Ref]; reason != "" {
+			fmt.Fprintf(h.out, "error %s %s\n", move.Ref, api.Printable(strings.TrimLeft(reason, `"`)))
+		} else {
+			fmt.Fprintf(h.out, "ok %s\n", move.Ref)
+		}
+	}
+	fmt.Fprintln(h.out)
+	return nil
+}

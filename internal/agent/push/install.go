@@ -1,0 +1,63 @@
+package push
+
+import (
+	"context"
+	"path/filepath"
+	"strings"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent/guard/git"
+	"github.com/leasefence/leasefence/internal/agent/project"
+)
+
+// Install fences plain git push to the project's remote, in this clone and its
+// work trees. Program is the absolute path of leasefence. It is safe to repeat,
+// and reports whether it changed anything. The error is git.ErrNoRemote if there
+// is no repository or no such remote.
+func Install(ctx context.Context, p *project.Project, program string) (changed bool, err error) {
+	remote, err := git.Open(p.Root, p.Remote)
+	if err != nil {
+		return false, err
+	}
+	return remote.Install(ctx, serviceDefaults(p.Getenv)+api.ShellQuote(filepath.ToSlash(program)))
+}
+
+// serviceDefaults returns the shell's words that give a push from an editor,
+// which lacks the shell's variables, the service that the install saw. Secrets
+// and the holder's name stay out of git's config.
+func serviceDefaults(getenv func(string) string) string {
+	var exports []string
+	for _, name := range []string{"URL", "NAMESPACE", "CONFIG", "STATE_DIR", "CA_FILE"} {
+		variable := "LEASEFENCE_" + name
+		value := getenv(variable)
+		if value == "" || name == "URL" && strings.Contains(value, "@") {
+			continue
+		}
+		if absolute, err := filepath.Abs(value); err == nil && name != "URL" && name != "NAMESPACE" {
+			value = absolute
+		}
+		exports = append(exports, variable+"=${"+variable+":-"+api.ShellQuote(value)+"}; export "+variable+"; ")
+	}
+	if exports == nil {
+		return ""
+	}
+	return `[ -n "$LEASEFENCE_URL$LEASEFENCE_CONFIG" ] || { ` + strings.Join(exports, "") + "}; "
+}
+
+// Uninstall restores git's config, and reports whether there was an install.
+func Uninstall(ctx context.Context, p *project.Project) (changed bool, err error) {
+	remote, err := git.Open(p.Root, p.Remote)
+	if err != nil {
+		return false, err
+	}
+	return remote.Uninstall(ctx)
+}
+
+// Installed reports whether plain git push to the project's remote is fenced.
+func Installed(ctx context.Context, p *project.Project) (bool, error) {
+	remote, err := git.Open(p.Root, p.Remote)
+	if err != nil {
+		return false, err
+	}
+	return remote.Installed(ctx)
+}

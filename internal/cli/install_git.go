@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/leasefence/leasefence/internal/agent"
+	"github.com/leasefence/leasefence/internal/agent/guard/git"
+	"github.com/leasefence/leasefence/internal/agent/project"
+	"github.com/leasefence/leasefence/internal/agent/push"
+)
+
+func init() {
+	register("install", installGitCommand)
+	register("uninstall", uninstallGitCommand)
+	register("", gitRemoteCommand)
+}
+
+func installGitCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "git",
+		Short: "Fence plain `git push` in this clone and its work trees",
+		Long: `Point the push URL of the project's remote at leasefence. A protected branch then
+goes through its fence, under a lease taken for that push if you have none. Fetching
+is untouched. Run it again after moving the leasefence program or the service.`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			p, err := project.Find("")
+			if err != nil {
+				return err
+			}
+			program, err := gitHookProgram()
+			if err != nil {
+				return err
+			}
+			p.Getenv = func(name string) string {
+				if name == "LEASEFENCE_CONFIG" {
+					return cmp.Or(cmd.Flag("config").Value.String(), os.Getenv(name))
+				}
+				return os.Getenv(name)
+			}
+			changed, err := push.Install(cmd.Context(), p, program)
+			if err != nil {
+				return err
+			}
+			return printResult(cmd, map[string]any{"remote": p.Remote, "changed": changed}, func(w io.Writer) {
+				fmt.Fprintf(w, "`git push` to %q is fenced in this clone and its work trees.\n", p.Remote)
+				if !slices.ContainsFunc(p.Resources, func(r project.Resource) bool { _, ok := project.Branch(r.Resource); return ok }) {
+					fmt.Fprintf(w, "No branch is protected yet, so only leased ones are checked. List one, such as git:main, in %s.\n", project.FileName)
+				}
+			})
+		},
+	}
+}
+
+func uninstallGitCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "git",
+		Short: "Stop fencing plain `git push` in this clone",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			// This is the way out when the project file is what is broken.
+			p, err := project.Locate("")
+			if err != nil {
+				return err
+			}
+			removed, err := push.Uninstall(cmd.Context(), p)
+			if err != nil {
+				return err
+			}
+			return printResult(cmd, map[string]bool{"removed": removed}, func(w io.Writer) {
+				if removed {
+					fmt.Fprintln(w, "`git push` is no longer fenced in this clone.")
+				} else {
+					fmt.Fprintln(w, "`git push` was not fenced in this clone.")
+				}
+			})
+		},
+	}
+}
+
+func gitRemoteCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:    git.HelperCommand + " REMOTE URL",
+		Short:  "What `git push` runs after `install git`",
+		Hidden: true,
+		Args:   cobra.ExactArgs(2),
+	}
+	return holderCommand(cmd, func(cmd *cobra.Command, a *agent.Agent, args []string) error {
+		return push.Serve(cmd.Context(), a, args[0], cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr())
+	})
+}

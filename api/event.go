@@ -45,6 +45,9 @@ type Event struct {
 
 	// Reason is set on a fenced event.
 	Reason Reason `json:"reason,omitzero"`
+	// Count is how many refusals a fenced event stands for, if it is set. A long
+	// run of refusals is not recorded one by one.
+	Count int64 `json:"count,omitzero"`
 	// Key names the API key of the request that caused the event.
 	Key string `json:"key,omitzero"`
 	// WaitedMs is how long a grant waited in the queue.

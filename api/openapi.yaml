@@ -179,7 +179,7 @@ paths:
   /v1/leases:
     get:
       operationId: listLeases
-      summary: List held leases and then lapsed ones, each in order of resource
+      summary: List held leases, exclusive before shared, and then lapsed ones, each in order of resource
       parameters:
         - $ref: "#/components/parameters/namespace"
         - $ref: "#/components/parameters/resource"
@@ -643,6 +643,7 @@ components:
         token: {$ref: "#/components/schemas/Token"}
         detail: {type: string, description: "A grant's purpose, a release's note, a revoke's reason, or the detail of a claim or report."}
         reason: {$ref: "#/components/schemas/Reason"}
+        count: {type: integer, format: int64, description: How many refusals a fenced event stands for; 1 if absent.}
         key: {type: string, description: The name of the API key that caused it.}
         waited_ms: {type: integer, format: int64, description: How long a grant waited in the queue.}
         pool: {type: boolean, description: Set on a grant that was picked from a pool.}
@@ -744,5 +745,5 @@ components:
         current_token: {$ref: "#/components/schemas/Token"}
         current_holder: {type: string}
         held_by: {type: array, description: Up to 16., items: {$ref: "#/components/schemas/Lease"}}
-        waiters: {type: array, description: Up to 16 that are ahead in the queue., items: {$ref: "#/components/schemas/Waiter"}}
+        waiters: {type: array, description: Up to 16 that are ahead in the queue or in the cycle., items: {$ref: "#/components/schemas/Waiter"}}
         as_of: {$ref: "#/components/schemas/Time"}

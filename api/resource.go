@@ -30,6 +30,9 @@ type Resource struct {
 // as `/`, and empty or `.` segments dropped. It refuses `..`, control
 // characters and a name that is empty or over the limits.
 func ParseResource(raw string) (Resource, error) {
+	if len(raw) > 16*MaxNameBytes {
+		return Resource{}, fmt.Errorf("the name is %d bytes long; the limit is %d", len(raw), MaxNameBytes)
+	}
 	if !utf8.ValidString(raw) {
 		return Resource{}, errors.New("the name is not valid UTF-8")
 	}
@@ -142,6 +145,9 @@ func ParseNamespace(raw string) (string, error) {
 	name := strings.ToLower(strings.TrimSpace(raw))
 	if name == "" {
 		return DefaultNamespace, nil
+	}
+	if Redact(raw) != raw {
+		return "", errors.New("it contains an API key or a lease id, which must stay secret; a key goes in LEASEFENCE_API_KEY or the Authorization header")
 	}
 	if len(name) > maxNamespaceBytes || !namespacePattern.MatchString(name) {
 		return "", fmt.Errorf("%.80q is not a namespace: use up to %d letters, digits, '.', '_' and '-', starting with a letter or digit", raw, maxNamespaceBytes)

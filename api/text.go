@@ -49,12 +49,12 @@ func Clip(text string, limit int) string {
 	return text[:end] + mark
 }
 
-// secretPattern also matches a secret that was cut short.
-var secretPattern = regexp.MustCompile(`(lfl_[0-9a-z]+|lfk)_[A-Z2-7]{12,}`)
+// secretPattern also matches a secret that was cut short, or whose case was changed.
+var secretPattern = regexp.MustCompile(`((?i:lfl_[0-9a-z]+|lfk))_(?:[A-Z2-7]{12,}|(?i:[a-z2-7]{24,}))`)
 
 // Redact replaces the secret part of every lease id and API key in text.
 func Redact(text string) string {
-	if !strings.Contains(text, "lfl_") && !strings.Contains(text, "lfk_") {
+	if !strings.Contains(text, "_") || !strings.Contains(text, "lf") && !strings.Contains(text, "LF") {
 		return text
 	}
 	return secretPattern.ReplaceAllString(text, "${1}_[redacted]")

@@ -72,7 +72,9 @@ func (c *Client) State(ctx context.Context, resource string) (api.State, error) 
 // Revoke ends the leases that overlap a resource. Without req.Token it is not
 // retried once sent, since a repeat could end the next holder's lease.
 func (c *Client) Revoke(ctx context.Context, req api.RevokeRequest) (api.LeaseList, error) {
-	return do[api.LeaseList](ctx, c, call{method: http.MethodPost, path: "/v1/revoke", body: fixed(req), once: req.Token == nil})
+	// A folder with a great many leases below it takes the service some seconds.
+	body := func() (any, time.Duration) { return req, time.Minute }
+	return do[api.LeaseList](ctx, c, call{method: http.MethodPost, path: "/v1/revoke", body: body, once: req.Token == nil})
 }
 
 // Floor makes every later token in the namespace exceed token.

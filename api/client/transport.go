@@ -97,7 +97,7 @@ func (c *Client) retry(ctx context.Context, once bool, attempt func(server *url.
 			return err
 		}
 		if giveUp.IsZero() || time.Since(began) > 2*c.timeout {
-			// An attempt that outlived the timeout was a wait in line, and what
+			// An attempt that outlived the timeout was a wait in the queue, and what
 			// ended it is a new outage.
 			giveUp = time.Now().Add(c.retryFor)
 		}

@@ -1,8 +1,8 @@
 package service
 
 import (
+	"cmp"
 	"context"
-	"sync"
 	"time"
 
 	"github.com/leasefence/leasefence/api"
@@ -10,35 +10,15 @@ import (
 	"github.com/leasefence/leasefence/internal/service/store"
 )
 
-// askEvery is how often a waiter asks again. That keeps its place, well within
-// lease.AliveFor, and makes up for a wake that was lost.
-const askEvery = time.Second
-
-// waiter is how news reaches a request that is waiting in line.
+// waiter is a request in the queue, and how news reaches it.
 type waiter struct {
+	caller  Caller
+	ask     lease.Ask
 	granted chan api.Grant
 	wake    chan struct{}
 }
 
-// crowds counts this server's waiting requests by the first resource they want.
-type crowds struct {
-	mu    sync.Mutex
-	sizes map[place]int
-}
-
-type place struct{ namespace, resource string }
-
-// add changes a count, and returns it.
-func (c *crowds) add(at place, n int) int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.sizes[at] += n; c.sizes[at] == 0 {
-		delete(c.sizes, at)
-	}
-	return c.sizes[at]
-}
-
-// Acquire grants a lease, waiting in line for it if the request allows.
+// Acquire grants a lease, waiting in the queue for it if the request allows.
 func (s *Service) Acquire(ctx context.Context, caller Caller, req api.AcquireRequest) (api.Grant, error) {
 	ask, err := s.ask(caller, req)
 	if err != nil {
@@ -58,21 +38,20 @@ func (s *Service) Acquire(ctx context.Context, caller Caller, req api.AcquireReq
 }
 
 func granted(caller Caller, result *lease.Result) (api.Grant, error) {
-	if err := refusal(result); err != nil {
+	if err := refusal(caller, result); err != nil {
 		return api.Grant{}, err
 	}
 	return grantView(caller.Namespace, result.Lease, result.Leases, result.Now), nil
 }
 
 func (s *Service) waitFor(ctx context.Context, caller Caller, ask lease.Ask, wait time.Duration) (api.Grant, error) {
-	w := &waiter{granted: make(chan api.Grant, 1), wake: make(chan struct{}, 1)}
+	w := &waiter{caller: caller, ask: ask, granted: make(chan api.Grant, 1), wake: make(chan struct{}, 1)}
 	s.waiters.Store(ask.Secret, w)
 	defer s.waiters.Delete(ask.Secret)
 
-	// There is no hurry for what can only take or keep a place in line.
-	wanted := place{caller.Namespace, ask.Resources[0].Key}
-	unhurried := s.crowds.add(wanted, 1) > 1
-	defer s.crowds.add(wanted, -1)
+	// There is no hurry for what can only take or keep a place in the queue.
+	unhurried := s.crowd.count(w, 1) > 1 && !ask.Shared && !ask.Pool
+	defer s.crowd.count(w, -1)
 
 	for giveUp := time.Now().Add(wait); ; {
 		left := time.Until(giveUp)
@@ -87,28 +66,28 @@ func (s *Service) waitFor(ctx context.Context, caller Caller, ask lease.Ask, wai
 		if result.Outcome != lease.Waiting && ctx.Err() == nil {
 			return granted(caller, &result)
 		}
+		var grant api.Grant
 		select {
-		case grant := <-w.granted:
-			if ctx.Err() == nil {
-				return grant, nil
-			}
+		case grant = <-w.granted:
 		case <-w.wake:
 			unhurried = false
-		case <-time.After(min(left, askEvery)):
+		case <-time.After(min(time.Until(giveUp), s.rest(w, result.Ticket))):
 			unhurried = true
 		case <-ctx.Done():
 		case <-s.draining.Done():
-			s.leave(caller, ask)
-			return api.Grant{}, errStopping()
+			err = errStopping()
 		}
-		if err := ctx.Err(); err != nil {
+		if err := cmp.Or(err, ctx.Err(), caller.denied()); err != nil {
 			s.leave(caller, ask)
 			return api.Grant{}, err
+		}
+		if grant.Token != 0 {
+			return grant, nil
 		}
 	}
 }
 
-// leave gives up a place in line, or a grant that nobody will hear of. If the
+// leave gives up a place in the queue, or a grant that nobody will hear of. If the
 // store fails, the place or the lease times out instead.
 func (s *Service) leave(caller Caller, ask lease.Ask) {
 	if _, err := s.do(s.running, caller, &lease.Leave{Ask: ask}); err != nil {
@@ -124,7 +103,7 @@ func (s *Service) tellWaiters(namespace string, result *lease.Result) {
 			continue
 		}
 		s.spawn(func() {
-			s.leave(Caller{Namespace: namespace}, lease.Ask{Secret: h.Lease.Secret, Resources: h.Lease.Resources})
+			s.leave(Caller{Namespace: namespace}, lease.Ask{Secret: h.Lease.Secret, Resources: h.Lease.Resources, Idempotency: h.Lease.Idempotency})
 		})
 	}
 	for _, wake := range result.Wakes {
@@ -135,17 +114,6 @@ func (s *Service) tellWaiters(namespace string, result *lease.Result) {
 func (s *Service) wake(secret string) {
 	if w, ok := s.waiters.Load(secret); ok {
 		offer(w.(*waiter).wake, struct{}{})
-	}
-}
-
-func (s *Service) passOnWakes() {
-	for secrets := s.store.Wakes(s.running, s.id); ; {
-		select {
-		case secret := <-secrets:
-			s.wake(secret)
-		case <-s.running.Done():
-			return
-		}
 	}
 }
 

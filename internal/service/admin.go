@@ -10,8 +10,9 @@ import (
 	"github.com/leasefence/leasefence/internal/service/lease"
 )
 
-// maxFloor leaves seven trillion tokens below api.MaxToken.
-const maxFloor api.Token = 9_000_000_000_000_000
+// maxFloor leaves trillions of tokens below api.MaxToken. It rises by a thousand
+// a second, so that the tokens which follow the highest floor are soon floors too.
+func maxFloor() api.Token { return 9_000_000_000_000_000 + api.Token(time.Now().UnixMilli()) }
 
 // Revoke ends the leases that overlap a resource.
 func (s *Service) Revoke(ctx context.Context, caller Caller, req api.RevokeRequest) (api.LeaseList, error) {
@@ -29,8 +30,28 @@ func (s *Service) Revoke(ctx context.Context, caller Caller, req api.RevokeReque
 			return api.LeaseList{}, api.Invalidf("token", "no lease has the token 0; leave it out to revoke all that overlap")
 		}
 	}
-	result, err := s.decide(ctx, caller, op)
-	return api.LeaseList{Leases: leaseViews(result.Leases, result.Now), AsOf: at(result.Now)}, err
+	return s.revokeAll(context.WithoutCancel(ctx), caller, *op)
+}
+
+// revokeAll goes on, batch by batch, even if the caller leaves. A lease can resume
+// behind the cursor, so it starts over until a whole pass has ended none.
+func (s *Service) revokeAll(ctx context.Context, caller Caller, op lease.Revoke) (api.LeaseList, error) {
+	list := api.LeaseList{Leases: []api.Lease{}}
+	for before := 0; s.running.Err() == nil; {
+		result, err := s.decide(ctx, caller, new(op))
+		if err != nil {
+			return api.LeaseList{}, err
+		}
+		list.Leases, list.AsOf = append(list.Leases, leaseViews(result.Leases, result.Now)...), at(result.Now)
+		if !result.More {
+			if op.From == (lease.Cursor{}) || len(list.Leases) == before {
+				return list, nil
+			}
+			before = len(list.Leases)
+		}
+		op.From, op.UpTo = result.Next, result.LastToken
+	}
+	return api.LeaseList{}, errStopping()
 }
 
 // Floor makes every later token exceed the one given.
@@ -38,8 +59,8 @@ func (s *Service) Floor(ctx context.Context, caller Caller, req api.FloorRequest
 	if err := caller.wholeNamespace("the floor"); err != nil {
 		return api.Floor{}, err
 	}
-	if req.Token > maxFloor {
-		return api.Floor{}, api.Invalidf("token", "%d would leave too few tokens; the highest floor is %d", req.Token, maxFloor)
+	if highest := maxFloor(); req.Token > highest {
+		return api.Floor{}, api.Invalidf("token", "%d would leave too few tokens; the highest floor is %d", req.Token, highest)
 	}
 	result, err := s.decide(ctx, caller, &lease.Floor{Token: req.Token})
 	return api.Floor{Token: result.Header.Counter, AsOf: at(result.Now)}, err

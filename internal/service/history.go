@@ -74,8 +74,9 @@ func (s *Service) readPage(ctx context.Context, sel *selection) (api.EventPage, 
 	// One more than the page holds tells whether there are more.
 	var found []*lease.Event
 	var now, newest int64
+	limit, bytes := sel.limit, 0
 	op := lease.Events{Resource: sel.resource, After: sel.after, Limit: min(sel.limit+1, storePage), Reverse: sel.tail}
-	for more := true; more && len(found) <= sel.limit; op.Limit = storePage {
+	for more := true; more && len(found) <= limit; op.Limit = storePage {
 		if err := ctx.Err(); err != nil {
 			return api.EventPage{}, err
 		}
@@ -89,6 +90,9 @@ func (s *Service) readPage(ctx context.Context, sel *selection) (api.EventPage, 
 		for _, e := range result.Events {
 			if sel.matches(e) {
 				found = append(found, e)
+				if bytes += lease.Bytes(e.Resources, e.Detail); bytes >= maxPageBytes {
+					limit = min(limit, len(found))
+				}
 			}
 			if sel.tail {
 				op.Before = e.ID
@@ -99,8 +103,8 @@ func (s *Service) readPage(ctx context.Context, sel *selection) (api.EventPage, 
 		more = result.More
 	}
 
-	page := api.EventPage{More: len(found) > sel.limit && !sel.tail, AsOf: at(now)}
-	found = found[:min(len(found), sel.limit)]
+	page := api.EventPage{More: len(found) > limit && !sel.tail, AsOf: at(now)}
+	found = found[:min(len(found), limit)]
 	if sel.tail {
 		slices.Reverse(found)
 	}

@@ -26,6 +26,26 @@ type Caller struct {
 	Key string
 	// Prefixes are all that the caller may name or list, unless there are none.
 	Prefixes []api.Resource
+	// Denied, if set, returns an error once the caller's key no longer allows its request.
+	Denied func() error
+}
+
+func (c Caller) denied() error {
+	if c.Denied == nil {
+		return nil
+	}
+	return c.Denied()
+}
+
+// inScope takes out of a refusal a successor on a resource that the caller may not see.
+func (c Caller) inScope(r api.Refusal) api.Refusal {
+	if len(c.Prefixes) == 0 {
+		return r
+	}
+	if at, err := api.ParseResource(r.Resource); err == nil && !c.sees([]api.Resource{at}) {
+		return api.Refusal{Reason: r.Reason, Token: r.Token}
+	}
+	return r
 }
 
 // sees reports whether a listing shows the caller what is about resources.
@@ -69,9 +89,14 @@ func (c Caller) wholeNamespace(action string) error {
 }
 
 func (s *Service) ask(caller Caller, req api.AcquireRequest) (ask lease.Ask, err error) {
-	if req.AnyOf != nil || req.Mode != "" && req.Mode != api.ModeExclusive {
-		return ask, api.Invalidf("mode", "this service grants only exclusive leases on named resources")
+	switch api.Mode(strings.ToLower(strings.TrimSpace(string(req.Mode)))) {
+	case "", api.ModeExclusive:
+	case api.ModeShared:
+		ask.Shared = true
+	default:
+		return ask, api.Invalidf("mode", `%.40q is neither "exclusive" nor "shared"`, req.Mode)
 	}
+	ask.Pool = req.AnyOf != nil
 	if ask.Resources, err = s.resources(caller, req); err != nil {
 		return ask, err
 	}
@@ -111,33 +136,62 @@ func fingerprint(ask *lease.Ask) string {
 	for _, r := range ask.Resources {
 		body = append(append(body, 0), r.Key...)
 	}
+	if ask.Shared || ask.Pool {
+		body = fmt.Appendf(body, "\x01%t %t", ask.Shared, ask.Pool)
+	}
 	sum := sha256.Sum256(body)
 	return string(sum[:8])
 }
 
 func (s *Service) resources(caller Caller, req api.AcquireRequest) ([]api.Resource, error) {
+	field, list := "resources", req.Resources
+	if req.AnyOf != nil {
+		field, list = "any_of", req.AnyOf
+	}
 	switch {
-	case req.Resources == nil:
+	case list == nil:
 		r, err := caller.resource("resource", req.Resource)
 		return []api.Resource{r}, err
+	case req.AnyOf != nil && (req.Resource != "" || req.Resources != nil):
+		return nil, api.Invalidf(field, "it goes in place of resource or resources, not beside them")
 	case req.Resource != "":
-		return nil, api.Invalidf("resources", "give resource or resources, not both")
-	case len(req.Resources) == 0:
-		return nil, api.Invalidf("resources", "at least one name is required")
-	case len(req.Resources) > s.limits.MaxResources:
-		return nil, api.Invalidf("resources", "there are %d; the limit is %d a lease", len(req.Resources), s.limits.MaxResources)
+		return nil, api.Invalidf(field, "give resource or resources, not both")
+	case len(list) == 0:
+		return nil, api.Invalidf(field, "at least one name is required")
+	case len(list) > s.limits.MaxResources:
+		return nil, api.Invalidf(field, "there are %d; the limit is %d a lease", len(list), s.limits.MaxResources)
 	}
-	var resources []api.Resource
-	for i, raw := range req.Resources {
-		r, err := caller.resource("resources["+strconv.Itoa(i)+"]", raw)
+	resources, seen := make([]api.Resource, 0, len(list)), map[string]bool{}
+	for i, raw := range list {
+		r, err := caller.resource(field+"["+strconv.Itoa(i)+"]", raw)
 		if err != nil {
 			return nil, err
 		}
-		if !slices.ContainsFunc(resources, func(have api.Resource) bool { return have.Key == r.Key }) {
-			resources = append(resources, r)
+		if !seen[r.Key] {
+			resources, seen[r.Key] = append(resources, r), true
 		}
 	}
-	return resources, nil
+	return resources, s.checkSize(field, resources)
+}
+
+// checkSize bounds the work of a lease, which is indexed by each name and by
+// each folder above it.
+func (s *Service) checkSize(field string, resources []api.Resource) error {
+	const usualNames, segmentsEach, bytesEach = 256, 16, 2048
+	allowed, segments, bytes := max(usualNames, s.limits.MaxResources), 0, 0
+	for _, r := range resources {
+		for _, path := range append(r.Ancestors(), r.Key) {
+			segments, bytes = segments+1, bytes+len(path)
+		}
+	}
+	const advice = "lease the folders that hold them instead"
+	switch {
+	case segments > allowed*segmentsEach:
+		return api.Invalidf(field, "the names have %d segments in all; the limit is %d a lease, so %s", segments, allowed*segmentsEach, advice)
+	case bytes > allowed*bytesEach:
+		return api.Invalidf(field, "the names, with each folder above each, come to %d bytes; the limit is %d a lease, so %s", bytes, allowed*bytesEach, advice)
+	}
+	return nil
 }
 
 // ttl checks a TTL that was asked for, and passes on zero for none.

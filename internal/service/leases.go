@@ -15,6 +15,9 @@ import (
 // storePage bounds one read, so that a long listing holds up no other request.
 const storePage = 256
 
+// maxPageBytes ends a page early, whatever its limit in items.
+const maxPageBytes = 2 << 20
+
 // Leases returns a page of held and lapsed leases.
 func (s *Service) Leases(ctx context.Context, caller Caller, q api.LeasesQuery) (api.LeaseList, error) {
 	resource, badResource := caller.filter(q.Resource)
@@ -24,21 +27,22 @@ func (s *Service) Leases(ctx context.Context, caller Caller, q api.LeasesQuery) 
 	if err := cmp.Or(badResource, badHolder, badLimit, badCursor); err != nil {
 		return api.LeaseList{}, err
 	}
-	list := api.LeaseList{Leases: []api.Lease{}}
+	list, bytes := api.LeaseList{Leases: []api.Lease{}}, 0
 	for ctx.Err() == nil {
-		result, err := s.decide(ctx, caller, &lease.List{Resource: resource, From: from, Limit: min(limit-len(list.Leases), storePage)})
+		result, err := s.decide(ctx, caller, &lease.List{Resource: resource, Holder: name, From: from, Limit: min(limit-len(list.Leases), storePage)})
 		if err != nil {
 			return api.LeaseList{}, err
 		}
 		for _, l := range result.Leases {
-			if (name == "" || l.Holder == name) && caller.sees(l.Resources) {
+			if caller.sees(l.Resources) {
 				list.Leases = append(list.Leases, leaseView(l, result.Now))
+				bytes += lease.Bytes(l.Resources, l.Purpose)
 			}
 		}
 		if from, list.AsOf = result.Next, at(result.Now); !result.More {
 			return list, nil
 		}
-		if len(list.Leases) == limit {
+		if len(list.Leases) == limit || bytes >= maxPageBytes {
 			list.Next = base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%c %d %s", from.Set, from.After.N, from.After.Key))
 			return list, nil
 		}
@@ -52,10 +56,9 @@ func parseCursor(raw string) (lease.Cursor, error) {
 	}
 	decoded, _ := base64.RawURLEncoding.DecodeString(raw)
 	if parts := strings.SplitN(string(decoded), " ", 3); len(parts) == 3 && len(parts[0]) == 1 {
-		set := lease.Set(parts[0][0])
 		n, err := strconv.ParseUint(parts[1], 10, 53)
-		if err == nil && (set == lease.Held || set == lease.Lapsed) {
-			return lease.Cursor{Set: set, After: lease.Entry{Key: parts[2], N: int64(n)}}, nil
+		if from := (lease.Cursor{Set: lease.Set(parts[0][0]), After: lease.Entry{Key: parts[2], N: int64(n)}}); err == nil && from.Valid() {
+			return from, nil
 		}
 	}
 	return lease.Cursor{}, api.Invalidf("after", "it is not the `next` of an earlier page")

@@ -32,9 +32,16 @@ func names(resources []api.Resource) []string {
 	return each(resources, api.Resource.String)
 }
 
+func mode(shared bool) api.Mode {
+	if shared {
+		return api.ModeShared
+	}
+	return api.ModeExclusive
+}
+
 func leaseView(l *lease.Lease, now int64) api.Lease {
 	view := api.Lease{
-		Resources: names(l.Resources), Holder: l.Holder, Purpose: l.Purpose, Token: l.Token, State: l.State,
+		Resources: names(l.Resources), Holder: l.Holder, Purpose: l.Purpose, Token: l.Token, State: l.State, Mode: mode(l.Shared),
 		TTLMs: l.TTL, GrantedAt: at(l.GrantedAt), RenewedAt: at(l.RenewedAt), ExpiresAt: at(l.ExpiresAt), AsOf: at(now),
 	}
 	if l.State == api.StateHeld {
@@ -57,7 +64,7 @@ func grantView(namespace string, l *lease.Lease, previous []*lease.Lease, now in
 		}
 		p := previous[found]
 		grant.Previous = append(grant.Previous, api.Previous{
-			Resource: l.Resources[i].Name, Holder: p.Holder, Purpose: p.Purpose, Token: p.Token, State: p.State,
+			Resource: l.Resources[i].Name, Holder: p.Holder, Purpose: p.Purpose, Token: p.Token, State: p.State, Mode: mode(p.Shared),
 			EndedAt: at(p.EndedAt), Note: p.Note,
 			Writes: each(p.Writes, func(w lease.Write) api.Write {
 				return api.Write{At: at(w.At), Resource: w.Resource, Detail: w.Detail}
@@ -68,29 +75,35 @@ func grantView(namespace string, l *lease.Lease, previous []*lease.Lease, now in
 }
 
 func waiterView(w *lease.Waiter) api.Waiter {
-	return api.Waiter{Resources: names(w.Resources), Holder: w.Holder, Purpose: w.Purpose, Since: at(w.Since)}
+	return api.Waiter{Resources: names(w.Resources), Holder: w.Holder, Purpose: w.Purpose, Since: at(w.Since), Mode: mode(w.Shared), Pool: w.Pool}
 }
 
 func eventView(e *lease.Event) api.Event {
-	return api.Event{
+	view := api.Event{
 		ID: strconv.FormatInt(e.ID, 10), At: at(e.At), Type: e.Type, Resources: names(e.Resources), Holder: e.Holder,
 		Token: e.Token, Detail: e.Detail, Reason: e.Reason, Key: e.Key, WaitedMs: e.Waited,
-		TTLMs: e.TTL, GrantedAt: at(e.GrantedAt), RenewedAt: at(e.RenewedAt), MaxGapMs: e.MaxGap,
+		TTLMs: e.TTL, GrantedAt: at(e.GrantedAt), RenewedAt: at(e.RenewedAt), MaxGapMs: e.MaxGap, Pool: e.Pool, Count: e.Count,
 	}
+	if e.Shared {
+		view.Mode = api.ModeShared
+	}
+	return view
 }
 
 // refusal returns the error for a result, or nil if it is a success.
-func refusal(r *lease.Result) error {
+func refusal(caller Caller, r *lease.Result) error {
 	var e *api.Error
 	switch r.Outcome {
 	case lease.Done:
 		return nil
 	case lease.Fenced:
-		e = api.Fenced(r.Refusal)
+		e = api.Fenced(caller.inScope(r.Refusal))
 	case lease.Blocked:
 		e = held(r)
+	case lease.Deadlock:
+		e = deadlock(caller, r)
 	case lease.Expired:
-		e = api.Errorf(api.CodeLapsed, "the lease with token %d passed its deadline %s ago and nobody has taken it; a renew resumes it",
+		e = api.Errorf(api.CodeLapsed, "the lease with token %d passed its deadline %s ago and no writer has taken it; a renew resumes it",
 			r.Lease.Token, duration(r.Now-r.Lease.ExpiresAt))
 	case lease.KeyReused:
 		return api.Invalidf("Idempotency-Key", "it was used before with another body; use a new key for a new request")
@@ -106,20 +119,44 @@ func refusal(r *lease.Result) error {
 }
 
 func held(r *lease.Result) *api.Error {
-	detail, free := "someone is ahead in line", int64(0)
+	detail, free := "someone is ahead in the queue", int64(0)
 	if len(r.Leases) > 0 {
 		l := r.Leases[0]
-		detail = fmt.Sprintf("%q holds %q (token %d) for another %s unless it renews",
-			l.Holder, api.Clip(strings.Join(names(l.Resources), ", "), 200), l.Token, duration(l.ExpiresAt-r.Now))
+		detail = fmt.Sprintf("%q holds %s (token %d) for another %s unless it renews", l.Holder, quoted(l.Resources), l.Token, duration(l.ExpiresAt-r.Now))
+		if l.Shared {
+			detail += ", as a shared lease"
+		}
 	} else if len(r.Waiters) > 0 {
-		detail = fmt.Sprintf("%q is ahead in line for %q", r.Waiters[0].Holder, r.Waiters[0].Resources[0].Name)
+		detail = fmt.Sprintf("%q is ahead in the queue for %q", r.Waiters[0].Holder, r.Waiters[0].Resources[0].Name)
 	}
 	for _, l := range r.Leases {
 		free = max(free, l.ExpiresAt-r.Now)
 	}
-	e := api.Errorf(api.CodeHeld, "%s; wait in line, or do other work", detail)
+	e := api.Errorf(api.CodeHeld, "%s; wait for it, or do other work", detail)
 	e.HeldBy, e.Waiters = leaseViews(r.Leases, r.Now), each(r.Waiters, waiterView)
 	e.RetryAfter = time.Duration(free) * time.Millisecond
+	return e
+}
+
+func quoted(resources []api.Resource) string {
+	return strconv.Quote(api.Clip(strings.Join(names(resources), ", "), 200))
+}
+
+// deadlock names the cycle, as far as the caller may see it.
+func deadlock(caller Caller, r *lease.Result) *api.Error {
+	asker, others := r.Waiters[0], r.Waiters[1:]
+	cycle := fmt.Sprintf("%q would wait for %s", asker.Holder, quoted(asker.Resources))
+	waiters := []api.Waiter{}
+	for _, w := range others {
+		if !caller.sees(w.Resources) {
+			cycle += " behind another holder, which waits for something else"
+			continue
+		}
+		cycle += fmt.Sprintf(" behind %q, which waits for %s", w.Holder, quoted(w.Resources))
+		waiters = append(waiters, waiterView(w))
+	}
+	e := api.Errorf(api.CodeHeld, "waiting would be a deadlock: %s behind %q; release what you hold, then ask for all that you need in one lease", cycle, asker.Holder)
+	e.Reason, e.HeldBy, e.Waiters = api.ReasonDeadlock, leaseViews(r.Leases, r.Now), waiters[:min(len(waiters), 16)]
 	return e
 }
 

@@ -1,5 +1,5 @@
 // Package service is what lies between a request and the store: it validates,
-// waits in line, sweeps, and pages through history. It knows nothing of HTTP or
+// waits in the queue, sweeps, and pages through history. It knows nothing of HTTP or
 // of which store it has. Every error that it returns to a caller who is still
 // there is an *api.Error.
 package service
@@ -10,6 +10,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/leasefence/leasefence/api"
@@ -40,7 +41,11 @@ type Service struct {
 
 	// watches maps a namespace to its *watch, and waiters a secret to its *waiter.
 	watches, waiters sync.Map
-	crowds           crowds
+	crowd            crowd
+	// sweeps has a place for each sweep under way.
+	sweeps chan struct{}
+	// unlisted is set if the store may have a namespace that is not watched.
+	unlisted atomic.Bool
 
 	// draining ends when the service starts to stop, and running when it has.
 	draining, running context.Context
@@ -52,12 +57,13 @@ type Service struct {
 
 // New starts a service. The store stays the caller's to close.
 func New(st store.Store, limits Limits, m *metrics.Metrics, log *slog.Logger) *Service {
-	s := &Service{store: st, limits: limits, metrics: m, log: log, id: rand.Text()[:12], crowds: crowds{sizes: map[place]int{}}}
+	s := &Service{store: st, limits: limits, metrics: m, log: log, id: rand.Text()[:12], sweeps: make(chan struct{}, maxSweeps)}
+	s.crowd.firsts, s.crowd.resting = map[wanted]int{}, map[string]map[*waiter]lease.Place{}
 	s.running, s.stop = context.WithCancel(context.Background())
 	s.draining, s.drain = context.WithCancel(s.running)
 	s.watch(api.DefaultNamespace)
 	s.spawn(s.watchStore)
-	s.spawn(s.passOnWakes)
+	s.spawn(s.followHints)
 	return s
 }
 
@@ -113,9 +119,10 @@ func (s *Service) send(ctx context.Context, req store.Request) (lease.Result, er
 			return result, storeError(err)
 		}
 		s.metrics.Store.WithLabelValues(req.Op.Name()).Observe(time.Since(began).Seconds())
-		if req.Creates() {
-			s.watch(req.Namespace).observe(&result)
+		if req.Creates() || result.Header.LastEvent != 0 {
+			s.watch(req.Namespace).observe(req.Op, &result)
 		}
+		s.metrics.Refusal(req.Op, &result)
 		for _, e := range result.Appended {
 			s.metrics.Event(e)
 			s.logEvent(req.Namespace, e)
@@ -136,7 +143,7 @@ func (s *Service) decide(ctx context.Context, caller Caller, op lease.Op) (lease
 	if err != nil {
 		return result, err
 	}
-	return result, refusal(&result)
+	return result, refusal(caller, &result)
 }
 
 // logEvent logs what an operator may be asked about, and the rest for debugging.
@@ -152,7 +159,14 @@ func (s *Service) logEvent(namespace string, e *lease.Event) {
 		return
 	}
 	// The detail is left out: it is the caller's text, and may hold anything.
-	attrs := []any{"namespace", namespace, "resources", names(e.Resources), "holder", e.Holder, "token", int64(e.Token)}
+	const logged = 4
+	attrs := []any{"namespace", namespace, "resources", names(e.Resources[:min(len(e.Resources), logged)]), "holder", e.Holder, "token", int64(e.Token)}
+	if len(e.Resources) > logged {
+		attrs = append(attrs, "more_resources", len(e.Resources)-logged)
+	}
+	if e.Count > 1 {
+		attrs = append(attrs, "count", e.Count)
+	}
 	if e.Reason != "" {
 		attrs = append(attrs, "reason", e.Reason)
 	}

@@ -94,7 +94,7 @@ func (s *Service) addHeld(ctx context.Context, sel *selection, in *stats.Input, 
 			}
 		}
 		op.From, in.Now = result.Next, result.Now
-		if more := result.More && result.Next.Set == lease.Held; !more || b.spent() {
+		if more := result.More && result.Next.Set != lease.Lapsed; !more || b.spent() {
 			return more, nil
 		}
 	}

@@ -2,19 +2,23 @@ package service
 
 import (
 	"context"
-	"math"
 	"sync"
 	"time"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/service/lease"
+	"github.com/leasefence/leasefence/internal/service/store"
 )
 
 const (
-	// sweepEvery bounds how late this server notices what another one did.
-	sweepEvery = 500 * time.Millisecond
-	// probeEvery is how often the store's health and namespaces are read.
-	probeEvery = 500 * time.Millisecond
+	// sweepAfter is how soon a namespace is swept after any server has changed it.
+	// An idle one is swept when something is due, or else after sweepAtLatest, in
+	// case a hint was lost.
+	sweepAfter    = store.HintEvery + 100*time.Millisecond
+	sweepAtLatest = 5 * time.Minute
+	// maxSweeps bounds the sweeps under way, so that a thousand that are due
+	// together do not all get ahead of a request.
+	maxSweeps = 2
 )
 
 // watch follows one namespace, for its sweeper and its streams.
@@ -22,9 +26,8 @@ type watch struct {
 	// sooner tells the sweeper that due has moved.
 	sooner chan struct{}
 
-	mu sync.Mutex
-	// due is the earliest deadline, by the store's clock, that is known of.
-	due       int64
+	mu        sync.Mutex
+	due       time.Time
 	lastEvent int64
 	// news is closed at the next event. It is nil while nobody is waiting.
 	news chan struct{}
@@ -41,18 +44,29 @@ func (s *Service) watch(namespace string) *watch {
 	return known.(*watch)
 }
 
-func (w *watch) observe(result *lease.Result) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if l := result.Lease; l != nil && l.State == api.StateHeld {
-		w.expect(l.ExpiresAt)
+func (w *watch) observe(op lease.Op, result *lease.Result) {
+	left := sweepAtLatest.Milliseconds()
+	switch op.(type) {
+	case *lease.Acquire, *lease.Renew, *lease.Claim, *lease.Leave:
+		left = sweepAfter.Milliseconds()
+		if l := result.Lease; l != nil && l.State == api.StateHeld {
+			left = min(left, l.ExpiresAt-result.Now)
+		}
+	default:
+		if len(result.Appended) > 0 {
+			left = sweepAfter.Milliseconds()
+		}
 	}
 	for _, h := range result.HandOffs {
-		w.expect(h.Lease.ExpiresAt)
+		left = min(left, h.Lease.ExpiresAt-result.Now)
 	}
-	if result.NextDeadline != 0 {
-		w.expect(result.NextDeadline)
+	if result.SweepAt != 0 {
+		left = min(left, result.SweepAt-result.Now)
 	}
+	w.sweepWithin(time.Duration(left) * time.Millisecond)
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	if result.Header.LastEvent > w.lastEvent {
 		w.lastEvent = result.Header.LastEvent
 		if w.news != nil {
@@ -62,19 +76,26 @@ func (w *watch) observe(result *lease.Result) {
 	}
 }
 
-func (w *watch) expect(deadline int64) {
-	if deadline < w.due {
-		w.due = deadline
+func (w *watch) sweepWithin(d time.Duration) {
+	due := time.Now().Add(d)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if due.Before(w.due) {
+		w.due = due
 		offer(w.sooner, struct{}{})
 	}
 }
 
-// swapDue sets due to what change makes of it, and returns that.
-func (w *watch) swapDue(change func(due int64) int64) int64 {
+// takeDue returns how long it is until the next sweep. If that is due, it starts
+// the wait for the one after.
+func (w *watch) takeDue() time.Duration {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.due = change(w.due)
-	return w.due
+	left := time.Until(w.due)
+	if left <= 0 {
+		w.due = time.Now().Add(sweepAtLatest)
+	}
+	return left
 }
 
 // news returns a channel that is closed at a namespace's next event, or nil if
@@ -96,49 +117,33 @@ func (s *Service) news(namespace string) <-chan struct{} {
 // sweep lapses a namespace's leases at their deadlines. Every server sweeps
 // every namespace; the store sees to it that each lapse is recorded once.
 func (s *Service) sweep(namespace string, w *watch) {
+	// An earlier release let an API key be a namespace, and metrics are public.
+	_, secret := api.ParseNamespace(namespace)
 	for s.running.Err() == nil {
-		w.swapDue(func(int64) int64 { return math.MaxInt64 })
-		result, err := s.do(s.running, Caller{Namespace: namespace}, &lease.Sweep{})
-		if err != nil {
-			pause(s.running, sweepEvery, nil)
+		if left := w.takeDue(); left > 0 {
+			pause(s.running, left, w.sooner)
 			continue
 		}
-		s.metrics.Leases.WithLabelValues(namespace).Set(float64(result.Header.Held))
-		s.metrics.Waiters.WithLabelValues(namespace).Set(float64(result.Header.Waiting))
-		for answered := time.Now(); !result.More && s.running.Err() == nil; {
-			due := w.swapDue(func(due int64) int64 { return min(due, result.Now+sweepEvery.Milliseconds()) })
-			left := time.Duration(due-result.Now)*time.Millisecond - time.Since(answered)
-			if left <= 0 {
-				break
-			}
-			pause(s.running, left, w.sooner)
+		result, err := s.sweepOnce(namespace)
+		if err != nil {
+			w.sweepWithin(sweepAfter)
+		} else if secret == nil {
+			s.metrics.Leases.WithLabelValues(namespace).Set(float64(result.Header.Held))
+			s.metrics.Shared.WithLabelValues(namespace).Set(float64(result.Header.SharedHeld))
+			s.metrics.Waiters.WithLabelValues(namespace).Set(float64(result.Header.Waiting))
 		}
 	}
 }
 
-// watchStore reports the store's health, and finds the namespaces that other
-// servers, or this one before a restart, have made.
-func (s *Service) watchStore() {
-	for wasUp := true; s.running.Err() == nil; pause(s.running, probeEvery, nil) {
-		ctx, cancel := context.WithTimeout(s.running, storeTimeout)
-		err := s.store.Ready(ctx)
-		// A store that is full still has leases to sweep.
-		namespaces, _ := s.store.Namespaces(ctx)
-		cancel()
-		for _, namespace := range namespaces {
-			s.watch(namespace)
-		}
-		up := 0.0
-		switch {
-		case err == nil:
-			if up = 1; !wasUp {
-				s.log.Info("the store is usable again")
-			}
-		case wasUp && s.running.Err() == nil:
-			s.log.Error("the store cannot be used; callers get UNAVAILABLE", "error", err)
-		}
-		wasUp = err == nil
-		s.metrics.StoreUp.Set(up)
-		s.metrics.StoreWarnings.Set(float64(len(s.store.Describe().Warnings)))
+func (s *Service) sweepOnce(namespace string) (lease.Result, error) {
+	select {
+	case s.sweeps <- struct{}{}:
+	case <-s.running.Done():
+		return lease.Result{}, context.Canceled
 	}
+	// One that is slow, as on a Cluster node that is down, gives up its place.
+	free := sync.OnceFunc(func() { <-s.sweeps })
+	defer free()
+	defer time.AfterFunc(50*time.Millisecond, free).Stop()
+	return s.do(s.running, Caller{Namespace: namespace}, &lease.Sweep{})
 }

@@ -4,6 +4,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"reflect"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -58,6 +59,14 @@ func (h *handler) authenticate(r *http.Request) (*auth.Key, error) {
 		return key, nil
 	}
 	return nil, api.Errorf(api.CodeUnauthorized, "the API key is not one that this service knows; it may have been withdrawn")
+}
+
+// withdrawn refuses a call that has outlasted its key, or the rights that it had.
+func (h *handler) withdrawn(c *call) error {
+	if key, _ := h.authenticate(c.r); key != c.key && !reflect.DeepEqual(key, c.key) {
+		return api.Errorf(api.CodeUnauthorized, "the API key has been withdrawn or changed")
+	}
+	return nil
 }
 
 // checkBrowser keeps a web page from driving the service through its visitor's

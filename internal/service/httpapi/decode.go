@@ -22,11 +22,25 @@ import (
 
 var strictJSON = json.JoinOptions(json.RejectUnknownMembers(true), json.MatchCaseInsensitiveNames(true))
 
+// Only so many bodies larger than any usual one are in memory at a time.
+const largeBody, maxLargeBodies = 32 << 10, 16
+
 // decode reads a JSON body, whatever Content-Type it came with.
 func (h *handler) decode(c *call, into any) error {
 	buf := buffers.Get().(*bytes.Buffer)
 	defer recycle(buf)
-	_, err := buf.ReadFrom(http.MaxBytesReader(c.w, c.r.Body, int64(h.MaxBodyBytes)))
+	body := http.MaxBytesReader(c.w, c.r.Body, int64(h.MaxBodyBytes))
+	n, err := buf.ReadFrom(io.LimitReader(body, largeBody))
+	if n == largeBody && err == nil {
+		select {
+		case h.largeBodies <- struct{}{}:
+			defer func() { <-h.largeBodies }()
+		case <-c.ctx.Done():
+			return c.ctx.Err()
+		}
+		buf.Grow(max(0, int(min(c.r.ContentLength, int64(h.MaxBodyBytes)))))
+		_, err = buf.ReadFrom(body)
+	}
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return api.Invalidf("body", "it is larger than the limit of %d bytes", h.MaxBodyBytes).WithStatus(http.StatusRequestEntityTooLarge)
 	} else if errors.Is(err, os.ErrDeadlineExceeded) {
@@ -34,10 +48,10 @@ func (h *handler) decode(c *call, into any) error {
 	} else if err != nil {
 		return api.Invalidf("body", "it could not be read: %v", err)
 	}
-	return decodeJSON(buf.Bytes(), into)
+	return decodeJSON(buf.Bytes(), into, h.MaxResources)
 }
 
-func decodeJSON(data []byte, into any) error {
+func decodeJSON(data []byte, into any, maxItems int) error {
 	if len(data) > 0 && data[0] != '{' {
 		data = text.Decode(data)
 		if start := bytes.TrimSpace(data); len(start) == 0 || start[0] != '{' {
@@ -46,6 +60,11 @@ func decodeJSON(data []byte, into any) error {
 	}
 	if len(data) == 0 {
 		return api.Invalidf("body", "it must be a JSON object, starting with {")
+	}
+	if len(data) >= largeBody {
+		if err := checkLists(data, maxItems); err != nil {
+			return err
+		}
 	}
 	err := json.Unmarshal(data, into, strictJSON)
 	if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
@@ -64,6 +83,19 @@ func decodeJSON(data []byte, into any) error {
 		return api.Invalidf("body", "malformed JSON: %v", err)
 	}
 	return nil
+}
+
+// checkLists refuses a list that is too long before it is decoded, which takes
+// many times its size. It leaves malformed JSON to the decoder.
+func checkLists(data []byte, maxItems int) error {
+	for decoder := jsontext.NewDecoder(bytes.NewBuffer(data)); ; {
+		if _, err := decoder.ReadToken(); err != nil {
+			return nil //nolint:nilerr // the end, or the decoder's to describe
+		}
+		if kind, items := decoder.StackIndex(decoder.StackDepth()); kind == '[' && items > int64(maxItems) {
+			return api.Invalidf(fieldName(decoder.StackPointer().Parent()), "there are more than %d; the limit is %[1]d a lease", maxItems)
+		}
+	}
 }
 
 func wrongField(e *json.SemanticError) error {

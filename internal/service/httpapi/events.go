@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"reflect"
 	"strconv"
 	"strings"
 	"time"
@@ -72,8 +71,8 @@ func (h *handler) stream(c *call, q api.EventsQuery) error {
 	var lastWrite time.Time
 	var frames bytes.Buffer
 	err := h.service.Follow(c.ctx, c.caller, q, func(page api.EventPage) error {
-		if key, _ := h.authenticate(c.r); key != c.key && !reflect.DeepEqual(key, c.key) {
-			return api.Errorf(api.CodeUnauthorized, "the API key has been withdrawn or changed")
+		if err := h.withdrawn(c); err != nil {
+			return err
 		}
 		frames.Reset()
 		for _, event := range page.Events {

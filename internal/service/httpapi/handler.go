@@ -31,6 +31,8 @@ type Config struct {
 	// keys may be called.
 	AllowedHosts []string
 	MaxBodyBytes int
+	// MaxResources is the longest list that a body can rightly have.
+	MaxResources int
 	// MaxInFlight counts the requests that are neither waiting nor streams.
 	MaxInFlight, MaxWaiting, MaxStreams int
 	// WriteTimeout is how long a client may take over one reply or event.
@@ -44,12 +46,14 @@ type handler struct {
 	log     *slog.Logger
 
 	inFlight, waiting, streams gate
+	// largeBodies has a place for each that is being read and decoded.
+	largeBodies chan struct{}
 }
 
 // New returns the handler of every route.
 func New(svc *service.Service, cfg Config, m *metrics.Metrics, log *slog.Logger) http.Handler {
 	h := &handler{
-		Config: cfg, service: svc, metrics: m, log: log,
+		Config: cfg, service: svc, metrics: m, log: log, largeBodies: make(chan struct{}, maxLargeBodies),
 		inFlight: gate{limit: cfg.MaxInFlight, what: "requests in flight", setting: "limits.in_flight"},
 		waiting:  gate{limit: cfg.MaxWaiting, what: "waiting requests", setting: "limits.waiting_requests"},
 		streams:  gate{limit: cfg.MaxStreams, what: "event streams", setting: "limits.streams"},

@@ -88,3 +88,10 @@ func appendJSON(buf *bytes.Buffer, value any) {
 func (h *handler) allowWrite(c *call) {
 	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(h.WriteTimeout))
 }
+
+// takeLong lifts the server's write deadline, which runs from the start of the
+// request, until its result is called.
+func (h *handler) takeLong(c *call) (done func()) {
+	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Time{})
+	return func() { h.allowWrite(c) }
+}

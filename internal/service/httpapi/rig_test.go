@@ -209,7 +209,7 @@ func (r rig) acquire(resource, holder string) api.Grant {
 	return as[api.Grant](r.post("/v1/acquire", `{"resource":%q,"holder":%q,"ttl_ms":600000}`, resource, holder))
 }
 
-// wait starts an acquire that waits, and returns once it is in line.
+// wait starts an acquire that waits, and returns once it is in the queue.
 func (r rig) wait(ctx context.Context, resource, holder string) <-chan reply {
 	r.t.Helper()
 	answer := make(chan reply, 1)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/service"
@@ -26,7 +25,7 @@ func (h *handler) routes() []route {
 		{get, "/v1/events", api.RoleReader, []string{"resource", "holder", "type", "since", "after", "limit", "tail"}, h.events},
 		{get, "/v1/stats", api.RoleReader, []string{"resource", "since"}, h.stats},
 		{get, whoamiPath, api.RoleReader, nil, whoami},
-		{post, "/v1/revoke", api.RoleAdmin, nil, withBody(h, h.service.Revoke)},
+		{post, "/v1/revoke", api.RoleAdmin, nil, h.revoke},
 		{post, "/v1/floor", api.RoleAdmin, nil, h.floor},
 		{post, "/v1/backup", api.RoleAdmin, nil, h.backup},
 	}
@@ -62,9 +61,8 @@ func (h *handler) acquire(c *call) (any, error) {
 		if err := c.enter(&h.waiting); err != nil {
 			return nil, err
 		}
-		// The server's own write deadline runs from the start of the request.
-		defer h.allowWrite(c)
-		_ = http.NewResponseController(c.w).SetWriteDeadline(time.Time{})
+		defer h.takeLong(c)()
+		c.caller.Denied = func() error { return h.withdrawn(c) }
 	}
 	grant, err := h.service.Acquire(c.ctx, c.caller, body.AcquireRequest)
 	return &grant, err
@@ -115,6 +113,11 @@ func (h *handler) checkBody(c *call) (any, error) {
 		}
 	}
 	return h.service.Check(c.ctx, c.caller, body.CheckRequest)
+}
+
+func (h *handler) revoke(c *call) (any, error) {
+	defer h.takeLong(c)()
+	return withBody(h, h.service.Revoke)(c)
 }
 
 func (h *handler) floor(c *call) (any, error) {

@@ -39,7 +39,7 @@ func TestALeaseLapsesThoughNoRequestTouchesIt(t *testing.T) {
 	})
 }
 
-func TestAWaitThatRunsOutIsHeldAndLeavesTheLine(t *testing.T) {
+func TestAWaitThatRunsOutIsHeldAndLeavesTheQueue(t *testing.T) {
 	r := start(t)
 	r.acquire("db", "A")
 	r.post("/v1/acquire", `{"resource":"db","holder":"B","wait_ms":50}`).want(409, `"code":"HELD"`, `"holder":"A"`)

@@ -9,8 +9,8 @@ import (
 // shown bounds the leases and the waiters that a refusal lists.
 const shown = 16
 
-// Acquire asks for a lease. A waiting caller's server repeats it to keep the
-// place in the queue, and a last time without Wait to give the place up.
+// Acquire asks for a lease. A waiting caller's server repeats it when it is woken
+// or to keep the place in the queue, and a last time without Wait to give that up.
 type Acquire struct {
 	Ask
 	Wait bool
@@ -20,11 +20,15 @@ type Acquire struct {
 func (*Acquire) Name() string { return "acquire" }
 
 func (op *Acquire) apply(t *txn) {
-	// Leases that turn out to have lapsed go to those in line first.
-	held := t.blockers(op.Resources, shown)
+	limit := shown
+	if op.Wait {
+		limit = 1
+	}
+	// Leases that turn out to have lapsed go to the waiters first.
+	held := t.blockers(op.Resources, op.Shared, limit)
 	for len(t.freed) > 0 {
 		t.serveQueue()
-		held = t.blockers(op.Resources, shown)
+		held = t.blockers(op.Resources, op.Shared, limit)
 	}
 	if t.overrun {
 		t.result.Outcome = Again
@@ -39,38 +43,70 @@ func (op *Acquire) apply(t *txn) {
 		t.result.Outcome = KeyReused
 		return
 	}
-
-	ticket := endless
-	if w != nil {
-		ticket = w.Ticket
-	}
-	switch refusal := t.unmetCondition(&op.Ask); {
-	case refusal.Reason != "":
+	if refusal := t.unmetCondition(&op.Ask); refusal.Reason != "" {
 		t.fence(refusal, &Event{Resources: op.Resources, Holder: op.Holder, Token: op.IfLastToken, Detail: "acquire"})
-	case len(held) > 0 || t.someoneAhead(op.Resources, op.Holder, ticket):
-		if op.Wait {
+		t.dequeue(w, false)
+		return
+	}
+	op.decide(t, held, w)
+}
+
+// decide grants, queues or refuses an acquire whose place, if it has one, is w.
+func (op *Acquire) decide(t *txn, held []*Lease, w *Waiter) {
+	ticket, since := endless, t.now
+	if w != nil {
+		ticket, since = w.Ticket, w.Since
+	}
+	var free []api.Resource
+	if op.Pool {
+		free = t.freeMember(&op.Ask, ticket)
+	} else if len(held) == 0 && !t.someoneAhead(op.Resources, op.Shared, op.Holder, ticket) {
+		free = op.Resources
+	}
+	switch {
+	case free == nil && t.overrun:
+		t.result.Outcome = Again
+	case free == nil && op.Wait:
+		if w != nil || !t.refuseDeadlock(&op.Ask) {
 			t.enqueue(&op.Ask, w)
-			return
 		}
-		t.block(op.Resources, held, ticket)
+	case free == nil:
+		t.block(op.Resources, op.Shared, held, ticket)
+		t.dequeue(w, false)
 	case t.header.Held >= t.Policy.MaxHeld:
 		t.result.Outcome = TooManyLeases
+		t.dequeue(w, false)
 	default:
-		since := t.now
-		if w != nil {
-			since = w.Since
+		t.answer(t.grant(&op.Ask, free, t.Key, since))
+		t.dequeue(w, true)
+	}
+}
+
+func (t *txn) isFree(resources []api.Resource, ask *Ask, ticket int64) bool {
+	return len(t.blockers(resources, ask.Shared, 1)) == 0 && !t.someoneAhead(resources, ask.Shared, ask.Holder, ticket)
+}
+
+// freeMember returns the first free member of a pool, or nil. One whose holder
+// has lapsed, and may yet resume, is taken only if there is no other.
+func (t *txn) freeMember(ask *Ask, ticket int64) (lapsed []api.Resource) {
+	for _, member := range ask.choices() {
+		if !t.isFree(member, ask, ticket) {
+			continue
 		}
-		t.answer(t.grant(&op.Ask, t.Key, since))
+		if last := t.find(t.newest(member[0])); last == nil || t.state(last) != api.StateLapsed {
+			return member
+		}
+		if lapsed == nil {
+			lapsed = member
+		}
 	}
-	if w != nil {
-		t.dequeue(w)
-	}
+	return lapsed
 }
 
 // earlierGrant returns the lease that this same request was granted before.
 func (t *txn) earlierGrant(ask *Ask, held []*Lease) *Lease {
-	if ask.Idempotency != "" {
-		return t.find(api.Token(t.Mark(Mark{Granted, ask.Idempotency})))
+	if key := ask.grantKey(); key != "" {
+		return t.find(api.Token(t.Mark(Mark{Granted, key})))
 	}
 	if len(held) > 0 && held[0].Secret == ask.Secret {
 		return held[0]
@@ -103,6 +139,8 @@ func (t *txn) unmetCondition(ask *Ask) api.Refusal {
 	case newest > last:
 		refusal.Reason, refusal.Resource = api.ReasonSuperseded, at.Name
 		t.nameCurrent(&refusal, newest)
+	case newest < last && t.resumedAfter(last, ask.Resources):
+		refusal.Reason = api.ReasonSuperseded
 	case t.header.Lost > 0 && last <= t.header.Lost:
 		refusal.Reason = api.ReasonReset
 	case last > t.header.Counter || !t.historyReaches(last, ask.Resources):
@@ -125,16 +163,16 @@ func (t *txn) historyReaches(token api.Token, resources []api.Resource) bool {
 }
 
 // block answers HELD, with who has the resources and who is ahead of ticket.
-func (t *txn) block(resources []api.Resource, held []*Lease, ticket int64) {
+func (t *txn) block(resources []api.Resource, shared bool, held []*Lease, ticket int64) {
 	t.result.Outcome = Blocked
 	for _, l := range held {
 		t.result.Leases = append(t.result.Leases, t.view(l))
 	}
-	t.result.Waiters, _ = t.listWaiters(resources, ticket, shown)
+	t.result.Waiters, _ = t.listWaiters(resources, shared, ticket, shown)
 }
 
-// grant makes the lease. Nothing held may overlap it.
-func (t *txn) grant(ask *Ask, key string, since int64) *Lease {
+// grant makes the lease. Nothing held may keep it out.
+func (t *txn) grant(ask *Ask, resources []api.Resource, key string, since int64) *Lease {
 	t.header.Counter++
 	if t.Policy.ClockFloor {
 		t.header.Counter = max(t.header.Counter, api.Token(t.Micros))
@@ -144,20 +182,24 @@ func (t *txn) grant(ask *Ask, key string, since int64) *Lease {
 	}
 	l := &Lease{
 		Token: t.header.Counter, Secret: ask.Secret, Holder: ask.Holder, Purpose: ask.Purpose,
-		Resources: ask.Resources, TTL: ask.TTL, GrantedAt: t.now,
-		Idempotency: ask.Idempotency, Fingerprint: ask.Fingerprint,
-		Previous: make([]api.Token, len(ask.Resources)),
+		Resources: resources, Shared: ask.Shared, TTL: ask.TTL, GrantedAt: t.now,
+		Idempotency: ask.grantKey(), Fingerprint: ask.Fingerprint,
+		Previous: make([]api.Token, len(resources)),
 	}
-	for i, r := range ask.Resources {
+	for i, r := range resources {
 		l.Previous[i] = t.newest(r)
 	}
-	eachMark(l.Resources, func(m Mark) { t.SetMark(m, int64(l.Token)) })
+	if l.Shared {
+		t.header.LastShared = l.Token
+	} else {
+		grantMarks.each(l.Resources, func(m Mark) { t.SetMark(m, int64(l.Token)) })
+	}
 	if l.Idempotency != "" {
 		t.SetMark(Mark{Granted, l.Idempotency}, int64(l.Token))
 	}
 	t.hold(l)
 	e := t.eventOf(l, api.EventGrant, l.Purpose)
-	e.Key, e.Waited = key, max(0, t.now-since)
+	e.Key, e.Waited, e.Pool = key, max(0, t.now-since), ask.Pool
 	t.record(e)
 	return l
 }

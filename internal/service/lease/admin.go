@@ -1,21 +1,37 @@
 package lease
 
-import "github.com/leasefence/leasefence/api"
+import (
+	"cmp"
+	"slices"
 
-// Revoke ends the live leases that overlap a resource.
+	"github.com/leasefence/leasefence/api"
+)
+
+// Revoke ends a batch of the live leases that overlap a resource.
 type Revoke struct {
 	Resource api.Resource
 	Reason   string
 	// Token limits it to one lease, unless it is zero.
 	Token api.Token
+	// From and UpTo go on from an earlier batch, and spare what was granted since the first.
+	From Cursor
+	UpTo api.Token
 }
 
 // Name implements Op.
 func (*Revoke) Name() string { return "revoke" }
 
 func (op *Revoke) apply(t *txn) {
-	for _, view := range t.listAll(op.Resource) {
-		if op.Token != 0 && op.Token != view.Token {
+	t.result.LastToken = cmp.Or(op.UpTo, t.header.Counter)
+	var found []*Lease
+	if op.Token == 0 {
+		found, t.result.Next = t.list(&List{Resource: op.Resource, From: op.From, Limit: t.batch()}, t.batch())
+		t.result.More = t.result.Next != Cursor{}
+	} else if l := t.find(op.Token); l != nil && live(t.state(l)) && slices.ContainsFunc(l.Resources, op.Resource.Overlaps) {
+		found = []*Lease{l}
+	}
+	for _, view := range found {
+		if view.Token > t.result.LastToken {
 			continue
 		}
 		l := t.find(view.Token)
@@ -24,16 +40,6 @@ func (op *Revoke) apply(t *txn) {
 		t.end(l, api.StateRevoked, t.eventOf(l, api.EventRevoke, op.Reason))
 		t.result.Leases = append(t.result.Leases, t.view(l))
 	}
-}
-
-func (t *txn) listAll(r api.Resource) []*Lease {
-	leases, next := t.list(r, Cursor{}, maxScanned)
-	for next != (Cursor{}) {
-		var page []*Lease
-		page, next = t.list(r, next, maxScanned)
-		leases = append(leases, page...)
-	}
-	return leases
 }
 
 // Floor makes every later token exceed Token.

@@ -7,13 +7,15 @@
 //
 // Three facts keep an operation's cost apart from the number of leases:
 //
-//   - Each resource key has a mark with the newest token granted on it, and one
-//     with the newest granted below it, so the newest grant that overlaps a name
-//     takes one look-up per segment.
-//   - A lapsed lease is superseded exactly when that newest grant is not its own.
+//   - Each resource key has a mark with the newest exclusive token granted on it,
+//     and one with the newest granted below it, so the newest grant that overlaps
+//     a name takes one look-up per segment. A shared grant sets no mark.
+//   - A lapsed lease is superseded when that newest grant came after it.
 //     A grant therefore need not visit the leases that it supersedes.
 //   - A lease leaves the record with the event that ended it, so the history is
 //     also the retention queue.
+//
+// Work that could grow without bound is done in batches, by later operations.
 //
 // Times are Unix milliseconds and durations milliseconds, unless named otherwise.
 package lease

@@ -21,8 +21,8 @@ func (t *txn) whyMissing(token api.Token) api.Reason {
 	return api.ReasonUnknown
 }
 
-// stillOwned reports whether a lease is held or may resume, and covers what
-// was asked. If not, it fences the request.
+// stillOwned reports whether a lease is held or may resume, and may write
+// what was asked. If not, it fences the request.
 func (t *txn) stillOwned(l *Lease, asked *api.Resource, detail string) bool {
 	t.lapseIfDue(l)
 	reason := t.whyNotOwned(l, asked)
@@ -41,6 +41,8 @@ func (t *txn) whyNotOwned(l *Lease, asked *api.Resource) api.Reason {
 		return api.Reason(state)
 	case t.Policy.MaxHold > 0 && t.now >= l.GrantedAt+t.Policy.MaxHold:
 		return api.ReasonMaxHold
+	case asked != nil && l.Shared:
+		return api.ReasonReadOnly
 	}
 	return ""
 }
@@ -86,6 +88,6 @@ func (t *txn) nameCurrent(refusal *api.Refusal, token api.Token) {
 
 func (t *txn) fence(refusal api.Refusal, e *Event) {
 	e.At, e.Type, e.Reason, e.Key = t.now, api.EventFenced, refusal.Reason, t.Key
-	t.record(e)
+	t.recordRefusal(e)
 	t.result.Outcome, t.result.Refusal = Fenced, refusal
 }

@@ -24,23 +24,51 @@ func (op *Events) apply(t *txn) {
 	if op.Before != 0 {
 		span.Before.N = op.Before
 	}
-	if op.Resource.Key == "" {
-		t.result.Events = t.Events(span)
-	} else {
-		t.result.Events = t.eventsOf(op.Resource, span)
-	}
-	t.result.More = len(t.result.Events) == op.Limit
+	t.result.Events, t.result.More = t.readEvents(op.Resource, span)
 }
 
-func (t *txn) eventsOf(r api.Resource, span Range) []*Event {
-	return t.EventsByID(t.overlapping(historyIndex, []api.Resource{r}, span))
+// eventChunk is how many events are read before their size is looked at.
+const eventChunk = 16
+
+// readEvents returns the events in span that overlap r, or all if r is zero, and
+// whether there may be more.
+func (t *txn) readEvents(r api.Resource, span Range) (events []*Event, more bool) {
+	limit, bytes := span.Limit, 0
+	var ids []int64
+	if r.Key != "" {
+		ids = t.overlapping([]api.Resource{r}, span, historyIndex)
+	}
+	for len(events) < limit && bytes < maxPageBytes {
+		span.Limit = min(limit-len(events), eventChunk)
+		var chunk []*Event
+		if r.Key == "" {
+			chunk = t.Events(span)
+		} else {
+			chunk = t.EventsByID(ids[len(events):min(len(ids), len(events)+span.Limit)])
+		}
+		for _, e := range chunk {
+			if bytes >= maxPageBytes {
+				return events, true
+			}
+			events, bytes = append(events, e), bytes+Bytes(e.Resources, e.Detail)
+			if span.Reverse {
+				span.Before.N = e.ID
+			} else {
+				span.After.N = e.ID
+			}
+		}
+		if len(chunk) < span.Limit {
+			return events, false
+		}
+	}
+	return events, true
 }
 
 // eventOf describes a lease as it is now.
 func (t *txn) eventOf(l *Lease, eventType api.EventType, detail string) *Event {
 	return &Event{
 		At: t.now, Type: eventType, Resources: l.Resources, Holder: l.Holder, Token: l.Token, Detail: detail, Key: t.Key,
-		TTL: l.TTL, GrantedAt: l.GrantedAt, RenewedAt: l.RenewedAt, MaxGap: l.MaxGap,
+		TTL: l.TTL, GrantedAt: l.GrantedAt, RenewedAt: l.RenewedAt, MaxGap: l.MaxGap, Shared: l.Shared,
 	}
 }
 
@@ -60,19 +88,26 @@ var endingEvents = []api.EventType{api.EventExpire, api.EventRelease, api.EventR
 // trim drops a batch of the events that are too old or too many, with the
 // leases that they ended, and reports whether there may be more.
 func (t *txn) trim() (more bool) {
-	oldest := Range{Before: Entry{N: t.Micros - t.Policy.Retention*1000}, Limit: batch}
+	oldest := Range{Before: Entry{N: t.Micros - t.Policy.Retention*1000}, Limit: t.batch()}
 	if excess := t.header.Events - t.Policy.MaxEvents; excess > 0 {
-		oldest = Range{Before: Entry{N: endless}, Limit: int(min(excess, batch))}
-		more = true
+		oldest = Range{Before: Entry{N: endless}, Limit: min(int(excess), t.batch())}
 	}
 	if oldest.Before.N <= 1 {
 		return false
 	}
-	events := t.Events(oldest)
+	events, more := t.readEvents(api.Resource{}, oldest)
+	dropped := 0
 	for _, e := range events {
+		if dropped >= t.batch() {
+			return true
+		}
+		dropped += max(1, len(e.Resources))
 		t.header.Events--
 		t.DeleteEvent(e.ID)
 		historyIndex.each(e.Resources, e.ID, t.Remove)
+		if e.Type == api.EventFenced {
+			t.forgetRefusal(e)
+		}
 		if !slices.Contains(endingEvents, e.Type) {
 			continue
 		}
@@ -80,21 +115,31 @@ func (t *txn) trim() (more bool) {
 			t.drop(l)
 		}
 	}
-	return len(events) == batch || more && len(events) > 0
+	return more
 }
 
 // drop takes a lease that is not held off the record.
 func (t *txn) drop(l *Lease) {
-	unset := func(m Mark) {
-		if t.Mark(m) == int64(l.Token) {
-			t.SetMark(m, 0)
-		}
+	unset := func(m Mark) { t.unset(m, int64(l.Token)) }
+	if !l.Shared {
+		grantMarks.each(l.Resources, unset)
+		t.header.Dropped = max(t.header.Dropped, l.Token)
 	}
-	eachMark(l.Resources, unset)
+	if l.ResumedAs != 0 {
+		resumeMarks.each(l.Resources, func(m Mark) { t.unset(m, int64(l.ResumedAs)) })
+	}
 	if l.Idempotency != "" {
 		unset(Mark{Granted, l.Idempotency})
 	}
 	t.file(l, t.Remove, 0)
 	t.DeleteLease(l.Token)
-	t.header.Dropped = max(t.header.Dropped, l.Token)
+}
+
+// unset deletes a mark if it still has this value, and reports whether it had.
+func (t *txn) unset(m Mark, value int64) bool {
+	had := t.Mark(m) == value
+	if had {
+		t.SetMark(m, 0)
+	}
+	return had
 }

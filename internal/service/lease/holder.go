@@ -70,7 +70,8 @@ func (*Check) Name() string { return "check" }
 
 func (op *Check) apply(t *txn) {
 	l := t.find(op.Token)
-	stranger := l == nil || op.WrongSecret || op.Holder != "" && op.Holder != l.Holder
+	// A token is public, so its refusal elsewhere says nothing of its holder.
+	stranger := l == nil || op.WrongSecret || !covers(l.Resources, op.Resource) || op.Holder != "" && op.Holder != l.Holder
 	if op.Unrecorded {
 		if l != nil {
 			t.result.Lease = t.view(l)
@@ -148,7 +149,11 @@ func (op *Report) apply(t *txn) {
 	t.lapseIfDue(l)
 	e := t.eventOf(l, op.Type, op.Detail)
 	e.Resources, e.Reason = []api.Resource{op.Resource}, op.Reason
-	t.record(e)
+	if op.Type == api.EventFenced {
+		t.recordRefusal(e)
+	} else {
+		t.record(e)
+	}
 	t.result.Events = []*Event{e}
 	if op.Type == api.EventWrite {
 		kept := l.Writes[max(0, len(l.Writes)-keptWrites+1):]
@@ -159,17 +164,8 @@ func (op *Report) apply(t *txn) {
 
 // heartbeat extends a lease that is still owned, and resumes it if it lapsed.
 func (t *txn) heartbeat(l *Lease, ttl int64) bool {
-	if l.State == api.StateLapsed {
-		if t.someoneAhead(l.Resources, l.Holder, endless) {
-			t.block(l.Resources, nil, endless)
-			return false
-		}
-		if t.header.Held >= t.Policy.MaxHeld {
-			t.result.Outcome = TooManyLeases
-			return false
-		}
-		t.record(t.eventOf(l, api.EventResume, ""))
-		t.result.Resumed = true
+	if l.State == api.StateLapsed && !t.resume(l) {
+		return false
 	}
 	if ttl != 0 {
 		l.TTL = ttl
@@ -178,6 +174,30 @@ func (t *txn) heartbeat(l *Lease, ttl int64) bool {
 	l.MaxGap = max(l.MaxGap, t.result.Gap)
 	t.hold(l)
 	return true
+}
+
+// resume reports whether a lapsed lease may be held again, and records that. Only
+// a lease of the other mode can be in its way: any other has superseded it.
+func (t *txn) resume(l *Lease) bool {
+	switch held := t.blockers(l.Resources, l.Shared, shown); {
+	case t.overrun:
+		t.result.Outcome = Again
+	case len(held) > 0 || t.someoneAhead(l.Resources, l.Shared, l.Holder, endless):
+		t.block(l.Resources, l.Shared, held, endless)
+	case t.header.Held >= t.Policy.MaxHeld:
+		t.result.Outcome = TooManyLeases
+	default:
+		if !l.Shared && t.header.LastShared > l.Token {
+			// Its token is below those of the readers that came meanwhile, so it takes
+			// a higher number to tell them that what they read is stale.
+			t.header.Counter++
+			l.ResumedAs, t.header.LastResume = t.header.Counter, t.header.Counter
+			resumeMarks.each(l.Resources, func(m Mark) { t.SetMark(m, int64(l.ResumedAs)) })
+		}
+		t.record(t.eventOf(l, api.EventResume, ""))
+		t.result.Resumed = true
+	}
+	return t.result.Resumed
 }
 
 func describe(operation, detail string) string {

@@ -15,7 +15,7 @@ func (t *txn) state(l *Lease) api.LeaseState {
 	if l.State != api.StateLapsed && !t.due(l) {
 		return l.State
 	}
-	if newest, _ := t.newestOf(l.Resources); newest > l.Token {
+	if newest, _ := t.newestOf(l.Resources); newest > l.Token || l.Shared && t.resumedAfter(l.Token, l.Resources) {
 		return api.StateSuperseded
 	}
 	// It was free when the store broke, so a grant over it may have been lost.
@@ -45,6 +45,9 @@ func (t *txn) hold(l *Lease) {
 	if t.Policy.MaxHold > 0 {
 		l.ExpiresAt = min(l.ExpiresAt, l.GrantedAt+t.Policy.MaxHold)
 	}
+	if t.now > t.header.Latest+clockSlack {
+		t.header.Latest = t.now
+	}
 	t.Add(Deadlines, deadline(l))
 	t.PutLease(l)
 }
@@ -70,17 +73,28 @@ func (t *txn) move(l *Lease, state api.LeaseState) {
 }
 
 func (t *txn) file(l *Lease, change func(Set, Entry), count int64) {
-	set := Lapsed
-	switch l.State {
-	case api.StateHeld:
-		set = Held
-		t.header.Held += count
-	case api.StateLapsed:
-	default:
+	if l.State == api.StateHeld {
+		if t.header.Held += count; l.Shared {
+			t.header.SharedHeld += count
+		}
+	}
+	l.entries(change)
+}
+
+// entries visits what a lease in its stored state has in the sets by resource.
+func (l *Lease) entries(visit func(Set, Entry)) {
+	all, own := Held, HeldBy
+	switch {
+	case l.State == api.StateLapsed:
+		all, own = Lapsed, LapsedBy
+	case l.State != api.StateHeld:
 		return
+	case l.Shared:
+		all = Shared
 	}
 	for _, r := range l.Resources {
-		change(set, Entry{r.Key, int64(l.Token)})
+		visit(all, Entry{r.Key, int64(l.Token)})
+		visit(own, Entry{byHolder(l.Holder) + r.Key, int64(l.Token)})
 	}
 }
 
@@ -101,11 +115,11 @@ func (t *txn) lapseInBatch(l *Lease) bool {
 	if !t.due(l) {
 		return false
 	}
-	if t.lapses >= batch {
+	if t.lapses >= t.batch() {
 		t.overrun = true
 		return false
 	}
-	t.lapses++
+	t.lapses += len(l.Resources)
 	t.lapseIfDue(l)
 	return true
 }
@@ -114,7 +128,5 @@ func (t *txn) lapseInBatch(l *Lease) bool {
 // that keeps those sets in memory and rebuilds them at start.
 func (l *Lease) HeldEntries(visit func(Set, Entry)) {
 	visit(Deadlines, deadline(l))
-	for _, r := range l.Resources {
-		visit(Held, Entry{r.Key, int64(l.Token)})
-	}
+	l.entries(visit)
 }

@@ -1,13 +1,15 @@
 package lease
 
 import (
+	"iter"
 	"slices"
+	"strings"
 
 	"github.com/leasefence/leasefence/api"
 )
 
 const (
-	// maxScanned bounds the entries that one page of a listing looks at.
+	// maxScanned bounds the entries and resources that one page of a listing looks at.
 	maxScanned = 1024
 	// stateLimit bounds the leases and the waiters of a State.
 	stateLimit  = 100
@@ -20,11 +22,19 @@ type Cursor struct {
 	After Entry
 }
 
-// List reads a page of live leases: the held ones and then the lapsed ones,
-// each in order of resource. A page may be short though there are more.
+var listedSets = []Set{Held, Shared, Lapsed}
+
+// Valid reports whether a listing could have given the cursor.
+func (c Cursor) Valid() bool { return slices.Contains(listedSets, c.Set) }
+
+// List reads a page of live leases: the held ones, exclusive before shared, and
+// then the lapsed ones, each in order of resource. A page may be short though
+// there are more.
 type List struct {
-	// Resource selects the leases that overlap it, unless it is zero.
+	// Resource selects the leases that overlap it, and Holder those of one
+	// holder, unless they are zero.
 	Resource api.Resource
+	Holder   string
 	From     Cursor
 	Limit    int
 }
@@ -33,8 +43,10 @@ type List struct {
 func (*List) Name() string { return "list" }
 
 func (op *List) apply(t *txn) {
-	t.result.Leases, t.result.Next = t.list(op.Resource, op.From, op.Limit)
-	t.result.More = t.result.Next != Cursor{}
+	if op.Holder == "" || t.indexed() {
+		t.result.Leases, t.result.Next = t.list(op, maxScanned)
+		t.result.More = t.result.Next != Cursor{}
+	}
 }
 
 // State reads all that bears on one resource.
@@ -44,71 +56,134 @@ type State struct{ Resource api.Resource }
 func (*State) Name() string { return "state" }
 
 func (op *State) apply(t *txn) {
-	t.result.Events = t.eventsOf(op.Resource, Range{Before: Entry{N: endless}, Limit: stateEvents, Reverse: true})
+	t.result.Events, _ = t.readEvents(op.Resource, Range{Before: Entry{N: endless}, Limit: stateEvents, Reverse: true})
 	slices.Reverse(t.result.Events)
-	leases, next := t.list(op.Resource, Cursor{}, stateLimit)
-	waiters, moreWaiters := t.listWaiters([]api.Resource{op.Resource}, endless, stateLimit)
+	leases, next := t.list(&List{Resource: op.Resource, Limit: stateLimit}, 4*maxScanned)
+	waiters, moreWaiters := t.listWaiters([]api.Resource{op.Resource}, false, endless, stateLimit)
 	t.result.Leases, t.result.Waiters, t.result.More = leases, waiters, moreWaiters || next != Cursor{}
 	// Retention can drop a folder's mark while an older lease below it lives on.
 	t.result.LastToken = t.newest(op.Resource)
 	for _, l := range leases {
-		t.result.LastToken = max(t.result.LastToken, l.Token)
+		if !l.Shared {
+			t.result.LastToken = max(t.result.LastToken, l.Token)
+		}
 	}
+}
+
+// Waiters reads a page of all the waiters after a ticket, in order of arrival.
+type Waiters struct {
+	After int64
+	Limit int
+}
+
+// Name implements Op.
+func (*Waiters) Name() string { return "waiters" }
+
+func (op *Waiters) apply(t *txn) {
+	if !t.indexed() {
+		return
+	}
+	t.result.Waiters, t.result.More = pageOfWaiters(op.Limit, func(yield func(*Waiter) bool) {
+		for e := range t.entries(WaitingBy, Range{After: Entry{N: op.After}, Before: Entry{N: endless}}) {
+			if w := t.Waiter(e.N); w.AliveUntil > t.now && !yield(w) {
+				return
+			}
+		}
+	})
+}
+
+func (t *txn) listWaiters(resources []api.Resource, shared bool, before int64, limit int) (listed []*Waiter, more bool) {
+	return pageOfWaiters(limit, t.waiters(resources, shared, 0, before))
+}
+
+func pageOfWaiters(limit int, waiters iter.Seq[*Waiter]) (listed []*Waiter, more bool) {
+	bytes := 0
+	for w := range waiters {
+		if len(listed) == limit || bytes >= maxPageBytes {
+			return listed, true
+		}
+		bytes += Bytes(w.Resources, w.Purpose)
+		listed = append(listed, new(*w))
+	}
+	return listed, false
 }
 
 func live(state api.LeaseState) bool { return state == api.StateHeld || state == api.StateLapsed }
 
-// list returns views of live leases, and a zero Cursor once it has seen all.
-func (t *txn) list(r api.Resource, from Cursor, limit int) (leases []*Lease, next Cursor) {
-	all := Range{Before: Entry{Key: lastKey}}
-	if r.Key != "" {
-		// Live leases never overlap, so one that covers r is the only one.
-		if l := t.find(t.newest(r)); from.Set == 0 && l != nil && covers(l.Resources, r) && live(t.state(l)) {
-			return []*Lease{t.view(l)}, Cursor{}
+// list returns views of live leases, and a zero Cursor once it has seen all. It
+// takes the superseded leases that it meets out of the sets.
+func (t *txn) list(q *List, budget int) (leases []*Lease, next Cursor) {
+	met, bytes := map[int64]*Lease{}, 0
+	var superseded []*Lease
+	for at := range t.listEntries(q) {
+		l, known := met[at.After.N]
+		if !known {
+			l = t.find(api.Token(at.After.N))
+			met[at.After.N] = l
 		}
-		all = beneath(r, 0)
-	}
-	next = from
-	if next.Set == 0 {
-		next.Set = Held
-	}
-	for scanned := 0; len(leases) < limit && scanned < maxScanned; {
-		page := all
-		page.Limit = min(limit-len(leases), batch)
-		if next.After.Key > page.After.Key {
-			page.After = next.After
-		}
-		entries := t.Scan(next.Set, page)
-		for _, e := range entries {
-			if l := t.listed(next.Set, e, r); l != nil {
-				leases = append(leases, l)
+		// A lease is listed at the first of its resources that is selected.
+		if budget--; l != nil && firstSelected(l, q.Resource) == at.After.Key {
+			budget -= len(l.Resources) - 1
+			if view := t.view(l); live(view.State) {
+				leases, bytes = append(leases, view), bytes+Bytes(l.Resources, l.Purpose)
+			} else if l.State == api.StateLapsed {
+				superseded = append(superseded, l)
 			}
-			next.After = e
 		}
-		scanned += len(entries)
-		if len(entries) < page.Limit {
-			if next.Set == Lapsed {
-				return leases, Cursor{}
-			}
-			next = Cursor{Set: Lapsed}
+		if len(leases) == q.Limit || budget <= 0 || bytes >= maxPageBytes {
+			next = at
+			break
 		}
+	}
+	for _, l := range superseded {
+		l.entries(t.Remove)
 	}
 	return leases, next
 }
 
-// listed returns the view of an entry's lease if it is live and this is the
-// first of its resources under r. It clears away an entry that is out of date.
-func (t *txn) listed(set Set, e Entry, r api.Resource) *Lease {
-	l := t.find(api.Token(e.N))
-	if l == nil || !live(t.state(l)) {
-		if set == Lapsed {
-			t.Remove(Lapsed, e)
+func firstSelected(l *Lease, r api.Resource) string {
+	return l.Resources[slices.IndexFunc(l.Resources, func(own api.Resource) bool { return r.Key == "" || r.Overlaps(own) })].Key
+}
+
+// listEntries yields the places of a listing, from its cursor on.
+func (t *txn) listEntries(q *List) iter.Seq[Cursor] {
+	return func(yield func(Cursor) bool) {
+		from := q.From
+		if from.Set == 0 {
+			from.Set = Held
 		}
-		return nil
+		for ; from.Set != 0; from = (Cursor{Set: following(listedSets, from.Set)}) {
+			set, prefix := from.Set, ""
+			switch {
+			case set == Shared && (q.Holder != "" || t.header.SharedHeld == 0):
+				continue
+			case q.Holder != "" && set == Held:
+				set, prefix = HeldBy, byHolder(q.Holder)
+			case q.Holder != "":
+				set, prefix = LapsedBy, byHolder(q.Holder)
+			}
+			for e := range t.entries(set, rangesAfter(prefix, q.Resource, from.After)...) {
+				if !yield(Cursor{from.Set, Entry{e.Key[len(prefix):], e.N}}) {
+					return
+				}
+			}
+		}
 	}
-	first := slices.IndexFunc(l.Resources, func(own api.Resource) bool { return r.Key == "" || r.Covers(own) })
-	if l.Resources[first].Key != e.Key {
-		return nil
+}
+
+// rangesAfter returns the ranges of the keys that overlap r, or of all if r is
+// zero, from an entry on. An entry that is not in them is taken as their start.
+func rangesAfter(prefix string, r api.Resource, after Entry) []Range {
+	ranges := []Range{within(prefix, 0)}
+	if r.Key != "" {
+		ranges = around(prefix, []api.Resource{r})
 	}
-	return t.view(l)
+	after.Key = prefix + after.Key
+	for i, span := range ranges {
+		if span.After.Key == after.Key || i == len(ranges)-1 && strings.HasPrefix(after.Key, span.After.Key) {
+			ranges[i].After = after
+			return ranges[i:]
+		}
+	}
+	return ranges
 }

@@ -36,6 +36,9 @@ type Lease struct {
 	Previous []api.Token
 	Note     string
 	Writes   []Write
+	Shared   bool
+	// ResumedAs is the number under which it last resumed after a shared grant.
+	ResumedAs api.Token
 }
 
 // Write is a write that a guard reported.
@@ -60,6 +63,8 @@ type Ask struct {
 	// came with it. Both are empty without a key.
 	Idempotency string
 	Fingerprint string
+	// Pool asks for any one of Resources.
+	Shared, Pool bool
 }
 
 // Waiter is an Ask in the queue.
@@ -73,25 +78,29 @@ type Waiter struct {
 	Since  int64
 	// AliveUntil is when it loses its place, unless its server asks again.
 	AliveUntil int64
+	// Woken is set from when it could be granted until it next asks.
+	Woken bool
 }
 
 // Event is one entry of the history. The fields are those of api.Event.
 type Event struct {
 	// ID rises, and is no lower than the time of appending in Unix microseconds.
-	ID        int64
-	At        int64
-	Type      api.EventType
-	Resources []api.Resource
-	Holder    string
-	Token     api.Token
-	Detail    string
-	Reason    api.Reason
-	Key       string
-	Waited    int64
-	TTL       int64
-	GrantedAt int64
-	RenewedAt int64
-	MaxGap    int64
+	ID           int64
+	At           int64
+	Type         api.EventType
+	Resources    []api.Resource
+	Holder       string
+	Token        api.Token
+	Detail       string
+	Reason       api.Reason
+	Key          string
+	Waited       int64
+	TTL          int64
+	GrantedAt    int64
+	RenewedAt    int64
+	MaxGap       int64
+	Shared, Pool bool
+	Count        int64
 }
 
 // Header is the state of a namespace as a whole.
@@ -100,7 +109,7 @@ type Header struct {
 	Counter api.Token
 	// First is the first token issued: nothing is known of the time before it.
 	First api.Token
-	// Dropped is the highest token that retention has taken off the record.
+	// Dropped is the highest exclusive token that retention has taken off the record.
 	Dropped api.Token
 	// Lost is the highest token from before a known loss of data.
 	Lost api.Token
@@ -112,6 +121,14 @@ type Header struct {
 	Held    int64
 	Waiting int64
 	Events  int64
+	// SharedHeld, SharedWaiting and Refusals count a part of each of those.
+	SharedHeld, SharedWaiting, Refusals int64
+	// LastShared is the newest shared token, and LastResume the highest ResumedAs.
+	LastShared, LastResume api.Token
+	// Latest is the time of the last heartbeat, to within clockSlack.
+	Latest int64
+	// Repair is how far a repair has come, and zero if none is under way.
+	Repair Cursor
 }
 
 // Policy is the operator's settings for the rules.
@@ -124,6 +141,8 @@ type Policy struct {
 	MaxEvents  int64
 	MaxHeld    int64
 	MaxWaiters int64
+	// Batch replaces the usual size of a batch, unless it is zero.
+	Batch int64
 }
 
 func covers(resources []api.Resource, r api.Resource) bool {
@@ -137,4 +156,36 @@ func (a *Ask) id() string {
 		return a.Idempotency
 	}
 	return a.Secret
+}
+
+// grantKey names the Granted mark by which a repeat finds its grant. It is empty
+// for an Ask whose grant is simply the newest on its resources.
+func (a *Ask) grantKey() string {
+	if a.Shared || a.Pool {
+		return a.id()
+	}
+	return a.Idempotency
+}
+
+// choices returns the sets of resources of which any one would satisfy the Ask.
+func (a *Ask) choices() [][]api.Resource {
+	if a.Pool {
+		return slices.Collect(slices.Chunk(a.Resources, 1))
+	}
+	return [][]api.Resource{a.Resources}
+}
+
+// maxPageBytes ends a page of a listing early, whatever its limit in items.
+const maxPageBytes = 1 << 20
+
+// Bytes is about how much room a record with these resources and texts takes.
+func Bytes(resources []api.Resource, texts ...string) int {
+	n := 0
+	for _, r := range resources {
+		n += len(r.Name)
+	}
+	for _, text := range texts {
+		n += len(text)
+	}
+	return n
 }

@@ -1,6 +1,10 @@
 package lease
 
-import "github.com/leasefence/leasefence/api"
+import (
+	"cmp"
+
+	"github.com/leasefence/leasefence/api"
+)
 
 // Op is one operation on a namespace. Its input has been validated.
 type Op interface {
@@ -17,6 +21,8 @@ type Env struct {
 	// Server names the server that asks, and Key its caller's API key.
 	Server string
 	Key    string
+	// Absent is set if the namespace does not exist, and must be left so.
+	Absent bool
 }
 
 // Outcome is how an operation ended.
@@ -29,6 +35,8 @@ const (
 	Waiting Outcome = "waiting"
 	// Blocked is HELD: Leases and Waiters say by whom.
 	Blocked Outcome = "blocked"
+	// Deadlock is HELD too: Waiters are the cycle, from the one refused.
+	Deadlock Outcome = "deadlock"
 	// Expired is LAPSED.
 	Expired Outcome = "expired"
 	// Fenced comes with a Refusal.
@@ -37,8 +45,8 @@ const (
 	KeyReused      Outcome = "key_reused"
 	TooManyLeases  Outcome = "too_many_leases"
 	TooManyWaiters Outcome = "too_many_waiters"
-	// Again means that the operation used up its share of work on lapsing other
-	// leases, and is to be repeated.
+	// Again means that the operation used up its share of work on other leases,
+	// and is to be repeated.
 	Again Outcome = "again"
 )
 
@@ -60,15 +68,21 @@ type Result struct {
 	// Resumed and Gap describe a heartbeat.
 	Resumed bool
 	Gap     int64
-	// LastToken is the newest that overlaps the resource of a State.
+	// Ticket is the place of an acquire that is waiting.
+	Ticket int64
+	// LastToken is the newest exclusive one that overlaps the resource of a
+	// State, or the UpTo with which a Revoke goes on.
 	LastToken api.Token
-	// More is set if a listing or a sweep stopped early. A List goes on at Next.
+	// More is set if a listing or a sweep stopped early. A List or a Revoke
+	// goes on at Next.
 	More bool
 	Next Cursor
-	// NextDeadline is the earliest of any held lease after a sweep, or zero.
-	NextDeadline int64
 
 	// Any operation may also have the effects below.
+
+	// SweepAt is when a sweep will have work. A sweep always sets it, unless
+	// nothing is left; another operation only if it left work undone.
+	SweepAt int64
 
 	// Appended are the events that it recorded.
 	Appended []*Event
@@ -99,22 +113,35 @@ type txn struct {
 	result Result
 	// freed are resources whose waiters may have become eligible.
 	freed []api.Resource
-	// lapses counts toward batch. Once that is spent and another lease is due,
-	// overrun is set.
-	lapses  int
-	overrun bool
+	// lapses counts toward the batch. Once that is spent and another lease is
+	// due, overrun is set. offers counts toward a batch of its own.
+	lapses, offers int
+	overrun        bool
 }
 
-// batch bounds the leases that one operation lapses, and the waiters and events
-// that a sweep drops, so that no operation holds up the others for long.
-const batch = 128
+// usualBatch bounds each kind of work that one operation does for others, so
+// that none holds up the rest for long. A record counts once per resource.
+const usualBatch = 128
+
+func (t *txn) batch() int { return int(cmp.Or(t.Policy.Batch, usualBatch)) }
 
 // Apply runs one operation.
 func Apply(tables Tables, env Env, op Op) Result {
 	t := &txn{Tables: tables, Env: env, header: tables.Header(), now: env.Micros / 1000}
 	t.result.Outcome = Done
+	if t.header.Repair.Set != 0 || t.header.Latest > t.now+clockSlack {
+		t.repair()
+	}
 	op.apply(t)
 	t.serveQueue()
 	t.result.Now, t.result.Header = t.now, *t.header
 	return t.result
 }
+
+// Probe does nothing. It shows that the store would run a grant.
+type Probe struct{}
+
+// Name implements Op.
+func (*Probe) Name() string { return "probe" }
+
+func (*Probe) apply(*txn) {}

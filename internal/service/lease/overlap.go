@@ -1,21 +1,59 @@
 package lease
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/leasefence/leasefence/api"
 )
 
-// newest returns the newest token on record that overlaps r, or zero.
-func (t *txn) newest(r api.Resource) api.Token {
-	token := max(t.Mark(Mark{NewestAt, r.Key}), t.Mark(Mark{NewestBelow, r.Key}))
+// pathMarks keep the highest number that overlaps a resource.
+type pathMarks struct{ at, below MarkKind }
+
+var (
+	grantMarks  = pathMarks{NewestAt, NewestBelow}
+	resumeMarks = pathMarks{ResumedAt, ResumedBelow}
+)
+
+// each visits the marks that resources set.
+func (marks pathMarks) each(resources []api.Resource, visit func(Mark)) {
+	for _, r := range resources {
+		visit(Mark{marks.at, r.Key})
+	}
+	for _, folder := range folders(resources) {
+		visit(Mark{marks.below, folder})
+	}
+}
+
+// folders returns the keys above resources, each once.
+func folders(resources []api.Resource) []string {
+	if len(resources) == 1 {
+		return resources[0].Ancestors()
+	}
+	var keys []string
+	seen := map[string]bool{}
+	for _, r := range resources {
+		for _, key := range r.Ancestors() {
+			if !seen[key] {
+				keys, seen[key] = append(keys, key), true
+			}
+		}
+	}
+	return keys
+}
+
+func (t *txn) highest(marks pathMarks, r api.Resource) api.Token {
+	token := max(t.Mark(Mark{marks.at, r.Key}), t.Mark(Mark{marks.below, r.Key}))
 	for _, ancestor := range r.Ancestors() {
-		token = max(token, t.Mark(Mark{NewestAt, ancestor}))
+		token = max(token, t.Mark(Mark{marks.at, ancestor}))
 	}
 	return api.Token(token)
 }
 
-// newestOf returns the newest token that overlaps any of resources, and which.
+// newest returns the newest exclusive token on record that overlaps r, or zero.
+func (t *txn) newest(r api.Resource) api.Token { return t.highest(grantMarks, r) }
+
+// newestOf returns the newest that overlaps any of resources, and which.
 func (t *txn) newestOf(resources []api.Resource) (token api.Token, at api.Resource) {
 	for _, r := range resources {
 		if candidate := t.newest(r); candidate > token {
@@ -25,19 +63,50 @@ func (t *txn) newestOf(resources []api.Resource) (token api.Token, at api.Resour
 	return token, at
 }
 
-// eachMark visits the marks that a grant of resources sets.
-func eachMark(resources []api.Resource, visit func(Mark)) {
+// resumedAfter reports whether a writer has come back to any of resources since
+// a reader was given token.
+func (t *txn) resumedAfter(token api.Token, resources []api.Resource) bool {
+	return t.header.LastResume > token &&
+		slices.ContainsFunc(resources, func(r api.Resource) bool { return t.highest(resumeMarks, r) > token })
+}
+
+// around returns the ranges of the keys that overlap resources, each key after
+// a prefix. Those of one resource are in order.
+func around(prefix string, resources []api.Resource) []Range {
+	var ranges []Range
+	for _, folder := range folders(resources) {
+		ranges = append(ranges, exactly(prefix+folder, 0))
+	}
 	for _, r := range resources {
-		visit(Mark{NewestAt, r.Key})
-		for _, ancestor := range r.Ancestors() {
-			visit(Mark{NewestBelow, ancestor})
+		ranges = append(ranges, exactly(prefix+r.Key, 0), beneath(prefix+r.Key))
+	}
+	return ranges
+}
+
+// entries yields all that a set has in ranges.
+func (t *txn) entries(set Set, ranges ...Range) iter.Seq[Entry] {
+	const page = 32
+	return func(yield func(Entry) bool) {
+		for _, span := range ranges {
+			for span.Limit = page; ; {
+				entries := t.Scan(set, span)
+				for _, e := range entries {
+					if !yield(e) {
+						return
+					}
+					span.After = e
+				}
+				if len(entries) < page {
+					break
+				}
+			}
 		}
 	}
 }
 
-// blockers returns up to limit held leases that overlap resources, and lapses
-// the due ones that it meets on the way.
-func (t *txn) blockers(resources []api.Resource, limit int) []*Lease {
+// blockers returns up to limit held leases that keep out a lease on resources,
+// and lapses the due ones that it meets on the way.
+func (t *txn) blockers(resources []api.Resource, shared bool, limit int) []*Lease {
 	var found []*Lease
 	consider := func(l *Lease) (enough bool) {
 		if l != nil && l.State == api.StateHeld && !t.lapseInBatch(l) &&
@@ -46,25 +115,29 @@ func (t *txn) blockers(resources []api.Resource, limit int) []*Lease {
 		}
 		return len(found) >= limit || t.overrun && len(found) > 0
 	}
+	var newest *Lease
 	for _, r := range resources {
-		// While a lease covers r nothing else that overlaps r can be granted, so
-		// if there is one, it is the newest. Once it has ended, all that came
+		// While an exclusive lease covers r no other that overlaps r can be granted,
+		// so if there is one, it is the newest. Once it has ended, all that came
 		// before it has ended or is superseded.
-		if l := t.find(t.newest(r)); l != nil && covers(l.Resources, r) {
-			if consider(l) {
+		if token := t.newest(r); newest == nil || newest.Token != token {
+			newest = t.find(token)
+		}
+		if newest != nil && covers(newest.Resources, r) {
+			if consider(newest) {
 				return found
 			}
 			continue
 		}
-		for below := beneath(r, shown); ; {
-			entries := t.Scan(Held, below)
-			for _, e := range entries {
-				if consider(t.find(api.Token(e.N))) {
-					return found
-				}
-				below.After = e
+		for e := range t.entries(Held, beneath(r.Key)) {
+			if consider(t.find(api.Token(e.N))) {
+				return found
 			}
-			if len(entries) < below.Limit {
+		}
+	}
+	if !shared && t.header.SharedHeld > 0 {
+		for e := range t.entries(Shared, around("", resources)...) {
+			if consider(t.find(api.Token(e.N))) {
 				break
 			}
 		}
@@ -72,28 +145,28 @@ func (t *txn) blockers(resources []api.Resource, limit int) []*Lease {
 	return found
 }
 
-// pathIndex finds numbers by overlap with a resource, in numeric order. The
-// queue and the history each have one.
+// pathIndex finds numbers by overlap with a resource, in numeric order.
 type pathIndex struct{ at, below Set }
 
 var (
-	queueIndex   = pathIndex{QueueAt, QueueBelow}
-	historyIndex = pathIndex{HistoryAt, HistoryBelow}
+	queueIndex       = pathIndex{QueueAt, QueueBelow}
+	sharedQueueIndex = pathIndex{SharedQueueAt, SharedQueueBelow}
+	historyIndex     = pathIndex{HistoryAt, HistoryBelow}
 )
 
 // each visits the entries that file n under resources.
 func (ix pathIndex) each(resources []api.Resource, n int64, visit func(Set, Entry)) {
 	for _, r := range resources {
 		visit(ix.at, Entry{r.Key, n})
-		for _, ancestor := range r.Ancestors() {
-			visit(ix.below, Entry{ancestor, n})
-		}
+	}
+	for _, folder := range folders(resources) {
+		visit(ix.below, Entry{folder, n})
 	}
 }
 
-// overlapping returns the numbers in span, whose keys are ignored, that are
-// filed under anything that overlaps resources.
-func (t *txn) overlapping(ix pathIndex, resources []api.Resource, span Range) []int64 {
+// overlapping returns the numbers in span, whose keys are ignored, that any of
+// indexes has under anything that overlaps resources.
+func (t *txn) overlapping(resources []api.Resource, span Range, indexes ...pathIndex) []int64 {
 	var numbers []int64
 	collect := func(set Set, key string) {
 		span.After.Key, span.Before.Key = key, key
@@ -101,11 +174,13 @@ func (t *txn) overlapping(ix pathIndex, resources []api.Resource, span Range) []
 			numbers = append(numbers, e.N)
 		}
 	}
-	for _, r := range resources {
-		collect(ix.at, r.Key)
-		collect(ix.below, r.Key)
-		for _, ancestor := range r.Ancestors() {
-			collect(ix.at, ancestor)
+	for _, ix := range indexes {
+		for _, r := range resources {
+			collect(ix.at, r.Key)
+			collect(ix.below, r.Key)
+		}
+		for _, folder := range folders(resources) {
+			collect(ix.at, folder)
 		}
 	}
 	slices.Sort(numbers)

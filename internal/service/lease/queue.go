@@ -2,20 +2,22 @@ package lease
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/leasefence/leasefence/api"
 )
 
 const (
-	// AliveFor is how long a waiter keeps its place without asking again.
+	// AliveFor is how long a waiter keeps its place without word from its server.
 	AliveFor = 3500
-	// waiterPage is how many tickets are read at a time. The first usually decides.
-	waiterPage = 4
-	// maxMisses bounds the blocked waiters looked at for one freed resource.
-	// Any behind them that are eligible find out when they next ask.
-	maxMisses = 32
-	// maxOwnBlockers bounds the search for a lease that lets its holder pass.
-	maxOwnBlockers = 256
+	// waiterPage is how many tickets are read at first, since the first usually
+	// decides. Later pages are longer.
+	waiterPage, laterWaiterPage = 4, 32
+	// maxPassed bounds the waiters' resources that one request is compared with.
+	// A holder whose own leases block so many passes the rest too.
+	maxPassed = 1024
+	// maxOwnLeases bounds the search for a lease that lets its holder pass.
+	maxOwnLeases = 256
 )
 
 // Leave withdraws an Ask whose caller has gone: from the queue or, if it was
@@ -27,9 +29,13 @@ func (*Leave) Name() string { return "leave" }
 
 func (op *Leave) apply(t *txn) {
 	if w := t.waiterOf(&op.Ask); w != nil && w.Secret == op.Secret {
-		t.dequeue(w)
+		t.dequeue(w, false)
 	}
-	l := t.find(t.newest(op.Resources[0]))
+	token := t.newest(op.Resources[0])
+	if key := op.grantKey(); key != "" {
+		token = api.Token(t.Mark(Mark{Granted, key}))
+	}
+	l := t.find(token)
 	if l == nil || l.Secret != op.Secret || t.state(l) != api.StateHeld || l.Confirmed || l.RenewedAt != l.GrantedAt {
 		return
 	}
@@ -39,6 +45,32 @@ func (op *Leave) apply(t *txn) {
 	}
 	l.Note = "the waiter went away before it heard of this grant"
 	t.end(l, api.StateReleased, t.eventOf(l, api.EventRelease, l.Note))
+}
+
+// Stay keeps the places of some of a server's waiters, for much less than it
+// costs each to ask again. It wakes those that have lost theirs or missed a wake.
+type Stay struct{ Places []Place }
+
+// Place names a waiter.
+type Place struct {
+	Ticket int64
+	Secret string
+}
+
+// Name implements Op.
+func (*Stay) Name() string { return "stay" }
+
+func (op *Stay) apply(t *txn) {
+	for _, place := range op.Places {
+		w := t.Waiter(place.Ticket)
+		kept := w != nil && w.Secret == place.Secret
+		if kept {
+			t.keepAlive(w)
+		}
+		if !kept || w.Woken {
+			t.result.Wakes = append(t.result.Wakes, Wake{Server: t.Server, Secret: place.Secret})
+		}
+	}
 }
 
 func (t *txn) waiterOf(ask *Ask) *Waiter {
@@ -51,54 +83,74 @@ func (t *txn) waiterOf(ask *Ask) *Waiter {
 	return nil
 }
 
-// enqueue gives an Ask a place in line, or keeps alive the place w that it has.
+// enqueue gives an Ask a place in the queue, or keeps alive the place w that it has.
 func (t *txn) enqueue(ask *Ask, w *Waiter) {
-	switch {
-	case w != nil:
-		t.Remove(Alive, alive(w))
-	case t.header.Waiting >= t.Policy.MaxWaiters:
-		t.result.Outcome = TooManyWaiters
-		return
-	default:
+	if w == nil {
+		if t.header.Waiting >= t.Policy.MaxWaiters {
+			t.result.Outcome = TooManyWaiters
+			return
+		}
 		t.header.LastTicket++
-		t.header.Waiting++
-		w = &Waiter{Ticket: t.header.LastTicket, Since: t.now}
+		w = &Waiter{Ask: *ask, Ticket: t.header.LastTicket, Since: t.now}
 		t.SetMark(Mark{Queued, ask.id()}, w.Ticket)
-		queueIndex.each(ask.Resources, w.Ticket, t.Add)
+		t.fileWaiter(w, t.Add, +1)
 	}
-	w.Ask, w.Server, w.Key, w.AliveUntil = *ask, t.Server, t.Key, t.now+AliveFor
-	t.Add(Alive, alive(w))
-	t.PutWaiter(w)
-	t.result.Outcome = Waiting
+	w.Ask, w.Server, w.Key, w.Woken = *ask, t.Server, t.Key, false
+	t.keepAlive(w)
+	t.result.Outcome, t.result.Ticket = Waiting, w.Ticket
 }
 
-// dequeue takes a waiter out of line, if it still is in line.
-func (t *txn) dequeue(w *Waiter) {
-	if t.Waiter(w.Ticket) == nil {
+func (t *txn) keepAlive(w *Waiter) {
+	t.Remove(Alive, alive(w))
+	w.AliveUntil = t.now + AliveFor
+	t.Add(Alive, alive(w))
+	t.PutWaiter(w)
+}
+
+// dequeue takes a waiter, if there is one, out of the queue. One that was
+// granted all it waited for makes room for nobody.
+func (t *txn) dequeue(w *Waiter, granted bool) {
+	if w == nil || t.Waiter(w.Ticket) == nil {
 		return
 	}
-	t.header.Waiting--
 	t.SetMark(Mark{Queued, w.id()}, 0)
-	queueIndex.each(w.Resources, w.Ticket, t.Remove)
+	t.fileWaiter(w, t.Remove, -1)
 	t.Remove(Alive, alive(w))
 	t.DeleteWaiter(w.Ticket)
-	t.freed = append(t.freed, w.Resources...)
+	if !granted || w.Pool {
+		t.freed = append(t.freed, w.Resources...)
+	}
+}
+
+func (t *txn) fileWaiter(w *Waiter, change func(Set, Entry), count int64) {
+	index := queueIndex
+	if t.header.Waiting += count; w.Shared {
+		index = sharedQueueIndex
+		t.header.SharedWaiting += count
+	}
+	index.each(w.Resources, w.Ticket, change)
+	change(WaitingBy, Entry{w.Holder, w.Ticket})
+	change(WaitingBy, Entry{"", w.Ticket})
 }
 
 func alive(w *Waiter) Entry { return Entry{timeKey(w.AliveUntil), w.Ticket} }
 
-// waiters yields, in order of arrival, the waiters before a ticket that overlap
-// resources. It drops the dead ones that it meets.
-func (t *txn) waiters(resources []api.Resource, before int64) iter.Seq[*Waiter] {
+// waiters yields, in order of arrival, the waiters between two tickets that are
+// rivals of a lease on resources. It drops the dead ones that it meets.
+func (t *txn) waiters(resources []api.Resource, shared bool, after, before int64) iter.Seq[*Waiter] {
 	return func(yield func(*Waiter) bool) {
-		span := Range{Before: Entry{N: before}, Limit: waiterPage}
-		for t.header.Waiting > 0 {
-			tickets := t.overlapping(queueIndex, resources, span)
+		indexes := []pathIndex{queueIndex, sharedQueueIndex}
+		if shared || t.header.SharedWaiting == 0 {
+			indexes = indexes[:1]
+		}
+		span := Range{After: Entry{N: after}, Before: Entry{N: before}, Limit: waiterPage}
+		for ; t.header.Waiting > 0; span.Limit = laterWaiterPage {
+			tickets := t.overlapping(resources, span, indexes...)
 			for _, ticket := range tickets {
 				switch w := t.Waiter(ticket); {
 				case w == nil:
 				case w.AliveUntil <= t.now:
-					t.dequeue(w)
+					t.dequeue(w, false)
 				case !yield(w):
 					return
 				}
@@ -111,82 +163,49 @@ func (t *txn) waiters(resources []api.Resource, before int64) iter.Seq[*Waiter] 
 	}
 }
 
-func (t *txn) listWaiters(resources []api.Resource, before int64, limit int) (listed []*Waiter, more bool) {
-	for w := range t.waiters(resources, before) {
-		if len(listed) == limit {
-			return listed, true
-		}
-		snapshot := *w
-		listed = append(listed, &snapshot)
-	}
-	return listed, false
-}
-
 // someoneAhead reports whether a waiter before ticket has the first call on
 // any of resources. One that holder's own lease blocks has not, since the two
-// would otherwise wait for each other.
-func (t *txn) someoneAhead(resources []api.Resource, holder string, ticket int64) bool {
-	for w := range t.waiters(resources, ticket) {
-		if !t.blocks(holder, w) {
+// would otherwise wait for each other. A shared lease that is younger than the
+// waiter does not count, or readers of one name could keep it out for ever.
+func (t *txn) someoneAhead(resources []api.Resource, shared bool, holder string, ticket int64) bool {
+	passed := 0
+	for w := range t.waiters(resources, shared, 0, ticket) {
+		if !t.blocks(holder, w, resources, w.Since) {
 			return true
+		}
+		if passed += len(w.Resources); passed >= maxPassed {
+			break
 		}
 	}
 	return false
 }
 
-func (t *txn) blocks(holder string, w *Waiter) bool {
-	for _, l := range t.blockers(w.Resources, maxOwnBlockers) {
-		if l.Holder == holder {
-			return true
-		}
+// blocks reports whether holder's leases keep w from all that it could take of
+// wanted. Shared ones count if they were granted by the time given.
+func (t *txn) blocks(holder string, w *Waiter, wanted []api.Resource, sharedBy int64) bool {
+	if !t.holdsAny(holder) {
+		return false
 	}
-	return false
-}
-
-// serveQueue offers each freed resource to the waiters that overlap it.
-func (t *txn) serveQueue() {
-	for i := 0; i < len(t.freed) && t.header.Waiting > 0; i++ {
-		r := t.freed[i]
-		if l := t.find(t.newest(r)); l != nil && l.State == api.StateHeld && !t.due(l) && covers(l.Resources, r) {
-			continue
-		}
-		misses := 0
-		for w := range t.waiters(t.freed[i:i+1:i+1], endless) {
-			if !t.offer(w) {
-				misses++
-			} else if covers(w.Resources, r) {
-				break
+	blocked := func(resources []api.Resource) bool {
+		met := 0
+		for e := range t.entries(HeldBy, around(byHolder(holder), resources)...) {
+			if l := t.find(api.Token(e.N)); !t.due(l) && (!l.Shared || !w.Shared && l.GrantedAt <= sharedBy) {
+				return true
 			}
-			if misses == maxMisses {
+			if met++; met == maxOwnLeases {
 				break
 			}
 		}
-	}
-	t.freed = nil
-}
-
-// offer reports whether it is a waiter's turn, and if so grants or wakes it. A
-// waiter of another server is only woken: that server may be dead, and a grant
-// would then block everyone for a whole TTL.
-func (t *txn) offer(w *Waiter) bool {
-	if t.unmetCondition(&w.Ask).Reason != "" {
-		t.dequeue(w)
-		t.wake(w)
 		return false
 	}
-	if len(t.blockers(w.Resources, 1)) > 0 || t.someoneAhead(w.Resources, w.Holder, w.Ticket) {
-		return false
+	for _, choice := range w.choices() {
+		if (!w.Pool || slices.ContainsFunc(wanted, choice[0].Overlaps)) && !blocked(choice) {
+			return false
+		}
 	}
-	if w.Server != t.Server || t.header.Held >= t.Policy.MaxHeld {
-		t.wake(w)
-		return true
-	}
-	t.dequeue(w)
-	l := t.grant(&w.Ask, w.Key, w.Since)
-	t.result.HandOffs = append(t.result.HandOffs, HandOff{Lease: t.view(l), Previous: t.previous(l)})
 	return true
 }
 
-func (t *txn) wake(w *Waiter) {
-	t.result.Wakes = append(t.result.Wakes, Wake{Server: w.Server, Secret: w.Secret})
+func (t *txn) holdsAny(holder string) bool {
+	return len(t.Scan(HeldBy, within(byHolder(holder), 1))) > 0
 }

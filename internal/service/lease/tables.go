@@ -23,7 +23,7 @@ type Tables interface {
 
 	Add(set Set, e Entry)
 	Remove(set Set, e Entry)
-	// Scan need not see this operation's changes to Lapsed or the history.
+	// Scan need not see this operation's changes to the lapsed sets or the history.
 	Scan(set Set, r Range) []Entry
 
 	AppendEvent(e *Event)
@@ -46,11 +46,18 @@ type MarkKind byte
 
 // The kinds of mark.
 const (
-	// NewestAt maps a resource key to the newest token granted on that very key.
+	// NewestAt maps a resource key to the newest exclusive token granted on that very key.
 	NewestAt MarkKind = 'a'
-	// NewestBelow maps a resource key to the newest token granted beneath it.
+	// NewestBelow maps a resource key to the newest granted beneath it.
 	NewestBelow MarkKind = 'b'
-	// Granted maps an idempotency key to the token that it was granted.
+	// ResumedAt and ResumedBelow are the same for a lease's ResumedAs.
+	ResumedAt    MarkKind = 'c'
+	ResumedBelow MarkKind = 'd'
+	// RunLength maps a source of refusals to the length of its run, and RunEvent
+	// to the last event of that run.
+	RunLength MarkKind = 'n'
+	RunEvent  MarkKind = 'e'
+	// Granted maps an Ask's grantKey to the token that it was granted.
 	Granted MarkKind = 'i'
 	// Queued maps an Ask's id to its ticket.
 	Queued MarkKind = 'q'
@@ -61,17 +68,28 @@ type Set byte
 
 // The sets, each with the meaning of an entry's key and number.
 const (
-	// Held has resource key and token for each lease stored as held.
-	Held Set = 'h'
+	// Held has resource key and token for each exclusive lease stored as held,
+	// and Shared for each shared one.
+	Held   Set = 'h'
+	Shared Set = 's'
 	// Lapsed has the same for lapsed leases, superseded ones among them until
 	// a listing meets them.
 	Lapsed Set = 'l'
+	// HeldBy and LapsedBy have all of these again, with byHolder before each key.
+	HeldBy   Set = 'H'
+	LapsedBy Set = 'L'
 	// Deadlines has deadline and token for each lease stored as held.
 	Deadlines Set = 'd'
-	// QueueAt has resource key and ticket, and QueueBelow the same for every
-	// ancestor of that key.
-	QueueAt    Set = 'q'
-	QueueBelow Set = 'r'
+	// QueueAt has resource key and ticket for exclusive waiters, and QueueBelow
+	// the same for every ancestor of that key. Shared waiters have their own pair.
+	QueueAt          Set = 'q'
+	QueueBelow       Set = 'r'
+	SharedQueueAt    Set = 'Q'
+	SharedQueueBelow Set = 'R'
+	// WaitingBy has holder and ticket, and each ticket again under the empty key.
+	WaitingBy Set = 'w'
+	// Unserved has a freed resource's key, and the last ticket that it was offered to.
+	Unserved Set = 'u'
 	// Alive has AliveUntil and ticket.
 	Alive Set = 'a'
 	// HistoryAt and HistoryBelow are like the queue's sets, with event ids.
@@ -99,14 +117,27 @@ const endless = int64(api.MaxToken) + 1
 // lastKey sorts after every resource key, since no UTF-8 has this byte.
 const lastKey = "\xff"
 
-// beneath is the range of the keys below r. '0' is the byte after '/'.
-func beneath(r api.Resource, limit int) Range {
-	return Range{After: Entry{Key: r.Key + "/"}, Before: Entry{Key: r.Key + "0"}, Limit: limit}
+// byHolder starts the keys of one holder, whose name has no control character.
+func byHolder(holder string) string { return holder + "\x01" }
+
+// exactly is the range of one key.
+func exactly(key string, limit int) Range {
+	return Range{After: Entry{Key: key}, Before: Entry{Key: key, N: endless}, Limit: limit}
+}
+
+// beneath is the range of the keys below one. '0' is the byte after '/'.
+func beneath(key string) Range {
+	return Range{After: Entry{Key: key + "/"}, Before: Entry{Key: key + "0"}}
+}
+
+// within is the range of the keys with a prefix.
+func within(prefix string, limit int) Range {
+	return Range{After: Entry{Key: prefix}, Before: Entry{Key: prefix + lastKey}, Limit: limit}
 }
 
 // timeKey writes a time so that keys sort as times do.
 func timeKey(ms int64) string {
-	key := []byte("00000000000000")
+	key := []byte("0000000000000000")
 	for i := len(key) - 1; i >= 0 && ms > 0; i-- {
 		key[i], ms = byte('0'+ms%10), ms/10
 	}

@@ -19,13 +19,14 @@ type Metrics struct {
 	registry *prometheus.Registry
 
 	grants, lapses, resumes, releases, revokes, resets, writes prometheus.Counter
+	sharedGrants, poolGrants, deadlocks                        prometheus.Counter
 	fenced                                                     *prometheus.CounterVec
 	wait, hold, gap                                            prometheus.Histogram
 
 	// Refusals counts replies by error code.
 	Refusals *prometheus.CounterVec
-	// Leases and Waiters are by namespace.
-	Leases, Waiters *prometheus.GaugeVec
+	// Leases, Shared and Waiters are by namespace.
+	Leases, Shared, Waiters *prometheus.GaugeVec
 	// Requests is by route, and Store by operation.
 	Requests, Store *prometheus.HistogramVec
 	StoreErrors     prometheus.Counter
@@ -57,25 +58,29 @@ func New(version string) *Metrics {
 		return f.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, []string{"lease_namespace"})
 	}
 	m := &Metrics{
-		registry: registry,
-		grants:   counter("grants_total", "Leases granted."),
-		lapses:   counter("lapses_total", "Leases that passed their deadline."),
-		resumes:  counter("resumes_total", "Lapsed leases that resumed because nobody came."),
-		releases: counter("releases_total", "Leases released."),
-		revokes:  counter("revokes_total", "Leases revoked."),
-		resets:   counter("resets_total", "Times that a namespace was found to have lost data."),
-		writes:   counter("writes_total", "Writes that guards reported."),
+		registry:     registry,
+		grants:       counter("grants_total", "Leases granted."),
+		sharedGrants: counter("shared_grants_total", "The grants that were shared."),
+		poolGrants:   counter("pool_grants_total", "The grants that were picked from a pool."),
+		deadlocks:    counter("deadlocks_total", "Waits refused because they would have closed a cycle of holders."),
+		lapses:       counter("lapses_total", "Leases that passed their deadline."),
+		resumes:      counter("resumes_total", "Lapsed leases that resumed because nobody came."),
+		releases:     counter("releases_total", "Leases released."),
+		revokes:      counter("revokes_total", "Leases revoked."),
+		resets:       counter("resets_total", "Times that a namespace was found to have lost data."),
+		writes:       counter("writes_total", "Writes that guards reported."),
 		fenced: f.NewCounterVec(prometheus.CounterOpts{
 			Name: "fenced_total", Help: "FENCED refusals, by the service or reported by a guard.",
 		}, []string{"reason"}),
-		wait: agentTime("wait_seconds", "Time in line before a grant."),
+		wait: agentTime("wait_seconds", "Time in the queue before a grant."),
 		hold: agentTime("hold_seconds", "Time from a grant to its release or revoke."),
 		gap:  agentTime("heartbeat_gap_seconds", "Time between two heartbeats of a lease."),
 		Refusals: f.NewCounterVec(prometheus.CounterOpts{
 			Name: "refusals_total", Help: "Requests refused, by error code.",
 		}, []string{"code"}),
 		Leases:        byNamespace("live_leases", "Leases held now. Servers that share a store each report all of them."),
-		Waiters:       byNamespace("waiters", "Acquires in line now. Servers that share a store each report all of them."),
+		Shared:        byNamespace("shared_leases", "The live leases that are shared."),
+		Waiters:       byNamespace("waiters", "Acquires in the queue now. Servers that share a store each report all of them."),
 		Requests:      latency("request_duration_seconds", "Time to answer a request, without those that wait or stream.", "route"),
 		Store:         latency("store_duration_seconds", "Time for one durable operation on the store.", "op"),
 		StoreErrors:   counter("store_errors_total", "Operations that the store failed or did not answer in time."),
@@ -111,6 +116,12 @@ func (m *Metrics) Event(e *lease.Event) {
 	switch e.Type {
 	case api.EventGrant:
 		m.grants.Inc()
+		if e.Shared {
+			m.sharedGrants.Inc()
+		}
+		if e.Pool {
+			m.poolGrants.Inc()
+		}
 		m.wait.Observe(seconds(e.Waited))
 	case api.EventExpire:
 		m.lapses.Inc()
@@ -124,13 +135,24 @@ func (m *Metrics) Event(e *lease.Event) {
 		m.hold.Observe(seconds(e.At - e.GrantedAt))
 	case api.EventWrite:
 		m.writes.Inc()
-	case api.EventFenced:
-		m.fenced.WithLabelValues(string(e.Reason)).Inc()
 	case api.EventReset:
 		if len(e.Resources) == 0 {
 			m.resets.Inc()
 		}
-	case api.EventClaim, api.EventFloor, api.EventRead:
+	case api.EventClaim, api.EventFenced, api.EventFloor, api.EventRead:
+	}
+}
+
+// Refusal counts an operation that was refused, or reported a refusal. Not each
+// of those has an event.
+func (m *Metrics) Refusal(op lease.Op, result *lease.Result) {
+	switch report, _ := op.(*lease.Report); {
+	case result.Outcome == lease.Deadlock:
+		m.deadlocks.Inc()
+	case result.Refusal.Reason != "":
+		m.fenced.WithLabelValues(string(result.Refusal.Reason)).Inc()
+	case report != nil && report.Type == api.EventFenced && result.Outcome == lease.Done:
+		m.fenced.WithLabelValues(string(report.Reason)).Inc()
 	}
 }
 

@@ -66,7 +66,7 @@ func Start(ctx context.Context, cfg Config, log *slog.Logger, clock func() time.
 	}, m, log)
 	s.http = &http.Server{
 		Handler: httpapi.New(s.service, httpapi.Config{
-			Version: cfg.Version, Keys: keys, AllowedHosts: cfg.AllowedHosts, MaxBodyBytes: cfg.MaxBodyBytes,
+			Version: cfg.Version, Keys: keys, AllowedHosts: cfg.AllowedHosts, MaxBodyBytes: cfg.MaxBodyBytes, MaxResources: cfg.MaxResources,
 			MaxInFlight: cfg.MaxInFlight, MaxWaiting: cfg.MaxWaitingCalls, MaxStreams: cfg.MaxStreams, WriteTimeout: cfg.WriteTimeout,
 		}, m, log),
 		TLSConfig:   secure,

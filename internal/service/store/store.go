@@ -19,14 +19,26 @@ type Store interface {
 	Do(ctx context.Context, req Request) (lease.Result, error)
 	// Namespaces lists those that any server has written to.
 	Namespaces(ctx context.Context) ([]string, error)
-	// Wakes yields the secrets of a server's waiters that other servers woke,
-	// until ctx ends. It is a hint, and may miss some.
-	Wakes(ctx context.Context, server string) <-chan string
+	// Hints yields what other servers did that a server should act on, until ctx
+	// ends. It may miss some.
+	Hints(ctx context.Context, server string) <-chan Hint
 	// Ready returns an error if the store could not record a grant now.
 	Ready(ctx context.Context) error
 	Describe() Description
 	Close() error
 }
+
+// Hint is news from another server. The zero Hint says that any may have been missed.
+type Hint struct {
+	// Woken is the secret of a waiter that should ask again.
+	Woken string
+	// Changed is a namespace that was written to. It stands for all of that
+	// namespace's changes in the next HintEvery too.
+	Changed string
+}
+
+// HintEvery is the least time between two hints that a namespace has changed.
+const HintEvery = 400 * time.Millisecond
 
 // Description is what an operator needs to know of a store.
 type Description struct {
@@ -46,14 +58,14 @@ type Request struct {
 	Unhurried bool
 }
 
-// Creates reports whether the request brings its namespace into being. Looking
-// at a namespace does not.
+// Creates reports whether the request brings its namespace into being. One that
+// only looks, or that needs an earlier grant, does not.
 func (r Request) Creates() bool {
 	switch r.Op.(type) {
-	case *lease.List, *lease.State, *lease.Events:
-		return false
+	case *lease.Acquire, *lease.Floor, *lease.Sweep, *lease.Break:
+		return true
 	}
-	return true
+	return false
 }
 
 // Options are what both stores take.

@@ -51,8 +51,8 @@ func compareStores(t *testing.T, seed uint64) {
 		}
 		outcomes[results[0].Outcome]++
 	}
-	for _, outcome := range []lease.Outcome{lease.Done, lease.Waiting, lease.Blocked, lease.Fenced} {
-		if outcomes[outcome] < 20 {
+	for outcome, least := range map[lease.Outcome]int{lease.Done: 20, lease.Waiting: 20, lease.Blocked: 20, lease.Fenced: 20, lease.Deadlock: 1} {
+		if outcomes[outcome] < least {
 			t.Errorf("the operations hardly tried %s: %v", outcome, outcomes)
 		}
 	}

@@ -47,7 +47,7 @@ func loadNamespaces(d *disk) map[string]*namespace {
 	d.scan([]byte{headerTag}, []byte{headerTag + 1}, false, func(key, value []byte) bool {
 		ns := newNamespace(d, string(key[1:]))
 		ns.header = *decode(value, (*record.Coder).Header)
-		ns.header.Waiting = 0
+		ns.header.Waiting, ns.header.SharedWaiting = 0, 0
 		namespaces[ns.name] = ns
 		return true
 	})
@@ -81,6 +81,7 @@ func (ns *namespace) noteChange() {
 // queue is not worth an fsync.
 func (ns *namespace) noteHeader() {
 	ns.savedHeader.Waiting, ns.savedHeader.LastTicket = ns.header.Waiting, ns.header.LastTicket
+	ns.savedHeader.SharedWaiting = ns.header.SharedWaiting
 	if ns.header != ns.savedHeader {
 		ns.noteChange()
 	}

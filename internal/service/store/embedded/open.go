@@ -108,6 +108,10 @@ func checkFormat(dir string) error {
 		return fmt.Errorf("its %q file holds %.20q, not a format version", formatFile, text)
 	case format > record.Format:
 		return fmt.Errorf("it has format %d and this release reads up to %d: %w", format, record.Format, store.ErrNewerFormat)
+	case format < record.Format:
+		// This comes first, so that an older release never reads a newer record.
+		// Each namespace then brings itself up to date, as lease.RepairAll describes.
+		return writeFormat(dir)
 	}
 	return nil
 }

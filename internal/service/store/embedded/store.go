@@ -1,9 +1,9 @@
 // Package embedded is the store that needs nothing installed: the rule book
 // over Pebble, in the service's own process.
 //
-// One goroutine applies every operation. It takes all that are queued, commits
-// their changes with one fsync, and only then answers them, so no answer rests
-// on anything that a crash could undo.
+// One goroutine applies every operation. It takes those that are queued, from
+// each namespace in rotation, commits their changes with one fsync, and only then
+// answers them, so no answer rests on anything that a crash could undo.
 package embedded
 
 import (
@@ -24,8 +24,12 @@ import (
 	"github.com/leasefence/leasefence/internal/service/store"
 )
 
-// maxGroup bounds the operations that share one commit.
-const maxGroup = 256
+// The operations that share one commit are bounded in number, and in the time
+// for which they keep the first of them waiting.
+const (
+	maxGroup     = 256
+	maxGroupTime = 2 * time.Millisecond
+)
 
 var errClosed = errors.New("the store is closed")
 
@@ -80,23 +84,22 @@ func (s *Store) Do(ctx context.Context, req store.Request) (lease.Result, error)
 
 func (s *Store) run() {
 	defer close(s.stopped)
-	group := make([]*job, 0, maxGroup)
-	for {
-		busy := len(group) > 2
-		select {
-		case j := <-s.queue:
-			group = append(group[:0], j)
-		case <-s.closing:
-			return
+	var waiting rotation
+	for group := make([]*job, 0, maxGroup); ; {
+		if waiting.empty() {
+			select {
+			case j := <-s.queue:
+				waiting.add(j)
+			case <-s.closing:
+				return
+			}
+			if len(group) > 2 {
+				// The requests that are ready to run get to share this fsync.
+				runtime.Gosched()
+			}
 		}
-		if busy {
-			// The requests that are ready to run get to share this fsync.
-			runtime.Gosched()
-		}
-		for len(group) < maxGroup && len(s.queue) > 0 {
-			group = append(group, <-s.queue)
-		}
-		err := s.commit(group)
+		var err error
+		group, err = s.commit(&waiting, group[:0])
 		for _, j := range group {
 			if err != nil {
 				j.result, j.err = lease.Result{}, err
@@ -107,13 +110,21 @@ func (s *Store) run() {
 	}
 }
 
-// commit applies a group of operations and makes them durable together.
-func (s *Store) commit(group []*job) error {
+// commit applies a group of the waiting operations and makes them durable together.
+func (s *Store) commit(waiting *rotation, group []*job) ([]*job, error) {
 	if failure := s.failure.Load(); failure != nil {
-		return *failure
+		return append(group, waiting.next()), *failure
 	}
 	err := catch(func() {
-		for _, j := range group {
+		for began := time.Now(); len(group) == 0 || len(group) < maxGroup && time.Since(began) < maxGroupTime; {
+			for range len(s.queue) {
+				waiting.add(<-s.queue)
+			}
+			if waiting.empty() {
+				break
+			}
+			j := waiting.next()
+			group = append(group, j)
 			if j.err = j.ctx.Err(); j.err == nil {
 				j.result, j.err = s.apply(j.req)
 			}
@@ -125,14 +136,15 @@ func (s *Store) commit(group []*job) error {
 		s.opts.Log.Error("refusing all requests", "error", err)
 		s.failure.Store(&err)
 	}
-	return err
+	return group, err
 }
 
 func (s *Store) apply(req store.Request) (lease.Result, error) {
 	ns := s.namespaces[req.Namespace]
+	absent := ns == nil && !req.Creates()
 	if ns == nil {
 		ns = newNamespace(s.disk, req.Namespace)
-		if req.Creates() {
+		if !absent {
 			if len(s.namespaces) >= s.opts.MaxNamespaces {
 				return lease.Result{}, store.ErrTooManyNamespaces
 			}
@@ -146,7 +158,7 @@ func (s *Store) apply(req store.Request) (lease.Result, error) {
 		// These scan the disk, where they must find the group's earlier changes.
 		s.disk.stage()
 	}
-	env := lease.Env{Micros: s.opts.Now().UnixMicro(), Policy: s.opts.Policy, Server: req.Server, Key: req.Key}
+	env := lease.Env{Micros: s.opts.Now().UnixMicro(), Policy: s.opts.Policy, Server: req.Server, Key: req.Key, Absent: absent}
 	result := lease.Apply(ns, env, req.Op)
 	ns.noteHeader()
 	return result, nil
@@ -159,8 +171,8 @@ func (s *Store) Namespaces(context.Context) ([]string, error) {
 	return slices.Sorted(maps.Keys(s.namespaces)), nil
 }
 
-// Wakes implements store.Store. No other server shares this store.
-func (s *Store) Wakes(context.Context, string) <-chan string { return nil }
+// Hints implements store.Store. No other server shares this store.
+func (s *Store) Hints(context.Context, string) <-chan store.Hint { return nil }
 
 // Ready implements store.Store.
 func (s *Store) Ready(context.Context) error {

@@ -46,7 +46,7 @@ func TestFormat1Opens(t *testing.T) {
 
 func TestANewerFormatIsRefusedUntouched(t *testing.T) {
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, formatFile), []byte("2\n"), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, formatFile), []byte("3\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := Open(dir, storetest.Options()); !errors.Is(err, store.ErrNewerFormat) {
@@ -189,7 +189,7 @@ func TestRetentionLeavesOnlyTheHeader(t *testing.T) {
 		return len(keys) < 5
 	})
 	ns := s.namespaces[api.DefaultNamespace]
-	inMemory := len(ns.held) + len(ns.changedLeases) + len(ns.changedMarks) + ns.sets[lease.Held].Len() + ns.sets[lease.Deadlines].Len()
+	inMemory := len(ns.held) + len(ns.changedLeases) + len(ns.changedMarks) + ns.sets[lease.Held].Len() + ns.sets[lease.HeldBy].Len() + ns.sets[lease.Deadlines].Len()
 	if len(keys) != 1 || inMemory != 0 {
 		t.Fatalf("there remain the keys %q, and %d entries in memory", keys, inMemory)
 	}

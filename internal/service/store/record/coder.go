@@ -2,7 +2,8 @@
 // fields, in order, as MessagePack values. Both stores use it, and the Redis
 // store's record.lua reads and writes the same bytes.
 //
-// A change to any list of fields is a new Format.
+// A change to any list of fields is a new Format. Format 2 added fields at the
+// ends of the lists, which a record of format 1 reads as zero.
 package record
 
 import (
@@ -16,7 +17,7 @@ import (
 )
 
 // Format is the version of the stored data, in both stores.
-const Format = 1
+const Format = 2
 
 // Coder reads or writes values, so that one list of fields serves both ways.
 // After an error it does nothing.
@@ -37,6 +38,9 @@ func (c *Coder) Bytes() []byte { return c.buf }
 
 // Err returns the first error in reading.
 func (c *Coder) Err() error { return c.err }
+
+// more reports whether the fields that format 2 added are to be coded.
+func (c *Coder) more() bool { return !c.reading || len(c.buf) > 0 }
 
 // Int codes numbers.
 func (c *Coder) Int(fields ...*int64) {

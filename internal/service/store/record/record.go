@@ -6,6 +6,25 @@ import "github.com/leasefence/leasefence/internal/service/lease"
 func (c *Coder) Header(h *lease.Header) {
 	c.Token(&h.Counter, &h.First, &h.Dropped, &h.Lost)
 	c.Int(&h.BrokeAt, &h.LastEvent, &h.LastTicket, &h.Held, &h.Waiting, &h.Events)
+	if !c.more() {
+		h.Repair = lease.RepairAll
+		return
+	}
+	c.Int(&h.SharedHeld, &h.SharedWaiting, &h.Refusals, &h.Latest)
+	c.Token(&h.LastShared, &h.LastResume)
+	c.Cursor(&h.Repair)
+}
+
+// Cursor codes a place in a set.
+func (c *Coder) Cursor(at *lease.Cursor) {
+	set := ""
+	if at.Set != 0 {
+		set = string(rune(at.Set))
+	}
+	if c.String(&set, &at.After.Key); c.reading && set != "" {
+		at.Set = lease.Set(set[0])
+	}
+	c.Int(&at.After.N)
 }
 
 // Lease codes a lease.
@@ -24,6 +43,10 @@ func (c *Coder) Lease(l *lease.Lease) {
 		c.Int(&l.Writes[i].At)
 		c.String(&l.Writes[i].Resource, &l.Writes[i].Detail)
 	}
+	if c.more() {
+		c.Bool(&l.Shared)
+		c.Token(&l.ResumedAs)
+	}
 }
 
 // Ask codes what an acquire asks for.
@@ -34,13 +57,18 @@ func (c *Coder) Ask(a *lease.Ask) {
 	c.Bool(&a.Conditional)
 	c.Token(&a.IfLastToken)
 	c.String(&a.Idempotency, &a.Fingerprint)
+	if c.more() {
+		c.Bool(&a.Shared, &a.Pool)
+	}
 }
 
 // Waiter codes a waiter.
 func (c *Coder) Waiter(w *lease.Waiter) {
 	c.Int(&w.Ticket, &w.Since, &w.AliveUntil)
 	c.String(&w.Server, &w.Key)
-	c.Ask(&w.Ask)
+	if c.Ask(&w.Ask); c.more() {
+		c.Bool(&w.Woken)
+	}
 }
 
 // Event codes an event.
@@ -51,4 +79,8 @@ func (c *Coder) Event(e *lease.Event) {
 	c.Token(&e.Token)
 	c.String(&e.Holder, &e.Detail, (*string)(&e.Reason), &e.Key)
 	c.Int(&e.Waited, &e.TTL, &e.GrantedAt, &e.RenewedAt, &e.MaxGap)
+	if c.more() {
+		c.Bool(&e.Shared, &e.Pool)
+		c.Int(&e.Count)
+	}
 }

@@ -155,7 +155,12 @@ func TestASlowClockAtABreakStopsGrantsAndRevivesNoLease(t *testing.T) {
 	granted := storetest.Do(t, s, storetest.Acquire("A", "db"))
 	restart(server)
 	// To a server that allows less than no skew, any clock is too slow.
-	strict := connect(t, Config{URL: server.URL(), MaxSkew: -time.Second}, opts)
+	strict, err := Open(t.Context(), Config{URL: server.URL(), MaxSkew: -time.Second}, opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = strict.Close() }()
+	wantError(t, strict.Ready(t.Context()), "set the clocks")
 	wantError(t, attempt(strict, storetest.Acquire("B", "docs")), "set the clocks")
 
 	// Setting the clock shows that the deadline had passed at the break.

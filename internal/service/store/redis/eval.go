@@ -53,6 +53,11 @@ func (s *Store) send(ctx context.Context, key string, command []any) (any, error
 	if err != nil {
 		return nil, err
 	}
+	for _, arg := range command {
+		if env, ok := arg.(*environment); ok {
+			env.watch = s.originOf(node)
+		}
+	}
 	if s.cfg.Replicas == 0 {
 		return node.Do(ctx, command...).Result()
 	}

@@ -56,13 +56,14 @@ func TestFormat1Opens(t *testing.T) {
 
 func TestANewerFormatIsRefusedUntouched(t *testing.T) {
 	server := testredis.Start(t)
-	const records, formatTwo = "leasefence:{default}:records", "\x02"
-	server.Do("hset", records, "header", formatTwo)
+	const records, formatThree = "leasefence:{default}:records", "\x03"
 	s := connect(t, Config{URL: server.URL()}, storetest.Options())
+	server.Do("hset", records, "header", formatThree)
+	wantError(t, s.Ready(t.Context()), "newer")
 	if err := attempt(s, storetest.Acquire("A", "db")); !errors.Is(err, store.ErrNewerFormat) {
 		t.Fatalf("got %v", err)
 	}
-	if fields := server.Client.HGetAll(t.Context(), records).Val(); len(fields) != 1 || fields["header"] != formatTwo {
+	if fields := server.Client.HGetAll(t.Context(), records).Val(); len(fields) != 1 || fields["header"] != formatThree {
 		t.Fatalf("the records are now %q", fields)
 	}
 }

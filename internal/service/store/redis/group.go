@@ -69,9 +69,8 @@ func (s *Store) apply(ctx context.Context, ns *namespace, group []*call) {
 	if slices.ContainsFunc(group, needsRoom) {
 		script = applyScript
 	}
-	seen := ns.sight()
-	args := make([]any, 1, 1+len(group))
-	args[0] = s.encodeEnv(slices.ContainsFunc(group, func(c *call) bool { return c.req.Creates() }), seen)
+	env := &environment{store: s, seen: ns.sight(), creates: slices.ContainsFunc(group, func(c *call) bool { return c.req.Creates() })}
+	args := append(make([]any, 0, 1+len(group)), env)
 	for _, c := range group {
 		args = append(args, encodeRequest(c.req))
 	}
@@ -80,11 +79,15 @@ func (s *Store) apply(ctx context.Context, ns *namespace, group []*call) {
 		packed, _ := reply.(string)
 		var reached sight
 		if reached, err = decodeReply(group, []byte(packed)); err == nil {
-			err = ns.witness(seen, reached)
+			reached.origin = env.origin.id
+			err = ns.witness(env.seen, reached)
 		}
 	}
 	for _, c := range group {
 		c.err = err
+	}
+	if i := slices.IndexFunc(group, func(c *call) bool { return c.result.Outcome == postponed }); err == nil && i > 0 {
+		s.apply(ctx, ns, group[i:])
 	}
 	// A full Redis refuses a script before it starts, and would take part of this one.
 	if err != nil && refusedWith(err, "OOM") {
@@ -98,7 +101,8 @@ func (s *Store) apply(ctx context.Context, ns *namespace, group []*call) {
 // a Redis that is out of memory.
 func needsRoom(c *call) bool {
 	switch c.req.Op.(type) {
-	case *lease.Release, *lease.Leave, *lease.Revoke, *lease.Break, *lease.Sweep, *lease.List, *lease.State, *lease.Events:
+	case *lease.Release, *lease.Leave, *lease.Revoke, *lease.Break, *lease.Sweep,
+		*lease.List, *lease.State, *lease.Events, *lease.Waiters:
 		return false
 	}
 	return true

@@ -43,12 +43,14 @@ func TestAGroupEndsAsItsOperationsWouldOneByOne(t *testing.T) {
 	}
 }
 
-// wantSameResults allows for the header, which a group reports once, at its end.
+// wantSameResults allows for the header, which a script reports once, at its end.
 func wantSameResults(t *testing.T, step int, alone, group []*call) {
 	t.Helper()
 	for i, c := range group {
 		want := alone[i].result
-		want.Header = alone[len(alone)-1].result.Header
+		if i < len(group)-1 {
+			want.Header = c.result.Header
+		}
 		if c.err != nil || !cmp.Equal(want, c.result, cmpopts.EquateEmpty()) {
 			t.Fatalf("step %d, %#v: %v (-alone +grouped):\n%s", step, c.req.Op, c.err, cmp.Diff(want, c.result, cmpopts.EquateEmpty()))
 		}

@@ -96,11 +96,13 @@ func (s *Store) eachPrimary(ctx context.Context, visit func(context.Context, *go
 	return visit(ctx, s.client.(*goredis.Client))
 }
 
-// inspectNode needs only INFO, since hosted Redis often forbids CONFIG.
+// inspectNode makes do with what it may ask: hosts often forbid CONFIG, and some INFO.
 func (s *Store) inspectNode(ctx context.Context, node *goredis.Client) (warnings []string, err error) {
 	sent := time.Now()
-	info := node.InfoMap(ctx)
-	if err := info.Err(); err != nil {
+	info := s.originOf(node).info(ctx, node)
+	if err := info.Err(); forbidden(err) {
+		return inspectWithoutInfo(ctx, node)
+	} else if err != nil {
 		return nil, err
 	}
 	received := time.Now()
@@ -141,8 +143,24 @@ func (s *Store) checkFit(info *goredis.InfoCmd) error {
 	if _, ok := s.client.(*goredis.ClusterClient); !ok && info.Item("Cluster", "cluster_enabled") == "1" {
 		return errors.New("this Redis is a Cluster node: use a URL of the form redis+cluster://host:port")
 	}
-	if policy := info.Item("Memory", "maxmemory_policy"); policy != "noeviction" && policy != "" {
-		return fmt.Errorf("this Redis has `maxmemory-policy %s`, and a lease that is evicted would be granted twice: set `maxmemory-policy noeviction`", policy)
+	return checkEviction(info.Item("Memory", "maxmemory_policy"))
+}
+
+// checkEviction lets the volatile policies pass, since no key of ours has an expiry.
+func checkEviction(policy string) error {
+	if policy == "" || policy == "noeviction" || strings.HasPrefix(policy, "volatile-") {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("this Redis has `maxmemory-policy %s`, and a lease that is evicted would be granted twice: set `maxmemory-policy noeviction`", policy)
+}
+
+func inspectWithoutInfo(ctx context.Context, node *goredis.Client) (warnings []string, err error) {
+	if err := node.Ping(ctx).Err(); err != nil {
+		return nil, err
+	}
+	if err := checkEviction(node.ConfigGet(ctx, "maxmemory-policy").Val()["maxmemory-policy"]); err != nil {
+		return nil, unfitError{err}
+	}
+	return []string{"Redis does not allow INFO, so its settings are not checked, and a server that starts takes it to have restarted: " +
+		"allow INFO, or make sure of `appendfsync always` and of a `maxmemory-policy` that is not `allkeys-*`"}, nil
 }

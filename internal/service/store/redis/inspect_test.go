@@ -61,7 +61,7 @@ func TestWeakPersistenceIsNamedWithItsRemedy(t *testing.T) {
 }
 
 func TestAnEvictionPolicyIsRefusedEvenWithoutConfig(t *testing.T) {
-	server := testredis.Start(t, "--maxmemory-policy", "volatile-lru", "--rename-command", "CONFIG", "")
+	server := testredis.Start(t, "--maxmemory-policy", "allkeys-lfu", "--rename-command", "CONFIG", "")
 	_, err := Open(t.Context(), Config{URL: server.URL()}, storetest.Options())
 	wantError(t, err, "set `maxmemory-policy noeviction`")
 }
@@ -134,9 +134,8 @@ func TestAnACLUserNeedsOnlyTheDocumentedRules(t *testing.T) {
 
 	_, err := Open(t.Context(), Config{URL: "redis://leasefence:hunter2x@" + server.Addr}, opts)
 	wantError(t, err, "WRONGPASS")
-	server.Do("acl", "setuser", "leasefence", "-info")
-	_, err = Open(t.Context(), Config{URL: "redis://leasefence:hunter2@" + server.Addr}, opts)
-	wantError(t, err, "'info'")
+	server.Do("acl", "setuser", "leasefence", "-xadd")
+	wantError(t, s.Ready(t.Context()), "does not allow XADD")
 }
 
 func TestTLSWithAClientCertificate(t *testing.T) {

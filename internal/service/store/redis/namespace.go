@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/service/store"
@@ -18,6 +19,8 @@ type namespace struct {
 	// keys share a hash tag, so that a Cluster keeps them on one node.
 	keys []string
 	line line
+	// kept is set once it is known to exist.
+	kept atomic.Bool
 
 	mu   sync.Mutex
 	seen sight
@@ -29,6 +32,8 @@ type sight struct {
 	epoch int64
 	event int64
 	token api.Token
+	// origin is the last that the namespace was told of.
+	origin string
 }
 
 func newNamespace(name string) *namespace {
@@ -103,6 +108,6 @@ func (ns *namespace) witness(sent, reply sight) error {
 		// Otherwise the new epoch has yet to be told all that was seen of the old.
 		ns.seen.epoch, ns.seen.event = reply.epoch, reply.event
 	}
-	ns.seen.token = max(ns.seen.token, reply.token)
+	ns.seen.token, ns.seen.origin = max(ns.seen.token, reply.token), reply.origin
 	return nil
 }

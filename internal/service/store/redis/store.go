@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -40,6 +41,8 @@ type Store struct {
 
 	// namespaces maps a name to its *namespace.
 	namespaces sync.Map
+	// origins maps each node's client to its *originWatch.
+	origins sync.Map
 	// verdict is what the last look at Redis's settings found.
 	verdict atomic.Pointer[verdict]
 	stop    context.CancelFunc
@@ -54,6 +57,11 @@ func Open(ctx context.Context, cfg Config, opts store.Options) (*Store, error) {
 		return nil, api.Invalidf("redis", "%v", err)
 	}
 	s := &Store{cfg: cfg, opts: opts, client: client, stopped: make(chan struct{})}
+	if cluster, ok := client.(*goredis.ClusterClient); ok {
+		cluster.OnNewNode(s.watchOrigin)
+	} else {
+		s.watchOrigin(client.(*goredis.Client))
+	}
 	if v := s.inspect(ctx); v.unfit {
 		return nil, errors.Join(v.err, client.Close())
 	}
@@ -78,6 +86,11 @@ func (s *Store) Do(ctx context.Context, req store.Request) (lease.Result, error)
 		if err != nil {
 			return lease.Result{}, err
 		}
+		if !ns.kept.Load() && ns.sight().epoch != 0 {
+			// It exists, so what this server has seen of it is worth keeping.
+			ns.kept.Store(true)
+			s.namespaces.LoadOrStore(req.Namespace, ns)
+		}
 		switch result.Outcome {
 		case clockBehind:
 			return lease.Result{}, fmt.Errorf("after a break in its history, Redis's clock is more than %s behind this server's, so a token might repeat; set the clocks", s.cfg.MaxSkew)
@@ -95,29 +108,50 @@ func (s *Store) Do(ctx context.Context, req store.Request) (lease.Result, error)
 	}
 }
 
-// Wakes implements store.Store.
-func (s *Store) Wakes(ctx context.Context, server string) <-chan string {
-	secrets := make(chan string)
+// changedChannel carries the key of a namespace's records when it is written to.
+const changedChannel = "leasefence:changed"
+
+// Hints implements store.Store.
+func (s *Store) Hints(ctx context.Context, server string) <-chan store.Hint {
+	hints := make(chan store.Hint)
 	go func() {
-		subscription := s.client.Subscribe(ctx, "leasefence:wake:"+server)
+		subscription := s.client.Subscribe(ctx, "leasefence:wake:"+server, changedChannel)
 		defer context.AfterFunc(ctx, func() { _ = subscription.Close() })()
-		for message := range subscription.Channel() {
+		for received := range subscription.ChannelWithSubscriptions() {
+			var hint store.Hint
+			switch message, _ := received.(*goredis.Message); {
+			case message == nil:
+				// It has subscribed, perhaps after a lost connection.
+			case message.Channel == changedChannel:
+				hint.Changed, _, _ = strings.Cut(strings.TrimPrefix(message.Payload, "leasefence:{"), "}")
+			default:
+				hint.Woken = message.Payload
+			}
 			select {
-			case secrets <- message.Payload:
+			case hints <- hint:
 			case <-ctx.Done():
 			}
 		}
 	}()
-	return secrets
+	return hints
 }
 
-// Ready implements store.Store.
+// Ready implements store.Store. It goes the way of a grant in the default
+// namespace, and asks each other primary whether it takes writes.
 func (s *Store) Ready(ctx context.Context) error {
-	if err := s.verdict.Load().err; err != nil {
+	result, err := s.Do(ctx, store.Request{Namespace: api.DefaultNamespace, Op: &lease.Probe{}})
+	if err != nil {
 		return err
 	}
-	_, err := persist(ctx, func() (any, error) { return s.eval(ctx, readyScript, []string{registryKey}) })
-	return err
+	if result.Outcome != lease.Done {
+		return fmt.Errorf("this Redis does not allow %s, which a grant needs", result.Outcome)
+	}
+	if cluster, ok := s.client.(*goredis.ClusterClient); ok {
+		return cluster.ForEachMaster(ctx, func(ctx context.Context, node *goredis.Client) error {
+			return node.Eval(ctx, readyScript().source, nil).Err()
+		})
+	}
+	return nil
 }
 
 // Describe implements store.Store.

@@ -9,29 +9,49 @@ import (
 	"github.com/leasefence/leasefence/internal/service/store/record"
 )
 
-// The outcomes that only this store has, after a break in its history.
+// The outcomes that only this store has. The first two follow a break in its
+// history, and the last is of an operation that its script had no time for.
 const (
 	paused      lease.Outcome = "paused"
 	clockBehind lease.Outcome = "clock_behind"
+	postponed   lease.Outcome = "postponed"
 )
 
-// encodeEnv is the first argument of a script, which txn.lua reads.
-func (s *Store) encodeEnv(creates bool, seen sight) []byte {
+// environment is the first argument of a script, which txn.lua reads.
+type environment struct {
+	store   *Store
+	creates bool
+	seen    sight
+	// watch is that of the node that the script goes to, and origin what it had then.
+	watch  *originWatch
+	origin *origin
+}
+
+// MarshalBinary is called once the connection is open, so the origin is never
+// older than that connection.
+func (e *environment) MarshalBinary() ([]byte, error) {
+	e.origin = e.watch.current.Load()
 	var (
-		c          = record.Writer(make([]byte, 0, 128))
+		s          = e.store
+		c          = record.Writer(make([]byte, 0, 192))
 		p          = s.opts.Policy
 		pause      = s.cfg.Pause.Milliseconds()
 		maxSkew    = s.cfg.MaxSkew.Milliseconds()
+		hintEvery  = store.HintEvery.Milliseconds()
 		replicated = s.cfg.Replicas > 0
 		ownClock   = s.opts.Clock == nil
 		micros     = s.opts.Now().UnixMicro()
+		// Each server has a made-up name of its own, which is news only once.
+		told = e.origin.madeUp && e.origin.id == e.seen.origin
 	)
 	c.Bool(&p.ClockFloor)
-	c.Int(&p.MaxHold, &p.Retention, &p.MaxEvents, &p.MaxHeld, &p.MaxWaiters, &pause, &maxSkew)
-	c.Bool(&replicated, &creates, &ownClock)
-	c.Int(&micros, &seen.epoch, &seen.event)
-	c.Token(&seen.token)
-	return c.Bytes()
+	c.Int(&p.MaxHold, &p.Retention, &p.MaxEvents, &p.MaxHeld, &p.MaxWaiters, &p.Batch, &pause, &maxSkew, &hintEvery)
+	c.Bool(&replicated, &e.creates, &ownClock)
+	c.Int(&micros, &e.seen.epoch, &e.seen.event)
+	c.Token(&e.seen.token)
+	c.String(&e.origin.id, &e.origin.replid)
+	c.Bool(&told)
+	return c.Bytes(), nil
 }
 
 // encodeRequest is one of the further arguments: the operation's name, who asks,
@@ -72,18 +92,24 @@ func encodeRequest(req store.Request) []byte {
 		c.String((*string)(&op.Type), (*string)(&op.Reason), &op.Detail)
 	case *lease.Revoke:
 		c.String(&op.Resource.Key, &op.Reason)
-		c.Token(&op.Token)
+		c.Token(&op.Token, &op.UpTo)
+		c.Cursor(&op.From)
+	case *lease.Stay:
+		c.Len(2 * len(op.Places))
+		for _, place := range op.Places {
+			c.Int(&place.Ticket)
+			c.String(&place.Secret)
+		}
+	case *lease.Waiters:
+		c.Int(&op.After)
+		count(op.Limit)
 	case *lease.Floor:
 		c.Token(&op.Token)
 	case *lease.Break:
 		c.Bool(&op.DataLost)
 	case *lease.List:
-		set := ""
-		if op.From.Set != 0 {
-			set = string(rune(op.From.Set))
-		}
-		c.String(&op.Resource.Key, &set, &op.From.After.Key)
-		c.Int(&op.From.After.N)
+		c.String(&op.Resource.Key, &op.Holder)
+		c.Cursor(&op.From)
 		count(op.Limit)
 	case *lease.State:
 		c.String(&op.Resource.Key)
@@ -111,8 +137,8 @@ func decodeReply(calls []*call, data []byte) (sight, error) {
 		c.Int(&epoch)
 	})
 	for _, call := range calls {
-		call.result.Now, call.result.Header = now, header
-		decodeResult(&c, call.req.Op, &call.result)
+		call.result = lease.Result{Now: now, Header: header}
+		decodeResult(&c, &call.result)
 	}
 	if err := c.Err(); err != nil {
 		return sight{}, fmt.Errorf("reading the reply: %w", err)
@@ -120,7 +146,7 @@ func decodeReply(calls []*call, data []byte) (sight, error) {
 	return sight{epoch: epoch, event: header.LastEvent, token: header.Counter}, nil
 }
 
-func decodeResult(c *record.Coder, op lease.Op, r *lease.Result) {
+func decodeResult(c *record.Coder, r *lease.Result) {
 	c.String((*string)(&r.Outcome))
 	r.Lease = nested(c, (*record.Coder).Lease)
 	r.Leases = nestedList(c, (*record.Coder).Lease)
@@ -139,17 +165,9 @@ func decodeResult(c *record.Coder, op lease.Op, r *lease.Result) {
 	r.Waiters = nestedList(c, (*record.Coder).Waiter)
 	r.Events = nestedList(c, (*record.Coder).Event)
 	c.Bool(&r.More)
-	if _, isSweep := op.(*lease.Sweep); isSweep {
-		c.Int(&r.NextDeadline)
-	} else {
-		c.Token(&r.LastToken)
-	}
-	var set string
-	c.String(&set, &r.Next.After.Key)
-	c.Int(&r.Next.After.N)
-	if set != "" {
-		r.Next.Set = lease.Set(set[0])
-	}
+	c.Token(&r.LastToken)
+	c.Int(&r.SweepAt, &r.Ticket)
+	c.Cursor(&r.Next)
 	c.String((*string)(&r.Refusal.Reason), &r.Refusal.Resource, &r.Refusal.CurrentHolder)
 	c.Token(&r.Refusal.Token, &r.Refusal.CurrentToken)
 	for range c.Len(0) {

@@ -23,6 +23,9 @@ func describe(op lease.Op, r *lease.Result) string {
 	if r.Lease != nil {
 		say("%s", describeLease(r.Lease, r.Now))
 	}
+	if acquire, ok := op.(*lease.Acquire); ok && acquire.Pool && r.Lease != nil {
+		say("got %s", r.Lease.Resources[0].Name)
+	}
 	if r.Resumed {
 		say("resumed")
 	}
@@ -60,6 +63,9 @@ func describeLease(l *lease.Lease, now int64) string {
 	text := fmt.Sprintf("%d %s %s", l.Token, l.Holder, l.State)
 	if l.State == api.StateHeld {
 		text += fmt.Sprintf(" %gs", float64(l.ExpiresAt-now)/1000)
+	}
+	if l.Shared {
+		text += " shared"
 	}
 	if l.Note != "" {
 		text += fmt.Sprintf(" %.12q", l.Note)

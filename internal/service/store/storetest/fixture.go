@@ -54,6 +54,7 @@ func CheckFixture(tb testing.TB, s store.Store) {
 		{&lease.Events{Resource: Resources("git:feat")[0], Limit: 100}, "grant 34 @120"},
 		{&lease.Sweep{}, ""},
 		{&lease.State{Resource: Resources("db")[0]}, "34 agent-B held 3540s; last 34"},
+		{&lease.List{Holder: "agent-B", Limit: 100}, "34 agent-B held 3540s"},
 		{keyedAsk(), `34 agent-B held 3540s; after 33 agent-A released "done" +applied`},
 		{&lease.Renew{ID: lease.ID{Token: 32, Secret: "agent-C"}}, "FENCED reset docs"},
 		{&lease.Release{ID: lease.ID{Token: 34, Secret: "agent-B"}}, "34 agent-B released"},

@@ -18,24 +18,33 @@ type Generator struct {
 	clock Clock
 	asks  []lease.Ask
 	// granted has every lease, as last seen, in order of token.
-	granted   []lease.Lease
+	granted []lease.Lease
+	// overtaken has the first writer that came over each lease.
+	overtaken map[api.Token]api.Token
 	cursor    lease.Cursor
 	lastEvent int64
+	places    []lease.Place
 }
 
 // NewGenerator returns a Generator, and options for the stores that it is tried on.
 func NewGenerator(seed uint64) (*Generator, store.Options) {
-	g, opts := &Generator{Rand: rand.New(rand.NewPCG(seed, 0))}, Options()
+	g, opts := &Generator{Rand: rand.New(rand.NewPCG(seed, 0)), overtaken: map[api.Token]api.Token{}}, Options()
 	opts.Clock = g.clock.Now
 	opts.Policy = lease.Policy{
 		ClockFloor: seed%2 == 0, MaxHold: pick[int64](g, 0, 0, 4000), Retention: pick[int64](g, 8000, 1e9),
 		MaxEvents: pick[int64](g, 30, 1e6), MaxHeld: pick[int64](g, 4, 100), MaxWaiters: pick[int64](g, 5, 100),
+		Batch: []int64{0, 0, 3}[seed%3],
 	}
 	return g, opts
 }
 
-// PassTime moves the stores' clock on.
-func (g *Generator) PassTime() { g.clock.Advance(time.Duration(g.IntN(700_000)) * time.Microsecond) }
+// PassTime moves the stores' clock on, or once in a while back.
+func (g *Generator) PassTime() {
+	if g.IntN(100) == 0 {
+		g.clock.Advance(-3 * time.Second)
+	}
+	g.clock.Advance(time.Duration(g.IntN(700_000)) * time.Microsecond)
+}
 
 // Request returns the next request. Its result is to be given to Learn.
 func (g *Generator) Request() store.Request {
@@ -62,6 +71,7 @@ func (g *Generator) ask() lease.Ask {
 	ask := lease.Ask{
 		Secret: fmt.Sprint("s", len(g.asks)), Holder: pick(g, "A", "B", "C", "D"), Purpose: pick(g, "", "why"),
 		TTL: pick[int64](g, 100, 1000, 3000), Conditional: g.IntN(6) == 0, IfLastToken: recent(g, g.granted).Token,
+		Shared: g.IntN(3) == 0, Pool: g.IntN(5) == 0,
 	}
 	for range pick(g, 1, 1, 1, 2, 3) {
 		if r := g.resource(); !slices.Contains(ask.Resources, r) {
@@ -85,7 +95,13 @@ func (g *Generator) op() lease.Op {
 		r = pick(g, l.Resources...)
 	}
 	filter := pick(g, r, api.Resource{})
-	switch n := g.IntN(100); {
+	switch n := g.IntN(114) - 14; {
+	case n < -12:
+		return &lease.Stay{Places: []lease.Place{recent(g, g.places), recent(g, g.places)}}
+	case n < -11:
+		return &lease.Waiters{After: pick(g, 0, recent(g, g.places).Ticket), Limit: pick(g, 1, 100)}
+	case n < 0:
+		return &lease.Acquire{Ask: g.ask(), Wait: true}
 	case n < 34:
 		return &lease.Acquire{Ask: g.ask(), Wait: g.IntN(5) < 2}
 	case n < 38:
@@ -97,15 +113,15 @@ func (g *Generator) op() lease.Op {
 	case n < 67:
 		return &lease.Claim{ID: id, Resource: r, Detail: pick(g, "", "push")}
 	case n < 72:
-		return &lease.Check{Token: id.Token, Resource: r, Holder: pick(g, "", "", "A")}
+		return &lease.Check{Token: id.Token, Resource: r, Holder: pick(g, "", "", "A"), Unrecorded: g.IntN(4) == 0, WrongSecret: g.IntN(8) == 0}
 	case n < 77:
 		return &lease.Report{ID: id, Resource: r, Type: pick(g, api.EventWrite, api.EventFenced), Detail: fmt.Sprint(n)}
 	case n < 79:
-		return &lease.Revoke{Resource: r, Reason: "stuck", Token: pick(g, 0, id.Token)}
+		return &lease.Revoke{Resource: r, Reason: "stuck", Token: pick(g, 0, id.Token), From: pick(g, g.cursor, lease.Cursor{}), UpTo: pick(g, 0, id.Token)}
 	case n < 87:
 		return &lease.Sweep{}
 	case n < 91:
-		return &lease.List{Resource: filter, From: pick(g, g.cursor, lease.Cursor{}), Limit: pick(g, 1, 2, 100)}
+		return &lease.List{Resource: filter, Holder: pick(g, "", l.Holder), From: pick(g, g.cursor, lease.Cursor{}), Limit: pick(g, 1, 2, 100)}
 	case n < 94:
 		return &lease.State{Resource: r}
 	case n < 99:
@@ -120,11 +136,14 @@ func overlap(a, b []api.Resource) bool {
 	return slices.ContainsFunc(a, func(r api.Resource) bool { return slices.ContainsFunc(b, r.Overlaps) })
 }
 
-// Learn follows the history, and objects if a token falls, a lease is granted
-// over a held one, or one is still held after a grant over it.
+// Learn follows the history, and objects if a token falls, a lease is held
+// beside a rival, or one is still live after a writer came.
 func (g *Generator) Learn(op lease.Op, r *lease.Result) error {
 	if _, isList := op.(*lease.List); isList {
 		g.cursor = r.Next
+	}
+	if acquire, ok := op.(*lease.Acquire); ok && r.Outcome == lease.Waiting {
+		g.places = append(g.places, lease.Place{Ticket: r.Ticket, Secret: acquire.Secret})
 	}
 	seen := slices.Clone(r.Leases)
 	if r.Lease != nil {
@@ -141,9 +160,8 @@ func (g *Generator) Learn(op lease.Op, r *lease.Result) error {
 	for _, l := range seen {
 		i := slices.IndexFunc(g.granted, func(known lease.Lease) bool { return known.Token == l.Token })
 		g.granted[i].Secret = l.Secret
-		overtaken := slices.ContainsFunc(g.granted[i+1:], func(later lease.Lease) bool {
-			return overlap(later.Resources, l.Resources) && !slices.ContainsFunc(r.HandOffs, func(h lease.HandOff) bool { return h.Lease.Token == later.Token })
-		})
+		by := g.overtaken[l.Token]
+		overtaken := by != 0 && !slices.ContainsFunc(r.HandOffs, func(h lease.HandOff) bool { return h.Lease.Token == by })
 		if overtaken && (l.State == api.StateHeld || l.State == api.StateLapsed) {
 			return fmt.Errorf("lease %d is %s after a grant over it", l.Token, l.State)
 		}
@@ -157,12 +175,19 @@ func (g *Generator) follow(e *lease.Event) error {
 	switch e.Type {
 	case api.EventGrant, api.EventResume:
 		for _, l := range g.granted {
-			if l.State == api.StateHeld && overlap(l.Resources, e.Resources) || e.Type == api.EventGrant && l.Token >= e.Token {
+			rival := l.Token != e.Token && overlap(l.Resources, e.Resources) && (!l.Shared || !e.Shared)
+			if rival && !e.Shared && g.overtaken[l.Token] == 0 {
+				g.overtaken[l.Token] = e.Token
+			}
+			if l.State == api.StateHeld && rival || e.Type == api.EventGrant && l.Token >= e.Token {
 				return fmt.Errorf("%s of %d while %d is %s", e.Type, e.Token, l.Token, l.State)
 			}
 		}
+		if e.Pool && len(e.Resources) != 1 {
+			return fmt.Errorf("%d was granted %d members of a pool", e.Token, len(e.Resources))
+		}
 		if i < 0 {
-			i, g.granted = len(g.granted), append(g.granted, lease.Lease{Token: e.Token, Resources: e.Resources})
+			i, g.granted = len(g.granted), append(g.granted, lease.Lease{Token: e.Token, Resources: e.Resources, Holder: e.Holder, Shared: e.Shared})
 		}
 		g.granted[i].State = api.StateHeld
 	case api.EventExpire, api.EventRelease, api.EventRevoke, api.EventReset:

@@ -130,6 +130,37 @@ func workIsDoneInBatches(t *testing.T, open Opener) {
 	}
 }
 
+func refusalsAreFolded(t *testing.T, open Opener) {
+	opts := Options()
+	opts.Policy.MaxEvents = 1000
+	s := open(t, opts)
+	db := Resources("db")[0]
+	stale := ID(Do(t, s, Acquire("A", "db")))
+	Do(t, s, &lease.Release{ID: stale, Note: "the incident"})
+	const flood = 1024
+	for i := range flood {
+		Do(t, s, &lease.Check{Token: stale.Token, Resource: db})
+		Do(t, s, &lease.Check{Token: api.Token(100 + i), Holder: fmt.Sprint(i), Resource: Resources(fmt.Sprint("db/", i))[0]})
+	}
+	other := ID(Do(t, s, Acquire("B", "docs")))
+	Do(t, s, &lease.Release{ID: other})
+	if r := Do(t, s, &lease.Renew{ID: other}); len(r.Appended) != 1 {
+		t.Errorf("after the flood, another holder's refusal left %d events", len(r.Appended))
+	}
+	SweepAll(t, s)
+	var counted int64
+	events := Do(t, s, &lease.Events{Resource: db, Limit: 1000}).Events
+	for _, e := range events[2:] {
+		counted += max(1, e.Count)
+	}
+	if events[0].Type != api.EventGrant || len(events) > 100 || counted != 2*flood {
+		t.Errorf("%d events, from a %s, stand for %d refusals", len(events), events[0].Type, counted)
+	}
+	if previous := Do(t, s, Acquire("C", "db")).Leases; len(previous) != 1 || previous[0].Note != "the incident" {
+		t.Errorf("the next holder came after %+v", previous)
+	}
+}
+
 func largestLease(t *testing.T, open Opener) {
 	var clock Clock
 	opts := Options()
@@ -137,7 +168,7 @@ func largestLease(t *testing.T, open Opener) {
 	s := open(t, opts)
 	names := make([]string, 256)
 	for i := range names {
-		names[i] = fmt.Sprint(i) + strings.Repeat("/Ünï", api.MaxNameSegments-1)
+		names[i] = fmt.Sprint(i) + strings.Repeat("/Ünï", 15)
 	}
 	op := Acquire("A", strings.Join(names, ","))
 	op.Purpose = strings.Repeat("\x00'\"\n", api.MaxTextBytes/4)
@@ -162,6 +193,9 @@ func namespacesAreApart(t *testing.T, open Opener) {
 	for _, namespace := range []string{"a", "b"} {
 		if r, err := in("only-looked-at", &lease.List{Limit: 1}); err != nil || len(r.Leases) != 0 {
 			t.Fatalf("listing a namespace that does not exist: %v, %v", r.Leases, err)
+		}
+		if r, err := in("only-looked-at", &lease.Check{Token: 1, Resource: Resources("db")[0]}); err != nil || r.Outcome != lease.Fenced || r.Header.Events != 0 {
+			t.Fatalf("a check in a namespace that does not exist: %+v, %v", r, err)
 		}
 		if r, err := in(namespace, Acquire("A", "db")); err != nil || r.Outcome != lease.Done || r.Lease.Token != 1 {
 			t.Fatalf("in %s: %+v, %v", namespace, r, err)

@@ -95,6 +95,7 @@ func Run(t *testing.T, open Opener) {
 	}
 	t.Run("racers get one grant", func(t *testing.T) { racersGetOneGrant(t, open) })
 	t.Run("work is done in batches", func(t *testing.T) { workIsDoneInBatches(t, open) })
+	t.Run("a flood of refusals is folded", func(t *testing.T) { refusalsAreFolded(t, open) })
 	t.Run("the largest lease", func(t *testing.T) { largestLease(t, open) })
 	t.Run("namespaces", func(t *testing.T) { namespacesAreApart(t, open) })
 }

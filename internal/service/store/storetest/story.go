@@ -97,6 +97,7 @@ func (tl *teller) adjust(p *lease.Policy) {
 	p.MaxHold = tl.millis(tl.options["max_hold"])
 	p.Retention = cmp.Or(tl.millis(tl.options["retention"]), p.Retention)
 	p.MaxEvents = cmp.Or(tl.number(tl.options["max_events"]), p.MaxEvents)
+	p.Batch = tl.number(tl.options["batch"])
 	p.MaxHeld = cmp.Or(tl.number(tl.options["max_held"]), p.MaxHeld)
 	p.MaxWaiters = cmp.Or(tl.number(tl.options["max_waiters"]), p.MaxWaiters)
 }
@@ -118,6 +119,7 @@ func (tl *teller) ask() lease.Ask {
 	}
 	ask.TTL = cmp.Or(tl.millis(tl.options["ttl"]), ask.TTL)
 	ask.Conditional, ask.IfLastToken = tl.options["if"] != "", api.Token(tl.number(tl.options["if"]))
+	ask.Shared, ask.Pool = tl.options["mode"] == "shared", tl.options["of"] == "any"
 	if ask.Idempotency = tl.options["key"]; ask.Idempotency != "" {
 		ask.Fingerprint = fmt.Sprint(tl.words[1:], ask.TTL)
 	}
@@ -154,7 +156,11 @@ func (tl *teller) op() lease.Op {
 	case "restart", "lose-data":
 		return &lease.Break{DataLost: command == "lose-data"}
 	case "list":
-		return &lease.List{Resource: tl.resource(1), Limit: 100}
+		return &lease.List{Resource: tl.resource(1), Holder: tl.options["holder"], Limit: 100}
+	case "waiters":
+		return &lease.Waiters{Limit: 100}
+	case "stay":
+		return &lease.Stay{Places: []lease.Place{{Ticket: tl.number(tl.options["ticket"]), Secret: tl.ask().Secret}}}
 	case "state":
 		return &lease.State{Resource: tl.resource(1)}
 	case "events":

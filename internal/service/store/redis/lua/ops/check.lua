@@ -1,6 +1,6 @@
 local function apply(token, keys, names, holder, unrecorded, wrongSecret)
   local asked, l = { keys = keys, names = names }, t.find(token)
-  local stranger = not l or wrongSecret or holder ~= '' and holder ~= l.holder
+  local stranger = not l or wrongSecret or not t.covers(l.keys, keys[1]) or holder ~= '' and holder ~= l.holder
   if unrecorded then
     if l then result.lease = t.view(l) end
     if stranger or t.state(l) ~= 'held' or t.whyNotOwned(l, asked) then result.outcome = 'fenced' end

@@ -1,6 +1,9 @@
-local function apply(key, set, afterKey, afterN, limit)
-  local found, cursor = t.list(key, set ~= '' and { set = set, key = afterKey, n = afterN } or nil, limit)
-  result.leases, result.more, result.next = t.views(found), cursor ~= nil, cursor or NONE
+local MAX_SCANNED = 1024
+
+local function apply(key, holder, set, afterKey, afterN, limit)
+  if holder ~= '' and not t.indexed() then return end
+  local found, cursor = t.list(key, holder, set ~= '' and { set = set, key = afterKey, n = afterN } or nil, limit, MAX_SCANNED)
+  result.leases, result.more, result.next = t.views(found), cursor ~= nil, cursor
 end
 
 return { apply = apply }

@@ -1,21 +1,14 @@
 local KEPT_WRITES = 10
 
-local function overlaps(l, asked)
-  for _, own in ipairs(l.keys) do
-    if t.covers(asked.keys, own) then return true end
-  end
-  return t.covers(l.keys, asked.keys[1])
-end
-
 local function apply(token, secret, keys, names, eventType, reason, detail)
   local asked, described = { keys = keys, names = names }, t.describe('report', detail)
   local l = t.identify(token, secret, asked, described)
   if not l then return end
-  if not overlaps(l, asked) then return t.fenceHolder(l, 'not_covered', asked, described) end
+  if not t.overlapsAny(l.keys, keys[1]) then return t.fenceHolder(l, 'not_covered', asked, described) end
   t.lapseIfDue(l)
   local e = t.eventOf(l, eventType, detail)
   e.keys, e.names, e.reason = keys, names, reason
-  t.record(e)
+  if eventType == 'fenced' then t.recordRefusal(e) else t.record(e) end
   result.events = { t.packEvent(e) }
   if eventType == 'write' then
     l.writes = { unpack(l.writes, max(1, #l.writes - KEPT_WRITES + 2)) }

@@ -1,19 +1,14 @@
-local function listAll(key)
-  local all, cursor = {}, nil
-  repeat
-    local page
-    page, cursor = t.list(key, cursor, 1024)
-    for _, l in ipairs(page) do
-      all[#all + 1] = l
-    end
-  until not cursor
-  return all
-end
-
-local function apply(key, reason, token)
-  result.leases = {}
-  for _, l in ipairs(listAll(key)) do
-    if token == 0 or token == l.token then
+local function apply(key, reason, token, upTo, set, afterKey, afterN)
+  result.leases, result.lastToken = {}, upTo ~= 0 and upTo or header.counter
+  local found, named = NONE, t.find(token)
+  if token == 0 then
+    found, result.next = t.list(key, '', set ~= '' and { set = set, key = afterKey, n = afterN } or nil, env.batch, env.batch)
+    result.more = result.next ~= nil
+  elseif named and (t.state(named) == 'held' or t.state(named) == 'lapsed') and t.overlapsAny(named.keys, key) then
+    found = { named }
+  end
+  for _, l in ipairs(found) do
+    if l.token <= result.lastToken then
       t.lapseIfDue(l)
       l.note = reason
       t.finish(l, 'revoked', t.eventOf(l, 'revoke', reason))

@@ -1,17 +1,17 @@
-local STATE_LIMIT, STATE_EVENTS = 100, 20
+local STATE_LIMIT, STATE_EVENTS, MAX_SCANNED = 100, 20, 4096
 
 local function apply(key)
-  local newestFirst = t.eventsOf(key, 0, ENDLESS, STATE_EVENTS, true)
+  local newestFirst = t.readEvents(key, 0, ENDLESS, STATE_EVENTS, true)
   result.events = {}
   for i = #newestFirst, 1, -1 do
     result.events[#result.events + 1] = newestFirst[i]
   end
-  local found, cursor = t.list(key, nil, STATE_LIMIT)
-  local waiters, moreWaiters = t.listWaiters({ key }, ENDLESS, STATE_LIMIT)
-  result.leases, result.waiters, result.more = t.views(found), waiters, moreWaiters or cursor ~= nil
-  result.number = t.newest(key)
+  local found, cursor = t.list(key, '', nil, STATE_LIMIT, MAX_SCANNED)
+  local waiters, add = t.pageOfWaiters(STATE_LIMIT)
+  result.leases, result.waiters = t.views(found), waiters
+  result.more, result.lastToken = t.eachWaiter({ key }, false, 0, ENDLESS, add) or cursor ~= nil, t.newest(key)
   for _, l in ipairs(found) do
-    result.number = max(result.number, l.token)
+    if not l.shared then result.lastToken = max(result.lastToken, l.token) end
   end
 end
 

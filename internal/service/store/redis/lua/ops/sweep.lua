@@ -1,53 +1,96 @@
 -- Twin of sweep.go, and of the trimming in history.go.
 
-local ENDING = { expire = true, release = true, revoke = true, reset = true }
+local ENDING, TRIM_LATE = { expire = true, release = true, revoke = true, reset = true }, 1000
 
 local function unset(name, token)
   if t.mark(name) == token then t.setMark(name, 0) end
 end
 
 local function drop(l)
-  t.eachMark(l.keys, unset, l.token)
+  if not l.shared then
+    t.eachMark('a', 'b', l.keys, unset, l.token)
+    header.dropped = max(header.dropped, l.token)
+  end
+  if l.resumedAs ~= 0 then t.eachMark('c', 'd', l.keys, unset, l.resumedAs) end
   if l.idempotency ~= '' then unset('i' .. l.idempotency, l.token) end
   t.fileLease(l, false)
   t.deleteLease(l.token)
-  header.dropped = max(header.dropped, l.token)
 end
 
 local function trim()
-  local before, limit, excess = micros - env.retention * 1000, BATCH, header.events - env.maxEvents
-  if excess > 0 then before, limit = ENDLESS, min(excess, BATCH) end
-  local events = t.events(0, before, limit)
-  for i, packed in ipairs(events) do
+  local before, limit, excess = micros - env.retention * 1000, env.batch, header.events - env.maxEvents
+  if excess > 0 then before, limit = ENDLESS, min(excess, env.batch) end
+  local events, more = t.readEvents('', 0, before, limit)
+  local dropped, last = 0, nil
+  for _, packed in ipairs(events) do
+    if dropped >= env.batch then
+      more = true
+      break
+    end
     local id, _, eventType, keys, _, token = unpacked(packed)
-    header.events = header.events - 1
+    header.events, dropped, last = header.events - 1, dropped + max(1, #keys), id
     t.fileByPath('e', 'f', keys, id, false)
+    if eventType == 'fenced' then t.forgetRefusal(unpacked(packed)) end
     local l = ENDING[eventType] and t.find(token)
     if l and l.endEvent == id then drop(l) end
-    if i == #events then t.deleteEventsThrough(id) end
   end
-  return #events == BATCH or excess > 0 and #events > 0
+  if last then t.deleteEventsThrough(last) end
+  return more
+end
+
+-- An entry whose record is missing is removed by itself, in case a failed script left it behind.
+local function dropDeadAndLapseDue()
+  local dropped = 0
+  for _, e in ipairs(t.scan('a', '', 0, timeKey(now), ENDLESS, env.batch)) do
+    local w = t.waiter(e.n)
+    if not w or w.aliveUntil > now then
+      t.file('a', e.key, e.n, false)
+    elseif dropped < env.batch then
+      dropped = dropped + #w.keys
+      t.dequeue(w)
+    end
+  end
+  for _, e in ipairs(t.scan('d', '', 0, timeKey(now), ENDLESS, env.batch)) do
+    local l = t.find(e.n)
+    if not (l and due(l)) then
+      t.file('d', e.key, e.n, false)
+    elseif not t.lapseInBatch(l) then
+      break
+    end
+  end
+end
+
+local function sweepBy(ms)
+  result.sweepAt = min(ms, result.sweepAt or ms)
 end
 
 local function apply()
-  local more = trim()
-  -- An entry is also removed by itself, in case a failed script left it behind.
-  local dead = t.scan('a', '', 0, timeKey(now), ENDLESS, BATCH)
-  for _, e in ipairs(dead) do
-    local w = t.waiter(e.n)
-    t.file('a', e.key, e.n, false)
-    if w then t.dequeue(w) end
+  -- A volatile eviction policy spares the keys only while they have no expiry.
+  for _, key in ipairs(KEYS) do
+    redis.pcall('PERSIST', key)
   end
-  local overdue = t.scan('d', '', 0, timeKey(now), ENDLESS, BATCH)
-  for _, e in ipairs(overdue) do
-    local l = t.find(e.n)
-    t.file('d', e.key, e.n, false)
-    if l then t.lapseInBatch(l) end
+  local more = trim()
+  dropDeadAndLapseDue()
+  t.serveQueue()
+  for _, e in ipairs(t.scan('u', '', 0, '\255', 0, env.batch)) do
+    result.sweepAt = now
+    if work.offers < env.batch then
+      t.file('u', e.key, e.n, false)
+      t.serve(e.key, e.n)
+    end
   end
   t.serveQueue()
-  result.more = more or #dead == BATCH or #overdue == BATCH
-  local first = t.scan('d', '', 0, '\255', 0, 1)[1]
-  result.number = first and tonumber(first.key) or 0
+
+  if more then sweepBy(now) end
+  for _, set in ipairs({ 'd', 'a' }) do
+    local first = t.scan(set, '', 0, '\255', 0, 1)[1]
+    if first then sweepBy(tonumber(first.key)) end
+  end
+  if header.events > 0 then
+    local oldest = t.events(0, ENDLESS, 1)[1]
+    sweepBy((oldest and math.floor(unpacked(oldest) / 1000) or now) + env.retention + TRIM_LATE)
+  end
+  result.more = result.sweepAt ~= nil and result.sweepAt <= now
 end
 
 return { apply = apply, readsEvents = true }

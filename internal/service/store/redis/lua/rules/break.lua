@@ -15,7 +15,7 @@ local function allBreaks()
 end
 
 -- markBreak records the state as it was found, since the next grant hides it.
-function t.markBreak(replid)
+function t.markBreak()
   if header.epoch == 0 then
     -- Without the records, whatever is left of the other keys means nothing.
     call('UNLINK', LIVE, HISTORY, EVENTS)
@@ -24,7 +24,7 @@ function t.markBreak(replid)
     t.setField('breaks', pack({ unpack(breaks, max(1, #breaks - KEPT_BREAKS + 1)) }))
     header.brokeAt = now
   end
-  header.replid, header.epoch = replid, max(header.epoch + 1, env.seenEpoch + 1, micros)
+  header.origin, header.epoch = env.origin, max(header.epoch + 1, env.seenEpoch + 1, micros)
   header.foundEvent, header.foundCounter = header.lastEvent, header.counter
   header.pausedUntil = now + env.pause
 end

@@ -18,6 +18,8 @@ function t.unmetCondition(ask)
   if newest > last then
     refusal.reason, refusal.resource = 'superseded', at
     t.nameCurrent(refusal, newest)
+  elseif newest < last and t.resumedAfter(last, ask.keys) then
+    refusal.reason = 'superseded'
   elseif header.lost > 0 and last <= header.lost then
     refusal.reason = 'reset'
   elseif last > header.counter or not historyReaches(last, ask.keys) then

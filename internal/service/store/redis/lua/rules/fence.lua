@@ -1,4 +1,4 @@
--- Twin of the refusals in fence.go.
+-- Twin of the refusals in fence.go, and of refusals.go.
 
 function t.whyMissing(token)
   return token ~= 0 and token <= header.lost and 'reset' or 'unknown'
@@ -34,6 +34,40 @@ end
 
 function t.fence(refusal, e)
   e.at, e.type, e.reason, e.key = now, 'fenced', refusal.reason, env.key
-  t.record(e)
+  t.recordRefusal(e)
   result.outcome, result.refusal = 'fenced', refusal
+end
+
+local WHOLE_RUN, RUN_ENDS, REFUSAL_SHARE = 32, 3600e6, 4
+
+local function sources(key, token, reason, grantedAt)
+  return 'k' .. key, (grantedAt or 0) ~= 0 and 't' .. format('%.0f', token) .. reason or nil
+end
+
+function t.recordRefusal(e)
+  if env.absent then return end
+  local source, lease = sources(e.key, e.token, e.reason, e.grantedAt)
+  if lease and header.refusals * REFUSAL_SHARE < max(env.maxEvents, WHOLE_RUN * REFUSAL_SHARE) then source = lease end
+  local length, last = t.mark('n' .. source), t.mark('e' .. source)
+  if length >= WHOLE_RUN then e.count = length - 2 ^ (select(2, math.frexp(length)) - 1) + 1 end
+  if micros - last > RUN_ENDS then length = 0 end
+  length = length + 1
+  t.setMark('n' .. source, length)
+  if length > WHOLE_RUN and math.frexp(length) ~= 0.5 then
+    e.id, e.count = last, 0
+    return
+  end
+  header.refusals = header.refusals + 1
+  t.record(e)
+  t.setMark('e' .. source, e.id)
+end
+
+function t.forgetRefusal(id, _, _, _, _, token, _, _, reason, key, _, _, grantedAt)
+  header.refusals = max(0, header.refusals - 1)
+  for _, source in ipairs({ sources(key, token, reason, grantedAt) }) do
+    if t.mark('e' .. source) == id then
+      t.setMark('e' .. source, 0)
+      t.setMark('n' .. source, 0)
+    end
+  end
 end

@@ -1,22 +1,31 @@
 -- Twin of the parts of acquire.go that the queue needs too.
 
-function t.grant(ask, key, since)
+function t.grantKey(ask)
+  return ask.idempotency == '' and (ask.shared or ask.pool) and ask.secret or ask.idempotency
+end
+
+function t.grant(ask, resources, key, since)
   header.counter = max(header.counter + 1, env.clockFloor and micros or 0)
   if header.first == 0 then header.first = header.counter end
   local l = {
     packed = false, token = header.counter, state = '', secret = ask.secret, holder = ask.holder,
-    purpose = ask.purpose, keys = ask.keys, names = ask.names, ttl = ask.ttl, grantedAt = now, renewedAt = 0,
-    expiresAt = 0, maxGap = 0, endedAt = 0, endEvent = 0, idempotency = ask.idempotency,
+    purpose = ask.purpose, keys = resources.keys, names = resources.names, ttl = ask.ttl, grantedAt = now, renewedAt = 0,
+    expiresAt = 0, maxGap = 0, endedAt = 0, endEvent = 0, idempotency = t.grantKey(ask),
     fingerprint = ask.fingerprint, note = '', confirmed = false, previous = {}, writes = NONE,
+    shared = ask.shared, resumedAs = 0,
   }
   for i, resource in ipairs(l.keys) do
     l.previous[i] = t.newest(resource)
   end
-  t.eachMark(l.keys, t.setMark, l.token)
+  if l.shared then
+    header.lastShared = l.token
+  else
+    t.eachMark('a', 'b', l.keys, t.setMark, l.token)
+  end
   if l.idempotency ~= '' then t.setMark('i' .. l.idempotency, l.token) end
   t.hold(l)
   local e = t.eventOf(l, 'grant', l.purpose)
-  e.key, e.waited = key, max(0, now - since)
+  e.key, e.waited, e.pool = key, max(0, now - since), ask.pool
   t.record(e)
   return l
 end

@@ -10,7 +10,7 @@ end
 
 function t.state(l)
   if l.state ~= 'lapsed' and not due(l) then return l.state end
-  if t.newestOf(l) > l.token then return 'superseded' end
+  if t.newestOf(l) > l.token or l.shared and t.resumedAfter(l.token, l.keys) then return 'superseded' end
   if l.expiresAt <= header.brokeAt then return 'reset' end
   return 'lapsed'
 end
@@ -23,13 +23,17 @@ function t.view(l)
 end
 
 function t.fileLease(l, present)
+  local all, own = 'l', 'L'
   if l.state == 'held' then
-    header.held = header.held + (present and 1 or -1)
+    local count = present and 1 or -1
+    header.held, all, own = header.held + count, 'h', 'H'
+    if l.shared then header.sharedHeld, all = header.sharedHeld + count, 's' end
   elseif l.state ~= 'lapsed' then
     return
   end
   for _, key in ipairs(l.keys) do
-    t.file(l.state == 'held' and 'h' or 'l', key, l.token, present)
+    t.file(all, key, l.token, present)
+    t.file(own, l.holder .. '\1' .. key, l.token, present)
   end
 end
 
@@ -47,6 +51,7 @@ function t.hold(l)
   end
   l.renewedAt, l.expiresAt, l.endedAt, l.endEvent = now, now + l.ttl, 0, 0
   if env.maxHold > 0 then l.expiresAt = min(l.expiresAt, l.grantedAt + env.maxHold) end
+  if now > header.latest + CLOCK_SLACK then header.latest = now end
   t.file('d', timeKey(l.expiresAt), l.token, true)
   t.putLease(l)
 end
@@ -78,11 +83,11 @@ end
 
 function t.lapseInBatch(l)
   if not due(l) then return false end
-  if work.lapses >= BATCH then
+  if work.lapses >= env.batch then
     work.overrun = true
     return false
   end
-  work.lapses = work.lapses + 1
+  work.lapses = work.lapses + #l.keys
   t.lapseIfDue(l)
   return true
 end
@@ -91,6 +96,7 @@ function t.eventOf(l, eventType, detail)
   return {
     id = 0, at = now, type = eventType, keys = l.keys, names = l.names, holder = l.holder, token = l.token,
     detail = detail, key = env.key, ttl = l.ttl, grantedAt = l.grantedAt, renewedAt = l.renewedAt, maxGap = l.maxGap,
+    shared = l.shared,
   }
 end
 

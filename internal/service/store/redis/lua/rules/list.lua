@@ -1,46 +1,58 @@
--- Twin of list.go, and of the reading half of history.go. A key is empty for
--- the whole namespace, and a cursor is nil at the start and at the end.
+-- Twin of list.go, and of the reading half of history.go. A key or a holder is
+-- empty for all, and a cursor is nil at the start and at the end.
 
-local MAX_SCANNED = 1024
+local EVENT_CHUNK, FOLLOWING = 16, { h = 's', s = 'l' }
 
-local function live(l)
-  local state = l and t.state(l)
-  return state == 'held' or state == 'lapsed'
+function t.indexed()
+  if header.repairSet ~= '' then result.outcome = 'again' end
+  return header.repairSet == ''
 end
 
-local function listed(set, e, key)
-  local l = t.find(e.n)
-  if not live(l) then
-    if set == 'l' then t.file('l', e.key, e.n, false) end
-    return nil
-  end
+local function firstSelected(l, key)
   for _, own in ipairs(l.keys) do
-    if key == '' or t.covers({ key }, own) then return own == e.key and l end
+    if key == '' or own == key or t.overlapsAny({ own }, key) then return own end
   end
 end
 
-function t.list(key, from, limit)
-  local first, last = '', '\255'
-  if key ~= '' then
-    local l = not from and t.find(t.newest(key))
-    if l and t.covers(l.keys, key) and live(l) then return { l } end
-    first, last = key .. '/', key .. '0'
+local function rangesAfter(prefix, key, afterKey, afterN)
+  local ranges = key == '' and { { prefix, 0, prefix .. '\255', 0 } } or t.around(prefix, { key })
+  afterKey = prefix .. afterKey
+  for i, range in ipairs(ranges) do
+    if range[1] == afterKey or i == #ranges and afterKey:sub(1, #range[1]) == range[1] then
+      range[1], range[2] = afterKey, afterN
+      return { unpack(ranges, i) }
+    end
   end
-  local found, scanned = {}, 0
-  local cursor = from or { set = 'h', key = '', n = 0 }
-  while #found < limit and scanned < MAX_SCANNED do
-    local page = min(limit - #found, BATCH)
-    local within = cursor.key ~= '' and cursor.key:sub(1, #first) == first
-    local entries = t.scan(cursor.set, within and cursor.key or first, within and cursor.n or 0, last, 0, page)
-    for _, e in ipairs(entries) do
-      found[#found + 1] = listed(cursor.set, e, key) or nil
-      cursor.key, cursor.n = e.key, e.n
+  return ranges
+end
+
+function t.list(key, holder, from, limit, budget)
+  local found, superseded, bytes, cursor = {}, {}, 0, nil
+  local prefix = holder == '' and '' or holder .. '\1'
+  from = from or { set = 'h', key = '', n = 0 }
+  local function visit(e)
+    local l, at = t.find(e.n), e.key:sub(#prefix + 1)
+    budget = budget - 1
+    if l and firstSelected(l, key) == at then
+      local state = t.state(l)
+      budget = budget - #l.keys + 1
+      if state == 'held' or state == 'lapsed' then
+        found[#found + 1], bytes = l, bytes + #t.view(l)
+      elseif l.state == 'lapsed' then
+        superseded[#superseded + 1] = l
+      end
     end
-    scanned = scanned + #entries
-    if #entries < page then
-      if cursor.set == 'l' then return found end
-      cursor = { set = 'l', key = '', n = 0 }
+    if #found == limit or budget <= 0 or bytes >= MAX_PAGE_BYTES then cursor = { set = from.set, key = at, n = e.n } end
+    return cursor
+  end
+  while from.set and not cursor do
+    if from.set ~= 's' or holder == '' and header.sharedHeld > 0 then
+      t.eachIn(holder == '' and from.set or from.set:upper(), rangesAfter(prefix, key, from.key, from.n), visit)
     end
+    from = { set = FOLLOWING[from.set], key = '', n = 0 }
+  end
+  for _, l in ipairs(superseded) do
+    t.fileLease(l, false)
   end
   return found, cursor
 end
@@ -53,10 +65,26 @@ function t.views(found)
   return views
 end
 
-function t.eventsOf(key, after, before, limit, reverse)
-  local events = {}
-  for _, id in ipairs(t.overlapping('e', 'f', { key }, after, before, limit, reverse)) do
-    events[#events + 1] = t.events(id - 1, id + 1, 1)[1]
+function t.readEvents(key, after, before, limit, reverse)
+  local events, bytes = {}, 0
+  if key ~= '' then
+    for _, id in ipairs(t.overlapping('ef', { key }, after, before, limit, reverse)) do
+      if bytes >= MAX_PAGE_BYTES then return events, true end
+      local packed = t.events(id - 1, id + 1, 1)[1]
+      events[#events + 1], bytes = packed, bytes + #(packed or '')
+    end
+    return events, #events == limit
   end
-  return events
+  while #events < limit and bytes < MAX_PAGE_BYTES do
+    local wanted = min(limit - #events, EVENT_CHUNK)
+    local chunk = t.events(after, before, wanted, reverse)
+    for _, packed in ipairs(chunk) do
+      if bytes >= MAX_PAGE_BYTES then return events, true end
+      events[#events + 1], bytes = packed, bytes + #packed
+    end
+    if #chunk < wanted then return events, false end
+    local _, id = cmsgpack.unpack_one(events[#events])
+    if reverse then before = id else after = id end
+  end
+  return events, true
 end

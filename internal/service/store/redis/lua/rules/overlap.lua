@@ -1,4 +1,4 @@
--- Twin of overlap.go, and of the overlap rules in api.
+-- Twin of the marks and blockers in overlap.go, and of the overlap rules in api.
 
 local ancestorsOf = {}
 local function ancestors(key)
@@ -15,24 +15,49 @@ local function ancestors(key)
   return found
 end
 
-function t.covers(keys, key)
-  for _, own in ipairs(keys) do
-    if own == key or key:sub(1, #own + 1) == own .. '/' then return true end
+-- derived keeps what was worked out from a long list of keys.
+local derived = {}
+local function derive(keys)
+  local known = derived[keys]
+  if not known then
+    local seen = {}
+    known = { has = {}, folders = {} }
+    for _, key in ipairs(keys) do
+      known.has[key] = true
+      for _, folder in ipairs(ancestors(key)) do
+        if not seen[folder] then known.folders[#known.folders + 1], seen[folder] = folder, true end
+      end
+    end
+    derived[keys] = known
   end
-  return false
+  return known
+end
+
+local function folders(keys)
+  return #keys == 1 and ancestors(keys[1]) or derive(keys).folders
+end
+
+function t.covers(keys, key)
+  if #keys == 1 then return keys[1] == key or key:sub(1, #keys[1] + 1) == keys[1] .. '/' end
+  local has = derive(keys).has
+  for _, folder in ipairs(ancestors(key)) do
+    if has[folder] then return true end
+  end
+  return has[key] or false
+end
+
+local function pathMarks(at, below, key)
+  local marks = { at .. key, below .. key }
+  for i, ancestor in ipairs(ancestors(key)) do
+    marks[i + 2] = at .. ancestor
+  end
+  return marks
 end
 
 local marksOf = {}
 function t.newest(key)
-  local marks = marksOf[key]
-  if not marks then
-    marks = { 'a' .. key, 'b' .. key }
-    for i, ancestor in ipairs(ancestors(key)) do
-      marks[i + 2] = 'a' .. ancestor
-    end
-    marksOf[key] = marks
-  end
-  return t.highestMark(marks)
+  marksOf[key] = marksOf[key] or pathMarks('a', 'b', key)
+  return t.highestMark(marksOf[key])
 end
 
 -- newestOf also returns the name of the resource that the token overlaps.
@@ -45,18 +70,32 @@ function t.newestOf(resources)
   return newest, at
 end
 
-function t.eachMark(keys, visit, token)
+function t.eachMark(at, below, keys, visit, token)
   for _, key in ipairs(keys) do
-    visit('a' .. key, token)
-    for _, ancestor in ipairs(ancestors(key)) do
-      visit('b' .. ancestor, token)
-    end
+    visit(at .. key, token)
+  end
+  for _, folder in ipairs(folders(keys)) do
+    visit(below .. folder, token)
   end
 end
 
-function t.blockers(keys, limit)
+-- eachEntry visits what a set has between two entries. It stops, and returns
+-- true, as soon as visit does.
+local function eachEntry(set, afterKey, afterN, beforeKey, beforeN, visit)
+  repeat
+    local entries = t.scan(set, afterKey, afterN, beforeKey, beforeN, 32)
+    for _, e in ipairs(entries) do
+      if visit(e) then return true end
+      afterKey, afterN = e.key, e.n
+    end
+  until #entries < 32
+  return false
+end
+
+function t.blockers(keys, shared, limit)
   local found, seen = {}, {}
-  local function enoughWith(l)
+  local function enoughWith(e)
+    local l = t.find(e.n or e.token)
     if l and l.state == 'held' and not t.lapseInBatch(l) and not seen[l] then
       found[#found + 1], seen[l] = l, true
     end
@@ -66,17 +105,11 @@ function t.blockers(keys, limit)
     local newest = t.find(t.newest(key))
     if newest and t.covers(newest.keys, key) then
       if enoughWith(newest) then return found end
-    else
-      local after = { key = key .. '/', n = 0 }
-      repeat
-        local entries = t.scan('h', after.key, after.n, key .. '0', 0, SHOWN)
-        for _, e in ipairs(entries) do
-          if enoughWith(t.find(e.n)) then return found end
-          after = e
-        end
-      until #entries < SHOWN
+    elseif eachEntry('h', key .. '/', 0, key .. '0', 0, enoughWith) then
+      return found
     end
   end
+  if not shared and header.sharedHeld > 0 then t.eachIn('s', t.around('', keys), enoughWith) end
   return found
 end
 
@@ -84,26 +117,8 @@ end
 function t.fileByPath(at, below, keys, n, present)
   for _, key in ipairs(keys) do
     t.file(at, key, n, present)
-    for _, ancestor in ipairs(ancestors(key)) do
-      t.file(below, ancestor, n, present)
-    end
   end
-end
-
-function t.overlapping(at, below, keys, after, before, limit, reverse)
-  local numbers, seen = {}, {}
-  local function collect(set, key)
-    for _, e in ipairs(t.scan(set, key, after, key, before, limit, reverse)) do
-      if not seen[e.n] then numbers[#numbers + 1], seen[e.n] = e.n, true end
-    end
+  for _, folder in ipairs(folders(keys)) do
+    t.file(below, folder, n, present)
   end
-  for _, key in ipairs(keys) do
-    collect(at, key)
-    collect(below, key)
-    for _, ancestor in ipairs(ancestors(key)) do
-      collect(at, ancestor)
-    end
-  end
-  table.sort(numbers, reverse and function(a, b) return a > b end or nil)
-  return { unpack(numbers, 1, min(#numbers, limit)) }
 end

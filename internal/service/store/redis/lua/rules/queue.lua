@@ -1,25 +1,35 @@
--- Twin of queue.go.
+-- Twin of queue.go and serve.go, and of the parts of acquire.go that meet a queue.
 
-local ALIVE_FOR, WAITER_PAGE, MAX_MISSES, MAX_OWN_BLOCKERS = 3500, 4, 32, 256
+local WAITER_PAGE, LATER_WAITER_PAGE = 4, 32
+local MAX_PASSED, MAX_OWN_LEASES, MAX_BEHIND = 1024, 256, 32
 
 local function waiterOf(ticket, since, aliveUntil, server, key, ...)
-  local w = t.askOf(...)
-  w.ticket, w.since, w.aliveUntil, w.server, w.key = ticket, since, aliveUntil, server, key
+  local w, woken = t.askOf(...)
+  w.ticket, w.since, w.aliveUntil, w.server, w.key, w.woken = ticket, since, aliveUntil, server, key, woken or false
   return w
 end
 
-local function packWaiter(w)
+function t.packWaiter(w)
   return pack(w.ticket, w.since, w.aliveUntil, w.server, w.key, w.secret, w.holder, w.purpose, w.keys, w.names,
-    w.ttl, w.conditional, w.ifLastToken, w.idempotency, w.fingerprint)
+    w.ttl, w.conditional, w.ifLastToken, w.idempotency, w.fingerprint, w.shared, w.pool, w.woken)
 end
 
 local function queuedMark(ask)
   return 'q' .. (ask.idempotency ~= '' and ask.idempotency or ask.secret)
 end
 
+local waiters = {}
 function t.waiter(ticket)
-  local packed = t.field('W' .. digits(ticket))
-  return packed and waiterOf(unpacked(packed))
+  if waiters[ticket] == nil then
+    local packed = t.field('W' .. digits(ticket))
+    waiters[ticket], work.load = packed and waiterOf(unpacked(packed)), work.load + 1
+  end
+  return waiters[ticket]
+end
+
+local function putWaiter(w)
+  waiters[w.ticket] = w
+  t.setField('W' .. digits(w.ticket), t.packWaiter(w))
 end
 
 function t.waiterOf(ask)
@@ -27,40 +37,54 @@ function t.waiterOf(ask)
   return ticket ~= 0 and t.waiter(ticket)
 end
 
+local function fileWaiter(w, present)
+  local count = present and 1 or -1
+  header.waiting = header.waiting + count
+  if w.shared then header.sharedWaiting = header.sharedWaiting + count end
+  t.fileByPath(w.shared and 'Q' or 'q', w.shared and 'R' or 'r', w.keys, w.ticket, present)
+  t.file('w', w.holder, w.ticket, present)
+  t.file('w', '', w.ticket, present)
+end
+
+function t.keepAlive(w)
+  if w.aliveUntil then t.file('a', timeKey(w.aliveUntil), w.ticket, false) end
+  w.aliveUntil = now + ALIVE_FOR
+  t.file('a', timeKey(w.aliveUntil), w.ticket, true)
+  putWaiter(w)
+end
+
 function t.enqueue(ask, w)
   if w then
-    t.file('a', timeKey(w.aliveUntil), w.ticket, false)
-    ask.ticket, ask.since = w.ticket, w.since
+    ask.ticket, ask.since, ask.aliveUntil = w.ticket, w.since, w.aliveUntil
   elseif header.waiting >= env.maxWaiters then
     result.outcome = 'too_many_waiters'
     return
   else
-    header.lastTicket, header.waiting = header.lastTicket + 1, header.waiting + 1
+    header.lastTicket = header.lastTicket + 1
     ask.ticket, ask.since = header.lastTicket, now
     t.setMark(queuedMark(ask), ask.ticket)
-    t.fileByPath('q', 'r', ask.keys, ask.ticket, true)
+    fileWaiter(ask, true)
   end
-  ask.server, ask.key, ask.aliveUntil = env.server, env.key, now + ALIVE_FOR
-  t.file('a', timeKey(ask.aliveUntil), ask.ticket, true)
-  t.setField('W' .. digits(ask.ticket), packWaiter(ask))
-  result.outcome = 'waiting'
+  ask.server, ask.key, ask.woken = env.server, env.key, false
+  t.keepAlive(ask)
+  result.outcome, result.ticket = 'waiting', ask.ticket
 end
 
-function t.dequeue(w)
-  if not t.field('W' .. digits(w.ticket)) then return end
-  header.waiting = header.waiting - 1
+function t.dequeue(w, granted)
+  if not t.waiter(w.ticket) then return end
   t.setMark(queuedMark(w), 0)
-  t.fileByPath('q', 'r', w.keys, w.ticket, false)
+  fileWaiter(w, false)
   t.file('a', timeKey(w.aliveUntil), w.ticket, false)
   t.setField('W' .. digits(w.ticket), false)
-  t.free(w.keys)
+  waiters[w.ticket] = false
+  if not granted or w.pool then t.free(w.keys) end
 end
 
 -- eachWaiter stops, and returns true, as soon as visit does.
-local function eachWaiter(keys, before, visit)
-  local after = 0
+function t.eachWaiter(keys, shared, after, before, visit)
+  local indexes, page = (shared or header.sharedWaiting == 0) and 'qr' or 'qrQR', WAITER_PAGE
   while header.waiting > 0 do
-    local tickets = t.overlapping('q', 'r', keys, after, before, WAITER_PAGE)
+    local tickets = t.overlapping(indexes, keys, after, before, page)
     for _, ticket in ipairs(tickets) do
       local w = t.waiter(ticket)
       if w and w.aliveUntil <= now then
@@ -70,35 +94,81 @@ local function eachWaiter(keys, before, visit)
       end
       after = ticket
     end
-    if #tickets < WAITER_PAGE then break end
+    if #tickets < page then break end
+    page = LATER_WAITER_PAGE
   end
   return false
 end
 
-function t.listWaiters(keys, before, limit)
-  local listed = {}
-  local more = eachWaiter(keys, before, function(w)
-    if #listed == limit then return true end
-    listed[#listed + 1] = packWaiter(w)
-  end)
-  return listed, more
-end
-
-function t.block(keys, held, ticket)
-  result.outcome, result.leases = 'blocked', {}
-  for i, l in ipairs(held) do
-    result.leases[i] = t.view(l)
+-- pageOfWaiters returns a page, and a visitor that fills it and stops when it is full.
+function t.pageOfWaiters(limit)
+  local listed, bytes = {}, 0
+  return listed, function(w)
+    if #listed == limit or bytes >= MAX_PAGE_BYTES then return true end
+    listed[#listed + 1] = t.packWaiter(w)
+    bytes = bytes + #listed[#listed]
   end
-  result.waiters = t.listWaiters(keys, ticket, SHOWN)
 end
 
-function t.someoneAhead(keys, holder, ticket)
-  return eachWaiter(keys, ticket, function(w)
-    for _, l in ipairs(t.blockers(w.keys, MAX_OWN_BLOCKERS)) do
-      if l.holder == holder then return false end
+function t.block(ask, held, ticket)
+  local listed, add = t.pageOfWaiters(SHOWN)
+  result.outcome, result.leases, result.waiters = 'blocked', t.views(held), listed
+  t.eachWaiter(ask.keys, ask.shared, 0, ticket, add)
+end
+
+function t.holdsAny(holder)
+  return #t.scan('H', holder .. '\1', 0, holder .. '\1\255', 0, 1) > 0
+end
+
+function t.choices(ask)
+  if not ask.pool then return { ask } end
+  local members = {}
+  for i, key in ipairs(ask.keys) do
+    members[i] = { keys = { key }, names = ask.names[i] ~= key and { ask.names[i] } or NONE }
+  end
+  return members
+end
+
+function t.blocks(holder, w, wanted, sharedBy)
+  if not t.holdsAny(holder) then return false end
+  for _, choice in ipairs(t.choices(w)) do
+    if not w.pool or t.overlapsAny(wanted, choice.keys[1]) then
+      local blocked, met = false, 0
+      t.eachIn('H', t.around(holder .. '\1', choice.keys), function(e)
+        local l = t.find(e.n)
+        blocked, met = l and not due(l) and (not l.shared or not w.shared and l.grantedAt <= sharedBy), met + 1
+        return blocked or met == MAX_OWN_LEASES
+      end)
+      if not blocked then return false end
     end
-    return true
+  end
+  return true
+end
+
+function t.someoneAhead(keys, shared, holder, ticket)
+  local ahead, passed = false, 0
+  t.eachWaiter(keys, shared, 0, ticket, function(w)
+    ahead, passed = not t.blocks(holder, w, keys, w.since), passed + #w.keys
+    return ahead or passed >= MAX_PASSED
   end)
+  return ahead
+end
+
+-- A waiter is first if it is known to have nobody ahead.
+local function isFree(keys, ask, ticket, first)
+  return #t.blockers(keys, ask.shared, 1) == 0 and (first or not t.someoneAhead(keys, ask.shared, ask.holder, ticket))
+end
+
+function t.freeMember(ask, ticket)
+  local lapsed
+  for _, member in ipairs(t.choices(ask)) do
+    if isFree(member.keys, ask, ticket) then
+      local last = t.find(t.newest(member.keys[1]))
+      if not last or t.state(last) ~= 'lapsed' then return member end
+      lapsed = lapsed or member
+    end
+  end
+  return lapsed
 end
 
 local function wake(w)
@@ -107,35 +177,53 @@ local function wake(w)
   if w.server ~= env.server then redis.pcall('PUBLISH', 'leasefence:wake:' .. w.server, w.secret) end
 end
 
--- A waiter is first if it is known to have nobody ahead.
 local function offer(w, first)
+  if w.woken and w.server ~= env.server then
+    work.offers = work.offers + 1
+    return true
+  end
+  work.offers = work.offers + #w.keys
   if w.conditional and t.unmetCondition(w) then
     t.dequeue(w)
     wake(w)
     return false
   end
-  if #t.blockers(w.keys, 1) > 0 or not first and t.someoneAhead(w.keys, w.holder, w.ticket) then return false end
+  local free = w.pool and t.freeMember(w, w.ticket) or not w.pool and isFree(w.keys, w, w.ticket, first) and w
+  if not free then return false end
   if w.server ~= env.server or header.held >= env.maxHeld or header.pausedUntil > 0 then
+    w.woken = true
+    putWaiter(w)
     wake(w)
-    return true
+  else
+    t.dequeue(w, true)
+    local l = t.grant(w, free, w.key, w.since)
+    result.handOffs = added(result.handOffs, { t.view(l), t.previous(l) })
   end
-  t.dequeue(w)
-  local l = t.grant(w, w.key, w.since)
-  result.handOffs = added(result.handOffs, { t.view(l), t.previous(l) })
   return true
 end
 
-function t.offerFreed()
-  for _, key in ipairs(work.freed) do
-    if header.waiting == 0 then return end
-    local l, misses, met = t.find(t.newest(key)), 0, 0
-    if not (l and l.state == 'held' and not due(l) and t.covers(l.keys, key)) then
-      eachWaiter({ key }, ENDLESS, function(w)
-        met = met + 1
-        if offer(w, met == 1 and #w.keys == 1 and w.keys[1] == key) then return t.covers(w.keys, key) end
-        misses = misses + 1
-        return misses == MAX_MISSES
-      end)
+local function postponed(key, after)
+  if work.offers < env.batch then return false end
+  t.file('u', key, after, true)
+  result.sweepAt = now
+  return true
+end
+
+function t.serve(key, after)
+  local l = t.find(t.newest(key))
+  if l and l.state == 'held' and not due(l) and t.covers(l.keys, key) or postponed(key, after) then return end
+  work.offers = work.offers + 1
+  local behind = 0
+  t.eachWaiter({ key }, false, after, ENDLESS, function(w)
+    local claimsAll = not w.shared and t.covers(w.keys, key)
+    if behind == 0 and postponed(key, after) or behind > MAX_BEHIND then return true end
+    if behind > 0 and (work.offers >= env.batch or not t.holdsAny(w.holder)) then
+      behind = behind + 1
+    elseif offer(w, after == 0 and #w.keys == 1 and w.keys[1] == key) then
+      if claimsAll then return true end
+    elseif behind > 0 or claimsAll and t.waiter(w.ticket) then
+      behind = behind + 1
     end
-  end
+    after = w.ticket
+  end)
 end

@@ -1,19 +1,22 @@
 -- The stored forms: twins of internal/service/store/record. MessagePack holds a
--- 16-digit token exactly, which tostring, .. and cjson do not.
+-- 16-digit token exactly, which tostring, .. and cjson do not. The fields that
+-- format 2 added come last, and are nil in a record of format 1.
 
 function t.packLease(l, state)
   return pack(l.token, state, l.secret, l.holder, l.purpose, l.keys, l.names,
     l.ttl, l.grantedAt, l.renewedAt, l.expiresAt, l.maxGap, l.endedAt, l.endEvent,
-    l.idempotency, l.fingerprint, l.note, l.confirmed, l.previous, l.writes)
+    l.idempotency, l.fingerprint, l.note, l.confirmed, l.previous, l.writes, l.shared, l.resumedAs)
 end
 
 local function leaseOf(packed, token, state, secret, holder, purpose, keys, names, ttl, grantedAt, renewedAt,
-                       expiresAt, maxGap, endedAt, endEvent, idempotency, fingerprint, note, confirmed, previous, writes)
+                       expiresAt, maxGap, endedAt, endEvent, idempotency, fingerprint, note, confirmed, previous, writes,
+                       shared, resumedAs)
   return {
     packed = packed, token = token, state = state, secret = secret, holder = holder, purpose = purpose,
     keys = keys, names = names, ttl = ttl, grantedAt = grantedAt, renewedAt = renewedAt, expiresAt = expiresAt,
     maxGap = maxGap, endedAt = endedAt, endEvent = endEvent, idempotency = idempotency,
     fingerprint = fingerprint, note = note, confirmed = confirmed, previous = previous, writes = writes,
+    shared = shared or false, resumedAs = resumedAs or 0,
   }
 end
 
@@ -22,14 +25,17 @@ function t.unpackLease(packed)
 end
 
 -- askOf takes the fields of an ask, and returns it and whatever follows them.
-function t.askOf(secret, holder, purpose, keys, names, ttl, conditional, ifLastToken, idempotency, fingerprint, ...)
+function t.askOf(secret, holder, purpose, keys, names, ttl, conditional, ifLastToken, idempotency, fingerprint,
+                 shared, pool, ...)
   return {
     secret = secret, holder = holder, purpose = purpose, keys = keys, names = names, ttl = ttl,
     conditional = conditional, ifLastToken = ifLastToken, idempotency = idempotency, fingerprint = fingerprint,
+    shared = shared or false, pool = pool or false,
   }, ...
 end
 
 function t.packEvent(e)
   return pack(e.id, e.at, e.type, e.keys or NONE, e.names or NONE, e.token, e.holder or '', e.detail or '',
-    e.reason or '', e.key or '', e.waited or 0, e.ttl or 0, e.grantedAt or 0, e.renewedAt or 0, e.maxGap or 0)
+    e.reason or '', e.key or '', e.waited or 0, e.ttl or 0, e.grantedAt or 0, e.renewedAt or 0, e.maxGap or 0,
+    e.shared or false, e.pool or false, e.count or 0)
 end

@@ -66,6 +66,7 @@ end
 
 function t.highestMark(names)
   local highest, stored = 0, nil
+  work.load = work.load + 1
   for i, name in ipairs(names) do
     if fields[name] == nil then
       stored = stored or call('HMGET', RECORDS, unpack(names))
@@ -84,7 +85,7 @@ end
 function t.file(set, key, n, present)
   local zset, name = member(set, key, n)
   changedMembers[zset] = changedMembers[zset] or {}
-  changedMembers[zset][name] = present
+  changedMembers[zset][name], work.load = present, work.load + 1
 end
 
 local function flushMembers(zset)
@@ -110,6 +111,7 @@ function t.scan(set, afterKey, afterN, beforeKey, beforeN, limit, reverse)
   flushMembers(zset)
   if reverse then from, to = to, from end
   local entries = call(reverse and 'ZREVRANGEBYLEX' or 'ZRANGEBYLEX', zset, '(' .. from, '(' .. to, 'LIMIT', '0', limit)
+  work.load = work.load + 1 + #entries
   for i, name in ipairs(entries) do
     entries[i] = { key = name:sub(2, -18), n = tonumber(name:sub(-16)) }
   end
@@ -135,6 +137,10 @@ end
 
 function t.deleteEventsThrough(id)
   call('XTRIM', EVENTS, 'MINID', digits(id + 1))
+end
+
+function t.changed()
+  return next(changedLeases) or next(changedFields) or newEvents[1]
 end
 
 -- commit writes the records first: an error rolls nothing back, and the

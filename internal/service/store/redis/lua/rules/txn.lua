@@ -6,14 +6,17 @@ local t = {}
 local call, pack, unpacked = redis.call, cmsgpack.pack, cmsgpack.unpack
 local max, min, format = math.max, math.min, string.format
 
-local FORMAT, ENDLESS, BATCH, SHOWN = 1, 2 ^ 53, 128, 16
+local FORMAT, ENDLESS, SHOWN, MAX_PAGE_BYTES = 2, 2 ^ 53, 16, 2 ^ 20
+local ALIVE_FOR, CLOCK_SLACK = 3500, 1000
 local NONE = {}
 
 -- server and key change with each operation.
-local env = { server = '', key = '' }
-env.clockFloor, env.maxHold, env.retention, env.maxEvents, env.maxHeld, env.maxWaiters,
-env.pause, env.maxSkew, env.replicated, env.creates,
-env.ownClock, env.serverMicros, env.seenEpoch, env.seenEvent, env.seenToken = unpacked(ARGV[1])
+local env = { server = '', key = '', absent = false }
+env.clockFloor, env.maxHold, env.retention, env.maxEvents, env.maxHeld, env.maxWaiters, env.batch,
+env.pause, env.maxSkew, env.hintEvery, env.replicated, env.creates,
+env.ownClock, env.serverMicros, env.seenEpoch, env.seenEvent, env.seenToken,
+env.origin, env.replid, env.originTold = unpacked(ARGV[1])
+if env.batch == 0 then env.batch = 128 end
 
 local micros = env.serverMicros
 if env.ownClock then
@@ -23,7 +26,8 @@ end
 local now = math.floor(micros / 1000)
 
 local header, result
-local work = { freed = NONE, lapses = 0, overrun = false }
+-- load counts the index entries that the whole script has touched.
+local work = { freed = NONE, lapses = 0, offers = 0, overrun = false, load = 0 }
 
 -- added returns a list with one more item. NONE is shared, and stays empty.
 local function added(list, item)

@@ -22,15 +22,20 @@ const testRelease = "v0.99.0"
 
 func TestInstalledFromAnArchive(t *testing.T) {
 	t.Parallel()
+	testkit.Program(t, "packaging", "python3", "python3")
+	testkit.Program(t, "packaging", "npm", "npm")
 	dist, prefix := t.TempDir(), t.TempDir()
 	env := []string{"DIST_DIR=" + dist, "DIST_PLATFORMS=" + runtime.GOOS + "/" + runtime.GOARCH, "DIST_TRIMPATH=false", "MAKEFLAGS="}
 	output(t, command(env, testkit.Program(t, "packaging", "make", "make"), "-C", "..", "dist", "VERSION="+testRelease))
 
 	name := fmt.Sprintf("leasefence_%s_%s_%s", testRelease, runtime.GOOS, runtime.GOARCH)
 	archive := filepath.Join(dist, name+".tar.gz")
-	want := fmt.Sprintf("%x  %s.tar.gz\n", sha256.Sum256([]byte(read(t, archive))), name)
-	if got := read(t, filepath.Join(dist, "leasefence_"+testRelease+"_checksums.txt")); got != want {
-		t.Errorf("the checksums are %q; want %q", got, want)
+	sums := read(t, filepath.Join(dist, "leasefence_"+testRelease+"_checksums.txt"))
+	for _, pattern := range []string{name + ".tar.gz", "leasefence-0.99.0-py3-none-*.whl", "leasefence-0.99.0.tgz"} {
+		files, _ := filepath.Glob(filepath.Join(dist, pattern))
+		if len(files) != 1 || !strings.Contains(sums, fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte(read(t, files[0]))), filepath.Base(files[0]))) {
+			t.Errorf("%s matches %q, and the checksums are:\n%s", pattern, files, sums)
+		}
 	}
 	output(t, command(nil, "tar", "-C", prefix, "-xzf", archive))
 	dir := filepath.Join(prefix, name)

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Builds the release archives of version $1, linked with the flags $2, and their checksums.
+# Builds the release archives, wheels and npm tarball of version $1, linked with the
+# flags $2, and their checksums.
 #
 #   DIST_DIR        where they go (default: dist)
 #   DIST_PLATFORMS  which to build, as OS/ARCH (default: Linux and macOS on amd64 and arm64)
@@ -47,6 +48,14 @@ case $(tar --version) in
 *) owner='--uid 0 --gid 0' ;;
 esac
 
+wheels=yes
+python3 -c 'import tomllib' 2>/dev/null || { wheels='' && echo "$0: leaving out the wheels, which need Python 3.11" >&2; }
+if command -v npm >/dev/null; then
+	scripts/dist-npm.sh "$version" "$work/out"
+else
+	echo "$0: leaving out the npm tarball, which needs Node.js" >&2
+fi
+
 for platform in $platforms; do
 	name=leasefence_${version}_${platform%/*}_${platform#*/}
 	cp -R "$work/files" "$work/$name"
@@ -57,11 +66,13 @@ for platform in $platforms; do
 	fi
 	# shellcheck disable=SC2086 # a list of options
 	COPYFILE_DISABLE=1 tar -C "$work" $owner --numeric-owner -czf "$work/out/$name.tar.gz" "$name"
+	[ -z "$wheels" ] || python3 scripts/dist_wheel.py "$version" "$platform" "$work/$name/leasefence" "$work/out"
 done
 
 sum=sha256sum
 command -v sha256sum >/dev/null || sum='shasum -a 256'
-(cd "$work/out" && $sum -- *.tar.gz >"leasefence_${version}_checksums.txt")
+(cd "$work/out" && $sum -- * >../sums)
+mv "$work/sums" "$work/out/leasefence_${version}_checksums.txt"
 
 mkdir -p "$out"
 for file in "$work"/out/*; do

@@ -1,8 +1,8 @@
 #!/bin/sh
-# Lints and type-checks the web page, with the tools that check the examples.
+# Lints and type-checks the web page.
 set -eu
 cd "$(dirname "$0")/.."
-tools=$PWD/examples/node_modules/.bin
+tools=$PWD/scripts/node/node_modules/.bin
 
 for program in tsc biome; do
 	if [ ! -x "$tools/$program" ]; then
@@ -10,6 +10,8 @@ for program in tsc biome; do
 		exit 1
 	fi
 done
+
+(cd scripts/node && "$tools/biome" check --error-on-warnings)
 
 cd internal/service/httpapi/web
 "$tools/tsc" --checkJs --strict --project .

@@ -18,4 +18,4 @@ conda_program docker-compose docker-compose
 conda_program kustomize kustomize
 conda_program kube-apiserver kubernetes-server
 
-npm ci --prefix examples --no-audit --no-fund
+npm ci --prefix scripts/node --no-audit --no-fund

@@ -8,11 +8,7 @@ import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 const client = new Client({ name: "peer", version: "1" });
 await client.connect(new StdioClientTransport({ command: "leasefence", args: ["mcp"], env: process.env }));
 const { tools } = await client.listTools();
-console.log(
-  JSON.stringify({
-    result: { instructions: client.getInstructions(), tools: tools.map((tool) => tool.name) },
-  }),
-);
+console.log(JSON.stringify({ instructions: client.getInstructions(), tools: tools.map(({ name }) => name) }));
 
 for await (const line of createInterface({ input: process.stdin })) {
   const { tool, ...rest } = JSON.parse(line);
@@ -20,6 +16,6 @@ for await (const line of createInterface({ input: process.stdin })) {
     timeout: 300_000,
   });
   const [{ text }] = content;
-  console.log(JSON.stringify(isError ? { error: text.split(":")[0], text } : { result: text }));
+  console.log(JSON.stringify({ text, failed: isError }));
 }
 await client.close();

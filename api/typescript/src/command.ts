@@ -1,0 +1,68 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { text } from "node:stream/consumers";
+
+import { type LeasefenceError, NotInstalled, parseProblem } from "./errors.js";
+
+export interface CallOptions {
+  /** The command's standard input. */
+  input?: string | Uint8Array;
+  /** Ends the command. */
+  signal?: AbortSignal;
+}
+
+export interface Finished {
+  /** The exit code, or null after a signal. */
+  code: number | null;
+  stdout: string;
+  stderr: string;
+}
+
+/** The leasefence command, in one folder and environment. */
+export class Command {
+  #recent = false;
+
+  constructor(
+    readonly binary: string,
+    readonly cwd: string,
+    readonly env: Record<string, string | undefined>,
+  ) {}
+
+  async call(args: string[], options: CallOptions): Promise<Finished> {
+    // A build from source has no version to compare, so it is asked what it can do.
+    this.#recent ||= (await this.#spawn(["hook", "--help"], {})).stdout.includes("generic");
+    if (!this.#recent) throw notInstalled(`${this.binary} is older than this package, and has no \`hook generic\``);
+    return this.#spawn(["--json", ...args], options);
+  }
+
+  async #spawn(args: string[], { input, signal }: CallOptions): Promise<Finished> {
+    signal?.throwIfAborted();
+    const child = spawn(this.binary, args, { cwd: this.cwd, env: this.env });
+    try {
+      await once(child, "spawn");
+    } catch (cause) {
+      throw notInstalled(`${this.binary} does not start in ${this.cwd} (${String(cause)})`);
+    }
+    const end = (): boolean => child.kill();
+    signal?.addEventListener("abort", end);
+    if (signal?.aborted) end();
+    // A command that refuses at once does not read its input.
+    child.stdin.on("error", () => undefined).end(input);
+    const [stdout, stderr] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "close")]);
+    signal?.removeEventListener("abort", end);
+    signal?.throwIfAborted();
+    return { code: child.exitCode, stdout, stderr };
+  }
+}
+
+/** A problem is the last thing printed, perhaps right behind a job's unfinished line. */
+export function printedProblem({ stderr }: Finished): LeasefenceError | undefined {
+  return parseProblem(stderr.slice(Math.max(0, stderr.lastIndexOf('{"status":'))));
+}
+
+function notInstalled(cause: string): NotInstalled {
+  return new NotInstalled({
+    code: "FAILED",
+    detail: `${cause}. Install the binary from this release's archive, and put it on PATH`,
+  });
+}

@@ -1,0 +1,20 @@
+#!/bin/sh
+# Builds the npm tarball of version $1 into the folder $2.
+set -eu
+out=$(cd "$2" && pwd)
+cd "$(dirname "$0")/../api/typescript"
+
+# npm takes only a semantic version, which a commit's hash is not.
+version=${1#v}
+echo "$version" | grep -Eq '^[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$' ||
+	version=0.0.0-dev-$(printf %s "$1" | tr -c 'A-Za-z0-9' -)
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+[ -x node_modules/.bin/tsc ] || npm ci --no-audit --no-fund >&2
+node_modules/.bin/tsc --outDir "$work/build" >&2
+cp package.json README.md ../../LICENSE "$work"
+cd "$work"
+npm pkg delete scripts devDependencies
+npm pkg set version="$version"
+npm pack --loglevel=error --pack-destination "$out" >/dev/null

@@ -74,7 +74,7 @@ func installTarball(t *testing.T) installed {
 // command runs in dir, and sees none of the machine's settings.
 func (p installed) command(t *testing.T, dir string, argv []string, env ...string) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), argv[0], argv[1:]...)
-	cmd.Dir, cmd.Env = dir, append(env, "HOME="+t.TempDir(), "TMPDIR="+t.TempDir(), "PATH="+p.path)
+	cmd.Dir, cmd.Env = dir, append([]string{"HOME=" + t.TempDir(), "TMPDIR=" + t.TempDir(), "PATH=" + p.path}, env...)
 	return cmd
 }
 

@@ -37,12 +37,12 @@ func (w *worker) prepare(ctx context.Context, id string) (tally string, err erro
 	switch w.Place {
 	case inSQL:
 		err = w.db.QueryRowContext(ctx, "SELECT tally FROM counter").Scan(&tally)
+	case inGit:
+		return "", w.commit(ctx, id)
 	default:
 		var read strings.Builder
 		_, err = files.Read(w.agent, counterName, &read)
 		tally = read.String()
-	case inGit:
-		return "", w.commit(ctx, id)
 	}
 	return tally + id + "\n", err
 }

@@ -36,7 +36,7 @@ func TestAnUpgradeKeepsEveryFormatAndLiveLease(t *testing.T) {
 			}
 			play(t, testscript.Params{
 				Files:     []string{"testdata/upgrade.txtar"},
-				Condition: func(kind string) (bool, error) { return kind == string(db.Kind), nil },
+				Condition: func(kind string) (bool, error) { return kind == string(db.Kind) || kind == "redis" && team.redis, nil },
 			}, func(env *testscript.Env) { env.Vars = append(env.Vars, vars...) })
 		})
 	}

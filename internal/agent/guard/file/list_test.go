@@ -19,9 +19,9 @@ func (t tree) fill(n int, content string) {
 	}
 }
 
-func (t tree) look(name string, since guard.Version, want ...string) guard.Version {
+func (t tree) look(since guard.Version, want ...string) guard.Version {
 	t.Helper()
-	reading, err := t.guard(name).Read(t.Context(), since)
+	reading, err := t.guard("web").Read(t.Context(), since)
 	if t.ok(err); !slices.Equal(reading.Lines[:min(len(want), len(reading.Lines))], want) {
 		t.Fatalf("got %q; want it to start with %q", reading.Lines, want)
 	}
@@ -39,25 +39,25 @@ func TestAChangeIsShownHoweverManyFilesComeBeforeIt(t *testing.T) {
 	repo.Git("add", "--all")
 	tr.put(".gitignore", "node_modules/\n")
 	tr.fill(20, "1")
-	seen := tr.look("web", nil)
+	seen := tr.look(nil)
 
 	// In a small folder, ignored files are shown after the others.
 	tr.fill(20, "2")
 	tr.put("web/src/app.ts", "2")
-	seen = tr.look("web", seen, sourceChanged, `changed since you last looked: "web/node_modules/0/0.js"`)
+	seen = tr.look(seen, sourceChanged, `changed since you last looked: "web/node_modules/0/0.js"`)
 
 	// In a large one they are left out, and do not seem removed. A tracked file among them counts.
 	tr.fill(5100, "")
 	tr.put("web/src/app.ts", "3")
 	tr.put("web/node_modules/patched.js", "2")
-	seen = tr.look("web", seen, `changed since you last looked: "web/node_modules/patched.js"`, sourceChanged, leftOut)
+	seen = tr.look(seen, `changed since you last looked: "web/node_modules/patched.js"`, sourceChanged, leftOut)
 	tr.ok(os.Remove(tr.path("web/src/app.ts")))
-	tr.look("web", seen, `removed since you last looked: "web/src/app.ts"`, leftOut)
+	tr.look(seen, `removed since you last looked: "web/src/app.ts"`, leftOut)
 
 	// Without git, every file is looked at.
 	tr.ok(os.RemoveAll(tr.path(".git")))
 	tr.put("web/src/app.ts", "4")
-	seen = tr.look("web", nil)
+	seen = tr.look(nil)
 	tr.put("web/src/app.ts", "5")
-	tr.look("web", seen, sourceChanged)
+	tr.look(seen, sourceChanged)
 }

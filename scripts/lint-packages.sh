@@ -11,7 +11,8 @@ for program in ruff mypy typescript/node_modules/.bin/tsc typescript/node_module
 done
 
 cd python
-ruff check . ../../scripts/*.py --config pyproject.toml
+ruff check .
+ruff check ../../scripts/*.py --config pyproject.toml --target-version py311
 ruff format --check . ../../scripts/*.py --config pyproject.toml
 mypy --strict leasefence ../../scripts/*.py
 

@@ -38,6 +38,9 @@ func (e *errand) guard(ctx context.Context, step holder.Step) holder.Event {
 	case holder.Seal:
 		return e.seal(ctx, step.Lease)
 	case holder.Read:
+		if step.Quiet {
+			return holder.Event{}
+		}
 		return e.read(ctx, step)
 	case holder.Commit:
 		return e.commit(ctx, step.Lease)

@@ -120,8 +120,6 @@ func (a *Agent) Read(ctx context.Context, t guard.Target) (guard.Reading, error)
 		case !now.Equal(last):
 			// The holder wrote meanwhile, so this reading is the older of the two.
 			return now
-		case t.Pinned:
-			return s.Pin(t.Resource, a.Project.Root, now, reading.Version)
 		case t.Content && maps.Equal(reading.Version, now.Version):
 			return now
 		case t.Content:

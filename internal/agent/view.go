@@ -68,9 +68,6 @@ func (a *Agent) State(ctx context.Context, names ...string) (View, error) {
 }
 
 func (e *errand) read(ctx context.Context, step holder.Read) (event holder.Event) {
-	if step.Quiet {
-		return holder.Event{Err: e.readPinned(ctx, step.Resources)}
-	}
 	view, read := View{Holder: e.Holder, Lost: []api.Refusal{}, Unread: []string{}}, map[string]bool{}
 	for _, r := range step.Resources {
 		state, err := e.Service.State(ctx, r.Name)
@@ -93,17 +90,6 @@ func (e *errand) read(ctx context.Context, step holder.Read) (event holder.Event
 	}
 	e.view, event.Err = view, ctx.Err()
 	return event
-}
-
-func (a *Agent) readPinned(ctx context.Context, resources holder.Resources) error {
-	targets, done, err := a.sealedBy(ctx, resources)
-	defer done()
-	for _, t := range targets {
-		if t.Pinned && err == nil {
-			_, err = a.Read(ctx, t.Target)
-		}
-	}
-	return err
 }
 
 // readGuards adds the targets of r that are not in read yet, and returns all the

@@ -96,8 +96,8 @@ func (e *errand) commit(ctx context.Context, l holder.Lease) holder.Event {
 		return holder.Event{Err: err}
 	}
 	note := func(version, pending guard.Version) error {
-		return e.folder.UpdateSeen(keyOf(target), func(_ *holder.State, now holder.Seen) holder.Seen {
-			return holder.Seen{Version: version, Pending: pending, PinnedBy: now.PinnedBy}
+		return e.folder.UpdateSeen(keyOf(target), func(*holder.State, holder.Seen) holder.Seen {
+			return holder.Seen{Version: version, Pending: pending}
 		})
 	}
 	outcome, err := e.write.Do(ctx, &Attempt{

@@ -19,8 +19,6 @@ type Seen struct {
 	Pending Version `json:"pending,omitzero"`
 	// Guessed is what a shell command seemed to print first, or to leave.
 	Guessed Version `json:"guessed,omitzero"`
-	// PinnedBy is the Ref of the lease at whose grant Version was read.
-	PinnedBy string `json:"pinned_by,omitzero"`
 }
 
 // Evidence says how a holder came to know a version.
@@ -40,8 +38,7 @@ const (
 
 // Equal reports whether two are the same.
 func (v Seen) Equal(other Seen) bool {
-	return maps.Equal(v.Version, other.Version) && maps.Equal(v.Pending, other.Pending) &&
-		maps.Equal(v.Guessed, other.Guessed) && v.PinnedBy == other.PinnedBy
+	return maps.Equal(v.Version, other.Version) && maps.Equal(v.Pending, other.Pending) && maps.Equal(v.Guessed, other.Guessed)
 }
 
 // Differs reports whether the holder knows the resource, and not as it is now.
@@ -73,18 +70,4 @@ func (s *State) Saw(r api.Resource, before Seen, version Version, how Evidence, 
 		})
 		return Seen{Version: version}
 	}
-}
-
-// Pin returns what the holder has seen of r, in a project at place, after a read
-// of a guard whose version under a lease moves only with the holder's own writes.
-func (s *State) Pin(r api.Resource, place string, before Seen, version Version) Seen {
-	l, held := s.Covering(r)
-	switch {
-	case held && before.PinnedBy == l.Ref && !slices.ContainsFunc(s.Stale, func(d Duty) bool { return d.Resources.has(r) }):
-		return before
-	case held && slices.Contains(l.SealedIn, place):
-		// Before the seal, an earlier holder's write can still land.
-		return Seen{Version: version, PinnedBy: l.Ref}
-	}
-	return Seen{Version: version}
 }

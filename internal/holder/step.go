@@ -42,7 +42,7 @@ type Seal struct{ Lease Lease }
 
 // Read reads the state of Resources for the caller to show, and returns their
 // Last tokens and all that it Shows. Named are those that the holder asked for.
-// A Quiet one is shown to nobody, and only notes where a job's pushes start from.
+// A Quiet one is a job's, which reads for itself: there is nothing to show.
 type Read struct {
 	Resources, Named Resources
 	Quiet            bool

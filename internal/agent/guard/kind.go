@@ -41,9 +41,6 @@ type Target struct {
 	Place string
 	// Title names the target in a sentence. It is the quoted resource if empty.
 	Title string
-	// Pinned targets are read at the grant. Under that lease their version moves
-	// only with the holder's own writes.
-	Pinned bool
 	// Content marks one file's content, which is shown with the target before it.
 	// Reading it is reading the file.
 	Content bool

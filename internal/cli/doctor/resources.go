@@ -40,11 +40,22 @@ func examineRemote(ctx context.Context, a *agent.Agent) []Check {
 	if !d.Confirmed {
 		remote.Detail += " Only the first lease on a branch will confirm this."
 	}
-	checks := []Check{remote}
+	checks := []Check{remote, examinePush(d)}
 	for _, r := range branches {
 		checks = append(checks, examineBranch(r, d))
 	}
 	return checks
+}
+
+func examinePush(d git.Diagnosis) Check {
+	const install = "leasefence install git"
+	switch {
+	case d.Broken != "":
+		return finding(Fail, "push", d.Remote, "%s", d.Broken).with(install)
+	case d.Installed:
+		return finding(OK, "push", d.Remote, "plain `git push` uses the guard in this clone")
+	}
+	return finding(OK, "push", d.Remote, "only `leasefence push` uses the guard in this clone").with(install)
 }
 
 func isBranch(r project.Resource) bool {
@@ -66,7 +77,7 @@ func examineBranch(r project.Resource, d git.Diagnosis) Check {
 		check.Detail = fmt.Sprintf("for the branches under %q", name+"/")
 	default:
 		check.Status, check.Guarantee = Warn, string(git.GuaranteeFence)
-		check.Detail = "the remote's hooks do not cover all of it, so a plain `git push` goes around the fence"
+		check.Detail = "the remote's hooks do not cover all of it, so a push that does not use the guard goes around the fence"
 		check.Command = "leasefence install git-server DIR"
 		for _, pattern := range append(slices.Clip(d.Guarded), name) {
 			check.Command += " --branch " + api.ShellQuote(pattern)

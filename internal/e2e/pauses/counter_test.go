@@ -12,6 +12,8 @@ import (
 	"github.com/leasefence/leasefence/api/client"
 	"github.com/leasefence/leasefence/internal/agent/guard/sql"
 	"github.com/leasefence/leasefence/internal/agent/project"
+	"github.com/leasefence/leasefence/internal/agent/push"
+	"github.com/leasefence/leasefence/internal/testkit"
 	"github.com/leasefence/leasefence/internal/testkit/testdb"
 	"github.com/leasefence/leasefence/internal/testkit/testgit"
 )
@@ -20,9 +22,11 @@ import (
 type place string
 
 const (
-	inGit  place = "git"
-	inSQL  place = "sql"
-	inFile place = "file"
+	inGit place = "git"
+	// byGitPush is inGit with plain git push, after `install git`.
+	byGitPush place = "git-push"
+	inSQL     place = "sql"
+	inFile    place = "file"
 	// These two are behind a team's own service.
 	behindGate      place = "middleware"
 	behindStatement place = "statement"
@@ -52,7 +56,7 @@ func newCounter(t *testing.T, p place) counter {
 		c.read, c.service = inMemory()
 	case behindStatement:
 		c.read, c.service = inTable(t)
-	case inGit:
+	case inGit, byGitPush:
 		remote := testgit.NewRemote(t)
 		// A collection in the background would outlive the test.
 		remote.Git("config", "receive.autogc", "false")
@@ -60,7 +64,14 @@ func newCounter(t *testing.T, p place) counter {
 		first.Commit(counterName, "", "Start the counter")
 		first.Git("push", "--quiet", "origin", "HEAD:refs/heads/"+counterName)
 		c.workDir = func() string {
-			return remote.Clone("--branch", counterName, "--config", "gc.auto=0", "--config", "maintenance.auto=false").Dir
+			dir := remote.Clone("--branch", counterName, "--config", "gc.auto=0", "--config", "maintenance.auto=false").Dir
+			if p == byGitPush {
+				clone, err := project.Find(dir)
+				must(t, err)
+				_, err = push.Install(t.Context(), clone, testkit.Binary(t))
+				must(t, err)
+			}
+			return dir
 		}
 		c.read = func() string { return remote.Git("cat-file", "blob", counterName+":"+counterName) }
 	case inSQL:

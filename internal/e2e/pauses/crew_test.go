@@ -51,7 +51,7 @@ type member struct {
 }
 
 // startCrew starts a service and the workers. End kills the workers.
-func startCrew(t *testing.T, c counter, book *ledger, guarded bool, seed uint64) (end func()) {
+func startCrew(t *testing.T, c counter, book *ledger, guarded bool, size, seed uint64) (end func()) {
 	server := testserver.Start(t)
 	service, err := url.Parse(server.URL)
 	must(t, err)
@@ -65,7 +65,7 @@ func startCrew(t *testing.T, c counter, book *ledger, guarded bool, seed uint64)
 	ctx, cancel := context.WithCancel(t.Context())
 	var pauses sync.WaitGroup
 	var kills []func()
-	for i := range uint64(workers) {
+	for i := range size {
 		m := &member{book: book, ctx: ctx, pauses: &pauses, random: rand.New(rand.NewPCG(seed, i))}
 		proxy := httptest.NewServer(m.handler(service, own))
 		t.Cleanup(proxy.Close)

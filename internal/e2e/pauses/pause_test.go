@@ -19,7 +19,7 @@ const (
 	shortRun = 75
 )
 
-var places = []place{inGit, inSQL, inFile, behindGate, behindStatement}
+var places = []place{inGit, byGitPush, inSQL, inFile, behindGate, behindStatement}
 
 func TestMain(m *testing.M) {
 	if spec := os.Getenv(workerVariable); spec != "" {
@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 // whose claim the service had accepted, since only that puts a guard to the test.
 func TestGuardsLoseNoUpdate(t *testing.T) {
 	eachPlace(t, func(t *testing.T, p place) {
-		got := run(t, p, true, func(c counts) bool { return c.refusedByResource > 0 || c.lost > 0 })
+		got := run(t, p, true, workers, func(c counts) bool { return c.refusedByResource > 0 || c.lost > 0 })
 		if got.lost > 0 {
 			t.Errorf("%d acknowledged updates were lost", got.lost)
 		}
@@ -43,8 +43,19 @@ func TestGuardsLoseNoUpdate(t *testing.T) {
 // a loss that never comes.
 func TestLeaseAloneLosesUpdates(t *testing.T) {
 	eachPlace(t, func(t *testing.T, p place) {
-		run(t, p, false, func(c counts) bool { return c.lost > 0 })
+		// Without its guard, that place is the same as inGit.
+		if p != byGitPush {
+			run(t, p, false, workers, func(c counts) bool { return c.lost > 0 })
+		}
 	})
+}
+
+func TestGitPushWithNoRivalIsNeverRefused(t *testing.T) {
+	t.Parallel()
+	got := run(t, byGitPush, true, 1, func(c counts) bool { return c.pauses > 0 })
+	if got.refusedByResource+got.refusedEarlier+got.failed+got.lost > 0 {
+		t.Errorf("got %+v", got)
+	}
 }
 
 func eachPlace(t *testing.T, test func(*testing.T, place)) {
@@ -58,13 +69,13 @@ func eachPlace(t *testing.T, test func(*testing.T, place)) {
 }
 
 // run has the workers go on until enough updates are acknowledged and shown is true.
-func run(t *testing.T, p place, guarded bool, shown func(counts) bool) counts {
+func run(t *testing.T, p place, guarded bool, size uint64, shown func(counts) bool) counts {
 	updates := (int(setting(t, "LEASEFENCE_TEST_PAUSE_UPDATES", shortRun)) + len(places) - 1) / len(places)
 	seed := setting(t, "LEASEFENCE_TEST_SEED", 1)
 	t.Logf("LEASEFENCE_TEST_SEED=%d", seed)
 	c := newCounter(t, p)
 	book := &ledger{lost: map[string]bool{}}
-	end := startCrew(t, c, book, guarded, seed)
+	end := startCrew(t, c, book, guarded, size, seed)
 
 	progress, progressAt := 0, time.Now()
 	for {

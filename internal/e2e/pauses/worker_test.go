@@ -79,7 +79,7 @@ func newWorker(ctx context.Context, spec string) (w *worker, err error) {
 		return nil, err
 	}
 	switch w.Place {
-	case inGit:
+	case inGit, byGitPush:
 		w.resource = "git:" + counterName
 	case inSQL:
 		db, err := sqlguard.Named(w.agent.Project, counterName)

@@ -5,7 +5,9 @@ package pauses
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 
@@ -37,7 +39,7 @@ func (w *worker) prepare(ctx context.Context, id string) (tally string, err erro
 	switch w.Place {
 	case inSQL:
 		err = w.db.QueryRowContext(ctx, "SELECT tally FROM counter").Scan(&tally)
-	case inGit:
+	case inGit, byGitPush:
 		return "", w.commit(ctx, id)
 	default:
 		var read strings.Builder
@@ -84,6 +86,8 @@ func (w *worker) writeGuarded(ctx context.Context, tally string) (err error) {
 	switch w.Place {
 	case inGit:
 		_, err = push.Push(ctx, w.agent, push.Request{Branch: counterName})
+	case byGitPush:
+		err = w.gitPush(ctx)
 	case inSQL:
 		_, err = w.agent.Write(ctx, agent.WriteRequest{Target: w.dbSite, Do: func(ctx context.Context, at *agent.Attempt) (agent.Outcome, error) {
 			err := w.fencedUpdate(ctx, at, tally)
@@ -96,6 +100,21 @@ func (w *worker) writeGuarded(ctx context.Context, tally string) (err error) {
 		_, err = files.Write(ctx, w.agent, counterName, strings.NewReader(tally), "")
 	}
 	return err
+}
+
+// gitPush forces and takes over, so the token is all that protects the branch.
+func (w *worker) gitPush(ctx context.Context) error {
+	cmd := exec.CommandContext(ctx, "git", "push", "--force", "-o", "take-over", "origin", counterName)
+	cmd.Dir, cmd.Env = w.Dir, append(os.Environ(), "LEASEFENCE_URL="+w.URL, "LEASEFENCE_HOLDER="+w.Holder, "LEASEFENCE_STATE_DIR="+w.StateDir)
+	output, err := cmd.CombinedOutput()
+	switch said := string(output); {
+	case err == nil:
+		return nil
+	case strings.Contains(said, "FENCED"), strings.Contains(said, "[rejected]"):
+		return fmt.Errorf("%w: %s", api.ErrFenced, said)
+	default:
+		return fmt.Errorf("%w: %s", err, said)
+	}
 }
 
 // fencedUpdate overwrites the row blindly, so the token is all that protects it.

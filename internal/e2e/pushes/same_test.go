@@ -176,3 +176,13 @@ func TestPasswordIsAskedForOnce(t *testing.T) {
 		t.Errorf("two pushes gave:\n%s", a.read(".git/askpass.log"))
 	}
 }
+
+func TestDoctorSaysWhetherGitPushIsFenced(t *testing.T) {
+	tm := newTeam(t)
+	a := tm.holderIn(tm.person().Repo, "A")
+	tm.wantText(a.ok("doctor"), "stronger: leasefence install git\n")
+	a.ok("install", "git")
+	tm.wantText(a.ok("doctor"), "plain `git push` uses the guard")
+	a.Git("config", "alias.remote-leasefence", "!/moved/leasefence git-remote")
+	tm.wantText(a.exits(1, "doctor"), "git cannot start leasefence", "fix: leasefence install git\n")
+}

@@ -21,6 +21,8 @@ type Diagnosis struct {
 	Confirmed bool `json:"confirmed"`
 	// Installed is set if plain git push is fenced in this clone.
 	Installed bool `json:"installed"`
+	// Broken says why an install does not work, if it does not.
+	Broken string `json:"broken,omitzero"`
 	// Fences counts the branches that have been sealed.
 	Fences int `json:"fences"`
 	// Guarded is the patterns of the branches under the receive hooks. Other
@@ -41,7 +43,7 @@ func (r *Remote) Diagnose(ctx context.Context) (Diagnosis, error) {
 	if err != nil {
 		return Diagnosis{}, err
 	}
-	d := Diagnosis{Remote: r.name, Guarantee: GuaranteeSHA, Confirmed: true, Installed: r.installed()}
+	d := Diagnosis{Remote: r.name, Guarantee: GuaranteeSHA, Confirmed: true, Installed: r.installed(), Broken: r.broken(ctx)}
 	for ref := range refs {
 		if strings.HasPrefix(ref, fenceref.Prefix) {
 			d.Fences++
@@ -71,7 +73,7 @@ func (r *Remote) Diagnose(ctx context.Context) (Diagnosis, error) {
 		d.Summary = weaker("the host seems to refuse refs under refs/leasefence: " + r.quote(answer.words()))
 	default:
 		d.Guarantee, d.Confirmed, d.Strengthen = GuaranteeFence, d.Fences > 0, install
-		d.Summary = "A fence ref refuses a stale token from `leasefence push`, and from `git push` in a clone with `leasefence install git`. Any other push goes around it."
+		d.Summary = "A fence ref refuses a stale token. A push that does not use the guard goes around it."
 	}
 	return d, nil
 }

@@ -47,6 +47,20 @@ func (r *Remote) installed() bool {
 	return r.label() != "" && len(r.settings[r.key("pushurl")]) == 1 && r.settings.last(aliasKey) != ""
 }
 
+// broken says why git push cannot work as Install left it, or is empty.
+func (r *Remote) broken(ctx context.Context) string {
+	switch {
+	case r.label() == "":
+		return ""
+	case !r.installed():
+		return "git's settings for it were changed"
+	}
+	if _, err := r.git.Feed(ctx, "capabilities\n", strings.TrimPrefix(aliasKey, "alias."), r.name, r.label()); err != nil {
+		return "git cannot start leasefence: " + r.quote(saidBy(err))
+	}
+	return ""
+}
+
 // Installed reports whether plain git push goes through the guard.
 func (r *Remote) Installed(ctx context.Context) (bool, error) {
 	err := r.locate(ctx)

@@ -3,11 +3,14 @@
 package pushes
 
 import (
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/leasefence/leasefence/internal/testkit"
 	"github.com/leasefence/leasefence/internal/testkit/testgit"
 )
 
@@ -135,4 +138,28 @@ func TestProtectedFileIsProtectedOnEveryBranch(t *testing.T) {
 	a.Commit("schema.sql", "currency varchar\n", "Again")
 	a.Git("push", "origin", "of-a")
 	b.Git("push", "origin", "of-b:refs/heads/copy")
+}
+
+func TestPushWaitsBehindAnother(t *testing.T) {
+	tm := newTeam(t)
+	a, b := tm.holder("A"), tm.holder("B")
+	tm.remote.Hook("update", `[ "$1" != refs/heads/main ] || { touch stalled; until [ -e go ]; do sleep 0.05; done; }`)
+	first := a.work("by A")
+	b.work("by B")
+	outputs := make(chan string, 2)
+	push := func(m member) { output, _ := m.Try("push"); outputs <- output }
+	go push(a)
+	testkit.Eventually(t, "A's push to stall", func() bool { _, err := os.Stat(filepath.Join(tm.remote.Dir, "stalled")); return err == nil })
+	go push(b)
+	testkit.Eventually(t, "B to wait", func() bool {
+		state, err := tm.service.Client().State(t.Context(), "git:main")
+		return err == nil && len(state.Waiters) == 1
+	})
+	if err := os.WriteFile(filepath.Join(tm.remote.Dir, "go"), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	tm.wantText(<-outputs+<-outputs, "(fetch first)", "!HELD", "!FENCED")
+	tm.wantBranch("main", first)
+	b.Git("pull", "--rebase")
+	b.Git("push")
 }

@@ -10,7 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/leasefence/leasefence/internal/testkit"
 	"github.com/leasefence/leasefence/internal/testkit/testgit"
+	"github.com/leasefence/leasefence/internal/testkit/testserver"
 )
 
 var transports = map[string]func(*testgit.Repo) testgit.Access{
@@ -185,4 +187,20 @@ func TestDoctorSaysWhetherGitPushIsFenced(t *testing.T) {
 	tm.wantText(a.ok("doctor"), "plain `git push` uses the guard")
 	a.Git("config", "alias.remote-leasefence", "!/moved/leasefence git-remote")
 	tm.wantText(a.exits(1, "doctor"), "git cannot start leasefence", "fix: leasefence install git\n")
+}
+
+func TestFirstPushesToAnEmptySHA256Remote(t *testing.T) {
+	t.Parallel()
+	tm := &team{TB: t, service: testserver.Start(t), remote: testgit.At(t, t.TempDir()), program: testkit.Binary(t)}
+	a := tm.holderIn(testgit.At(t, t.TempDir()), "A")
+	tm.remote.Git("init", "--bare", "--object-format=sha256")
+	a.Git("init", "--object-format=sha256", "--initial-branch=main")
+	a.Git("remote", "add", "origin", tm.remote.Dir)
+	a.Commit(".leasefence.yaml", "resources: [git:main]\n", "Start")
+	a.ok("install", "git")
+	a.Git("push", "-u", "origin", "main")
+	sha := a.work("one")
+	a.Git("push")
+	tm.wantBranch("main", sha)
+	tm.wantText(a.ok("timeline"), `created "main"`, `pushed "main"`)
 }

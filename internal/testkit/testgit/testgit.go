@@ -127,17 +127,25 @@ func (r *Repo) Ref(name string) string {
 	return sha
 }
 
-// AddRefs makes n packed refs that start with prefix, at main.
+// AddRefs makes n packed refs that start with prefix, each at a commit of its own.
 func (r *Repo) AddRefs(prefix string, n int) {
 	r.tb.Helper()
-	r.Git("pack-refs", "--all")
-	// With no header, git sorts the file when it next packs it.
-	refs, sha := r.Git("for-each-ref", "--format=%(objectname) %(refname)")+"\n", r.Branch("main")
-	var added strings.Builder
+	var commits, refs strings.Builder
 	for i := range n {
-		fmt.Fprintf(&added, "%s %s%06d\n", sha, prefix, i)
+		fmt.Fprintf(&commits, "commit refs/scratch\nmark :%d\ncommitter test <test@example.invalid> %[1]d +0000\ndata 0\n\nreset refs/scratch\n\nget-mark :%[1]d\n", i+1)
 	}
-	r.write(filepath.Join(r.Dir, "packed-refs"), refs+added.String(), 0o644)
+	cmd := exec.Command("git", "fast-import", "--quiet")
+	cmd.Dir, cmd.Stdin = r.Dir, strings.NewReader(commits.String())
+	shas, err := cmd.Output()
+	if err != nil {
+		r.tb.Fatal(err)
+	}
+	refs.WriteString(r.Git("for-each-ref", "--format=%(objectname) %(refname)") + "\n")
+	for i, sha := range strings.Fields(string(shas)) {
+		fmt.Fprintf(&refs, "%s %s%06d\n", sha, prefix, i)
+	}
+	// With no header, git sorts the file when it packs it.
+	r.write(filepath.Join(r.Dir, "packed-refs"), refs.String(), 0o644)
 	r.Git("pack-refs", "--all")
 }
 

@@ -12,10 +12,10 @@ import (
 	"github.com/leasefence/leasefence/internal/agent/guard/git/fenceref"
 )
 
-// How far back Around looks, and how many commits it names for each change.
+// How far back Around looks, and how many changes and commits of each it names.
 const (
 	aroundSteps   = 10_000
-	aroundChanges = 200
+	aroundChanges = 50
 	aroundCommits = 3
 )
 
@@ -91,7 +91,8 @@ func (b *Branch) Around(ctx context.Context) ([]Bypass, error) {
 	}
 	changes := bypasses(steps, seen.heads)
 	changes = changes[max(0, len(changes)-aroundChanges):]
-	for i := range changes {
+	// Fetching the newest brings most of the others.
+	for i := range slices.Backward(changes) {
 		b.remote.describe(ctx, &changes[i])
 	}
 	return changes, nil

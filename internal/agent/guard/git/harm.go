@@ -79,7 +79,7 @@ func (p *push) refuseHarm(ctx context.Context) error {
 	if shallow, _ := p.remote.git.Run(ctx, "rev-parse", "--is-shallow-repository"); shallow == "true" && len(p.harm.dropped) > 0 {
 		refusal.Detail += " This clone is shallow: if they are in history that it lacks, `git fetch --unshallow` will show that."
 	}
-	refusal.Message = fmt.Sprintf("FENCED: %s This is NOT transient. Read them (`git show SHA`, `leasefence state %s`) and re-plan: "+
+	refusal.Message = fmt.Sprintf("FENCED: %s This is NOT transient. Call read_state (in a shell: `leasefence state %s`) and re-plan from what it shows: "+
 		"if your goal is already met, report that and stop, and otherwise build on them. "+
 		"Only if you were told to discard them, use `git revert`, or %s.", refusal.Detail, api.ShellQuote(p.resource.Name), flag)
 	return marked{refusal, ErrHarm}

@@ -127,7 +127,7 @@ func (s *Session) pushBySendPack(ctx context.Context, refspecs []string, options
 	if inErr != nil || outErr != nil || cmd.Start() != nil {
 		return nil, ""
 	}
-	go s.feed(in, refspecs)
+	go s.feed(in, refspecs, s.relevant(ctx, refspecs))
 	request := bufio.NewReader(out)
 	var statuses []string
 	if s.relay(request) == nil {
@@ -141,18 +141,45 @@ func (s *Session) pushBySendPack(ctx context.Context, refspecs []string, options
 	return statuses, stderr.String()
 }
 
+// relevant shortens a long list. A ref that stays only says which objects need not
+// be sent, and send-pack would search the repository for each in turn.
+func (s *Session) relevant(ctx context.Context, refspecs []string) []string {
+	const long = 1000
+	if len(s.listing) < long {
+		return s.listing
+	}
+	tips, err := s.host.Git.Run(ctx, "rev-parse", "--all")
+	if err != nil {
+		return s.listing
+	}
+	wanted := map[string]bool{"shallow": true}
+	for id := range strings.FieldsSeq(tips) {
+		wanted[id] = true
+	}
+	for _, refspec := range refspecs {
+		_, ref, _ := strings.Cut(refspec, ":")
+		wanted[s.Refs[ref]] = true
+	}
+	// The first line has the remote's capabilities.
+	kept := []string{s.listing[0]}
+	for _, line := range s.listing[1:] {
+		if id, _, _ := strings.Cut(line, " "); wanted[id] {
+			kept = append(kept, line)
+		}
+	}
+	return kept
+}
+
 // feed gives send-pack the refspecs, the list, and then the remote's answer.
-func (s *Session) feed(to io.WriteCloser, refspecs []string) {
+func (s *Session) feed(to io.WriteCloser, refspecs, listing []string) {
 	defer to.Close() //nolint:errcheck // send-pack reports what it did not get
 	buffered := bufio.NewWriterSize(to, 1<<16)
-	for _, refspec := range refspecs {
-		_, _ = buffered.WriteString(packet(refspec))
+	for _, message := range [][]string{refspecs, listing} {
+		for _, line := range message {
+			_, _ = buffered.WriteString(packet(line))
+		}
+		_, _ = buffered.WriteString(flush)
 	}
-	_, _ = buffered.WriteString(flush)
-	for _, line := range s.listing {
-		_, _ = buffered.WriteString(packet(line))
-	}
-	_, _ = buffered.WriteString(flush)
 	if buffered.Flush() == nil {
 		_, _ = io.Copy(to, struct{ io.Reader }{s.conn.out})
 	}

@@ -167,7 +167,7 @@ func (p *Project) CheckMeant(name string) error {
 		return nil
 	}
 	switch _, err := p.File(name); {
-	case strings.Contains(name, "*") && !(filepath.IsAbs(name) && present(name)):
+	case strings.Contains(name, "*") && (!filepath.IsAbs(name) || !present(name)):
 		return api.Invalidf("resource", "%q is a pattern; name the folder, which covers everything under it", name)
 	case name != "" && filepath.Clean(name) == ".":
 		return err

@@ -40,7 +40,7 @@ func Serve(ctx context.Context, a *agent.Agent, name string, stdin io.Reader, st
 		if err != nil || command == "\n" {
 			// Git may have turned the push down by itself, with advice to pull.
 			h.explain(h.lost)
-			return nil //nolint:nilerr // git has gone, and says why itself
+			return nil
 		}
 		if err := errors.Join(h.answer(ctx, strings.TrimSuffix(command, "\n")), h.out.Flush()); err != nil {
 			return err

@@ -39,7 +39,7 @@ func BenchmarkManyRefs(b *testing.B) {
 					p.Commit("file", fmt.Sprintln(p.name, round), fmt.Sprint("Change ", round))
 					began := time.Now()
 					p.Git("push", "origin", "HEAD:refs/heads/"+p.branch)
-					pushers[i].times = append(p.times, time.Since(began))
+					pushers[i].times = append(pushers[i].times, time.Since(began))
 				}
 			}
 			b.ReportMetric(0, "ns/op")

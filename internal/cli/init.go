@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -54,6 +55,9 @@ func initCommand() *cobra.Command {
 				return
 			}
 			fmt.Fprintf(w, "It protects %s.\n", holder.Quote(result.Resources))
+			if i := slices.IndexFunc(p.Resources, func(r project.Resource) bool { return r.Database != nil }); i >= 0 && result.Created {
+				fmt.Fprintf(w, "With %s set, or in .env, migrate with: leasefence run %s -- COMMAND\n", p.Resources[i].Database.URLEnv, api.ShellQuote(p.Resources[i].Name))
+			}
 		})
 	})
 }

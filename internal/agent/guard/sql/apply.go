@@ -117,7 +117,7 @@ func (g *Guard) survey(ctx context.Context, fence guard.Fence) (contents, error)
 	if err := g.Seal(ctx, fence); err != nil {
 		return contents{}, err
 	}
-	return g.contents(ctx, false)
+	return g.contents(ctx)
 }
 
 // plan returns the transactions to run: the baseline's records in one, and

@@ -56,8 +56,6 @@ func (db Database) startProxy(ctx context.Context, job guard.Job, g *gate) (atta
 	if err := g.mend(ctx, s); err != nil {
 		return attached, err
 	}
-	// What is there already is not this command's work.
-	s.creditVersions(ctx)
 	e, badTriggers := s.enforcement(ctx)
 	unreachable, err := s.beyondReach(ctx)
 	if err := errors.Join(badTriggers, err); err != nil {
@@ -72,6 +70,8 @@ func (db Database) startProxy(ctx context.Context, job guard.Job, g *gate) (atta
 		attached.Env = withOptions(job, options)
 	}
 	upstream, account := g.server.upstream(s, options)
+	// What is there already is not this command's work.
+	s.creditVersions(ctx)
 	p, err := proxy.Start(ctx, upstream, g)
 	if err != nil {
 		return attached, err

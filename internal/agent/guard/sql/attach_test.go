@@ -365,7 +365,10 @@ func TestVersionsWrittenThroughTheProxyAreKnownByTheirHolder(t *testing.T) {
 		db.Exec("INSERT INTO schema_migrations VALUES ('1')")
 		finished := newHolder(t, db.URL, "agent-A", 0).grant(33).run()
 		finished.session("INSERT INTO schema_migrations VALUES ('2')")
-		finished.Close()
+		testkit.Eventually(t, "the finished session's row to go", func() bool {
+			finished.Close()
+			return db.Strings("SELECT tag FROM "+newHolder(t, db.URL, "", 0).system.traits().prefix+"sessions") == nil
+		})
 		newHolder(t, db.URL, "agent-B", 0).grant(34).run().session("INSERT INTO schema_migrations VALUES ('3')")
 
 		c := newHolder(t, db.URL, "agent-C", 0, "1_a.sql", "", "2_b.sql", "", "4_d.sql", invoices).grant(35)

@@ -28,7 +28,7 @@ func (b Bypass) String() string {
 // database has them: our records with no token, and other tools' versions that
 // neither the proxy nor the triggers saw, and no baseline adopted. Bare DDL leaves no trace.
 func (g *Guard) Bypasses(ctx context.Context) ([]Bypass, error) {
-	found, err := g.contents(ctx, false)
+	found, err := g.contents(ctx)
 	var bypasses []Bypass
 	for _, r := range found.history {
 		if r.Token == 0 {
@@ -85,7 +85,7 @@ type Diagnosis struct {
 // Diagnose looks at the database, and creates nothing.
 func (g *Guard) Diagnose(ctx context.Context) (Diagnosis, error) {
 	d := Diagnosis{Database: g.Address(), Dialect: g.Dialect(), Guarantee: GuaranteeTransaction}
-	found, err := g.contents(ctx, false)
+	found, err := g.contents(ctx)
 	if err != nil {
 		return d, err
 	}

@@ -60,19 +60,12 @@ func (s *session) authors(ctx context.Context) (a authors, err error) {
 }
 
 // creditVersions brings version_authors up to date. No write depends on it, so it
-// neither fails nor waits long for a table that someone has locked.
-func (g *Guard) creditVersions(ctx context.Context) {
-	const patience = 3 * time.Second
+// neither fails nor waits long for a table that someone has locked. Giving up
+// costs the session its connection.
+func (s *session) creditVersions(ctx context.Context) {
+	const patience, batch = 3 * time.Second, 500
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if s, err := g.connect(ctx); err == nil {
-		defer s.close()
-		s.credit(ctx)
-	}
-}
-
-func (s *session) credit(ctx context.Context) {
-	const batch = 200
 	var c contents
 	if s.readTools(ctx, &c) != nil || c.unreadable != nil {
 		return

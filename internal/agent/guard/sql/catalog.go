@@ -38,6 +38,32 @@ type SchemaChange struct {
 	Now  string `json:"now,omitzero"`
 }
 
+// readSchema returns the catalog as a version, and lines about it. If a migration has
+// locked a table, the rest of a reading is still of use, and the changes wait for the next.
+func (g *Guard) readSchema(ctx context.Context, since guard.Version, status *Status) (guard.Version, []string) {
+	now := guard.Version{catalogKey: ""}
+	err := g.inspect(ctx, func(ctx context.Context, s *session) (err error) {
+		if s.traits.dialect == migration.Postgres {
+			if err := s.exec(ctx, "BEGIN; SET LOCAL lock_timeout = 1000; SET LOCAL jit = off"); err != nil {
+				return err
+			}
+		}
+		now, err = s.catalog(ctx)
+		return err
+	})
+	if err == nil {
+		return now, status.showSchema(since, now)
+	}
+	status.Problems = append(status.Problems, "the schema cannot be read now, perhaps because a migration is running: "+err.Error())
+	before := guard.Version{}
+	for key, definition := range since {
+		if strings.HasPrefix(key, catalogKey) {
+			before[key] = definition
+		}
+	}
+	return before, nil
+}
+
 // catalog returns the definitions of the project's objects, by their keys in a guard.Version.
 func (s *session) catalog(ctx context.Context) (guard.Version, error) {
 	objects := guard.Version{catalogKey: ""}

@@ -90,7 +90,10 @@ func (s *session) endStaleSessions(ctx context.Context) error {
 	if err := s.outlast(ctx, srv, slices.Clone(stale)); err != nil {
 		return err
 	}
-	s.creditVersions(ctx)
+	_ = s.inspect(ctx, func(ctx context.Context, aside *session) error {
+		aside.creditVersions(ctx)
+		return nil
+	})
 	for _, p := range stale {
 		if err := s.exec(ctx, "DELETE FROM {}sessions WHERE tag = ?", p.tag); err != nil {
 			return err

@@ -44,7 +44,7 @@ type Applied struct {
 
 // Read implements guard.Guard. It creates no table and takes no lock.
 func (g *Guard) Read(ctx context.Context, since guard.Version) (guard.Reading, error) {
-	found, err := g.contents(ctx, true)
+	found, err := g.contents(ctx)
 	if err != nil {
 		return guard.Reading{}, err
 	}
@@ -57,7 +57,8 @@ func (g *Guard) Read(ctx context.Context, since guard.Version) (guard.Reading, e
 	for _, table := range found.unreadable {
 		status.Problems = append(status.Problems, "this user may not read "+table)
 	}
-	version, byTool := found.catalog, found.appliedByTools()
+	version, schema := g.readSchema(ctx, since, &status)
+	byTool := found.appliedByTools()
 	for _, r := range found.history {
 		version[r.key()] = r.stamp()
 		applied := Applied{Record: r, HasDown: r.down.Text != ""}
@@ -76,7 +77,7 @@ func (g *Guard) Read(ctx context.Context, since guard.Version) (guard.Reading, e
 		version[v.id()] = v.tag()
 	}
 	lines := slices.Concat([]string{status.headline()}, g.doubts(), status.showApplied(since), goneLines(since, version),
-		toolLines(found.tools, since), status.showSchema(since, version))
+		toolLines(found.tools, since), schema)
 	if len(status.Pending) > 0 {
 		lines = append(lines, "pending in this checkout: "+listed(status.Pending))
 	}

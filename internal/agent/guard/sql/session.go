@@ -78,9 +78,11 @@ func (g *Guard) inspect(ctx context.Context, look func(context.Context, *session
 // expand puts our tables' prefix for {} and the system's own placeholders for ?.
 func (s *session) expand(query string) string {
 	if s.traits.dialect == migration.Postgres {
-		for n := 1; strings.Contains(query, "?"); n++ {
-			query = strings.Replace(query, "?", "$"+strconv.Itoa(n), 1)
+		parts := strings.Split(query, "?")
+		for n := 1; n < len(parts); n++ {
+			parts[n] = "$" + strconv.Itoa(n) + parts[n]
 		}
+		query = strings.Join(parts, "")
 	}
 	return strings.ReplaceAll(query, "{}", s.traits.prefix)
 }

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/leasefence/leasefence/api"
-	"github.com/leasefence/leasefence/internal/agent/guard"
 	"github.com/leasefence/leasefence/internal/agent/guard/sql/migration"
 )
 
@@ -68,12 +67,9 @@ type contents struct {
 	authors authors
 	// unreadable names the tools' tables that this user may not read.
 	unreadable []string
-	// catalog is read only if it is asked for.
-	catalog guard.Version
 }
 
-func (g *Guard) contents(ctx context.Context, withCatalog bool) (c contents, err error) {
-	c.catalog = guard.Version{catalogKey: ""}
+func (g *Guard) contents(ctx context.Context) (c contents, err error) {
 	err = g.inspect(ctx, func(ctx context.Context, s *session) error {
 		ready, err := s.ready(ctx)
 		if err != nil {
@@ -84,11 +80,6 @@ func (g *Guard) contents(ctx context.Context, withCatalog bool) (c contents, err
 				return err
 			}
 			if c.history, err = s.history(ctx, true); err != nil {
-				return err
-			}
-		}
-		if withCatalog {
-			if c.catalog, err = s.catalog(ctx); err != nil {
 				return err
 			}
 		}

@@ -35,6 +35,22 @@ func TestStateShowsWhatAnyToolDidToTheSchema(t *testing.T) {
 	})
 }
 
+func TestLockedTableDelaysTheSchemaAndNotTheRestOfTheState(t *testing.T) {
+	db := testdb.Postgres(t)
+	a, _ := incident(t, db)
+	a.read()
+	db.Exec("CREATE INDEX by_id ON invoices (id)")
+	migration, err := db.Pool.BeginTx(t.Context(), nil)
+	must(t, err)
+	_, err = migration.ExecContext(t.Context(), "LOCK invoices")
+	must(t, err)
+	_, text := a.read()
+	wantText(t, text, "0042_currency", "the schema cannot be read now")
+	must(t, migration.Rollback())
+	_, text = a.read()
+	wantText(t, text, "added index by_id")
+}
+
 func TestFailedRowOfAnotherToolIsShownAndNothingIsAppliedOverIt(t *testing.T) {
 	for table, row := range map[string]string{
 		"schema_migrations":      "1 version, 1 dirty",

@@ -186,11 +186,11 @@ func selfSigned() (*tls.Config, error) {
 
 // passwords are those that log a client in. A tool that takes only its host and
 // port from us brings the real one.
-func (p *Proxy) passwords(real string) []string {
-	if real == "" {
+func (p *Proxy) passwords(actual string) []string {
+	if actual == "" {
 		return []string{p.Password}
 	}
-	return []string{p.Password, real}
+	return []string{p.Password, actual}
 }
 
 func wrongLogin(user string) string {

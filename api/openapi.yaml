@@ -280,6 +280,49 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Stats"}
         default: {$ref: "#/components/responses/Error"}
+  /v1/timeline:
+    get:
+      operationId: timeline
+      summary: The story of a namespace, with its silences, takeovers, waits and refusals
+      description: >-
+        The story is worked out from the whole history, and the parameters only select from it.
+        While a server first reads a long history it answers OVERLOADED; the next request goes on from there.
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/resource"
+        - $ref: "#/components/parameters/holder"
+        - {name: text, in: query, description: "Only what shows each of these words, up to 16, whatever their case and accents.", schema: {type: string}}
+        - {name: since, in: query, description: "A time, or a duration before now such as 15m. Both ends are included.", schema: {type: string}}
+        - {name: until, in: query, description: As since., schema: {type: string}}
+        - {name: after, in: query, description: Only the entries recorded after this event. Give an earlier last_event., schema: {type: string}}
+        - {name: seen, in: query, description: "An earlier last_event. If it is no part of this history, the reply has replaced.", schema: {type: string}}
+        - {name: spans, in: query, schema: {type: boolean, default: true}}
+        - {name: type, in: query, description: "Pages through the entries of one type of event, or silence.", schema: {type: string}}
+        - {name: before, in: query, description: The earlier of another page., schema: {type: string}}
+        - {name: offset, in: query, description: Skips this many of the newest entries., schema: {type: integer, minimum: 0}}
+        - {name: limit, in: query, description: The page has the newest so many entries., schema: {type: integer, minimum: 1, maximum: 10000, default: 100}}
+      responses:
+        "200":
+          description: The part that was selected.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Timeline"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/namespaces:
+    get:
+      operationId: namespaces
+      summary: The namespaces in use that the key may read, in order of name
+      responses:
+        "200":
+          description: Their names.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [namespaces]
+                properties:
+                  namespaces: {type: array, items: {type: string}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/revoke:
     post:
       operationId: revoke
@@ -656,6 +699,112 @@ components:
           description: The lease's last heartbeat before the event.
           allOf: [{$ref: "#/components/schemas/Time"}]
         max_gap_ms: {type: integer, format: int64, description: The longest gap between the lease's heartbeats up to renewed_at.}
+    Timeline:
+      type: object
+      required: [entries, spans, waiters, totals, last_event, as_of]
+      properties:
+        entries:
+          description: In the order of recording. A lapse can be recorded after its time.
+          type: array
+          items: {$ref: "#/components/schemas/TimelineEntry"}
+        earlier: {type: string, description: The before of the previous page. Absent if there is none.}
+        spans:
+          description: The leases that touch the period, by token. Of more than 1,000, those in trouble are kept, up to 100 a holder.
+          type: array
+          items: {$ref: "#/components/schemas/Span"}
+        waiters:
+          description: The queue now. With a holder, its own requests and those that wait for its leases.
+          type: array
+          items:
+            allOf:
+              - $ref: "#/components/schemas/Waiter"
+              - type: object
+                required: [behind]
+                properties:
+                  behind: {type: array, items: {type: string}, description: The first few holders whose leases keep it out.}
+        totals:
+          description: All that was selected, on every page.
+          type: object
+          required: [entries, refusals, spans, holders]
+          properties:
+            entries: {type: integer}
+            refusals: {type: integer, format: int64}
+            more_refusals: {type: boolean, description: "They include a flood, whose newest refusals may not be in the history yet."}
+            spans: {type: integer}
+            holders: {type: integer}
+            first: {$ref: "#/components/schemas/Time"}
+            last: {$ref: "#/components/schemas/Time"}
+        known_since:
+          description: Present if the history before this time has been dropped.
+          allOf: [{$ref: "#/components/schemas/Time"}]
+        last_event: {type: string, description: "The id of the namespace's newest event, or empty."}
+        replaced: {type: boolean, description: "The service has other data than when it gave seen, or has lost some."}
+        as_of: {$ref: "#/components/schemas/Time"}
+    TimelineEntry:
+      description: An Event with a summary, or a silence, which has an empty id.
+      type: object
+      required: [id, at, type, resources, holder, token, detail, summary]
+      properties:
+        id: {type: string}
+        at: {$ref: "#/components/schemas/Time"}
+        type: {type: string, description: "A type of event, or silence."}
+        resources: {type: array, items: {$ref: "#/components/schemas/Resource"}}
+        holder: {type: string}
+        token: {$ref: "#/components/schemas/Token"}
+        detail: {type: string}
+        reason: {$ref: "#/components/schemas/Reason"}
+        count: {type: integer, format: int64}
+        key: {type: string}
+        mode: {type: string}
+        pool: {type: boolean}
+        waited_ms: {type: integer, format: int64}
+        ttl_ms: {type: integer, format: int64}
+        granted_at: {$ref: "#/components/schemas/Time"}
+        renewed_at: {$ref: "#/components/schemas/Time"}
+        max_gap_ms: {type: integer, format: int64}
+        summary: {type: string}
+        from:
+          description: When a silence began.
+          allOf: [{$ref: "#/components/schemas/Time"}]
+        ongoing: {type: boolean, description: The silence has not ended.}
+        supersedes: {type: array, items: {$ref: "#/components/schemas/Token"}, description: The lapsed leases that a grant took over.}
+        unread: {type: boolean, description: "Set on a lease's last refusal until its holder reports that it has read the state."}
+    Span:
+      description: What one lease went through. A refused token that never stood for the resource has a span with no holds.
+      allOf:
+        - $ref: "#/components/schemas/Period"
+        - type: object
+          required: [token, holder, resources, purpose, holds, silences, marks]
+          properties:
+            token: {$ref: "#/components/schemas/Token"}
+            holder: {type: string}
+            resources: {type: array, items: {$ref: "#/components/schemas/Resource"}}
+            purpose: {type: string}
+            mode: {type: string}
+            pool: {type: boolean}
+            wait: {$ref: "#/components/schemas/Period"}
+            holds: {type: array, maxItems: 50, items: {$ref: "#/components/schemas/Period"}}
+            silences: {type: array, maxItems: 50, items: {$ref: "#/components/schemas/Period"}}
+            marks:
+              description: Its lapses, writes, refusals, reads and revokes in the period; the newest 20 of each type.
+              type: array
+              items: {$ref: "#/components/schemas/TimelineEntry"}
+            supersedes: {type: array, items: {$ref: "#/components/schemas/Token"}}
+            taken_over:
+              description: The grant that ended it after a lapse, whatever was selected.
+              type: object
+              required: [holder, token, at]
+              properties:
+                holder: {type: string}
+                token: {$ref: "#/components/schemas/Token"}
+                at: {$ref: "#/components/schemas/Time"}
+    Period:
+      type: object
+      required: [from, to]
+      properties:
+        from: {$ref: "#/components/schemas/Time"}
+        to: {$ref: "#/components/schemas/Time"}
+        ongoing: {type: boolean, description: "It has not ended, and to is the time of the reply."}
     Stats:
       type: object
       required: [window, overall, resources, more_resources, reservations, reservation_ms, as_of]

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -12,14 +14,22 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/api/client"
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/service/timeline"
 )
 
 func init() { register("", timelineCommand) }
 
-// largestPage is the most events or leases that the service gives at once.
-const largestPage = 1000
+const (
+	// largestPage is the most events or leases that the service gives at once,
+	// and mostEntries the most of the timeline.
+	largestPage, mostEntries = 1000, 10_000
+	// firstReadPatience is how long a server may take to read a long history.
+	firstReadPatience = 2 * time.Minute
+	// followPause gathers a busy namespace's events into fewer queries.
+	followPause = 200 * time.Millisecond
+)
 
 // timelineRun is one use of the command: what was asked, and what was found.
 type timelineRun struct {
@@ -27,15 +37,16 @@ type timelineRun struct {
 	// Notes say what the entries leave out.
 	Notes []string  `json:"notes"`
 	AsOf  time.Time `json:"as_of"`
+	// KnownSince is set if the history before this time has been dropped.
+	KnownSince time.Time `json:"known_since,omitzero"`
 
 	agent        *agent.Agent
 	resource     api.Resource
 	holder       string
 	since, until time.Time
 	limit        int
-	narrator     timeline.Narrator
-	// next is where the history goes on.
-	next string
+	// last is the id of the newest event that was read.
+	last string
 }
 
 func timelineCommand() *cobra.Command {
@@ -110,51 +121,70 @@ func (t *timelineRun) after(at time.Time) bool {
 }
 
 func (t *timelineRun) read(ctx context.Context) error {
-	events, err := t.events(ctx)
+	entries, cut, err := t.newEntries(ctx, t.limit)
 	if err != nil {
 		return err
 	}
-	for _, e := range events {
-		t.Entries = append(t.Entries, t.narrator.Add(e)...)
-	}
-	if t.until.IsZero() && len(t.narrator.Silent(t.AsOf, nil)) > 0 {
-		live, err := t.agent.Service.Leases(ctx, api.LeasesQuery{Holder: t.holder, Limit: largestPage})
-		if err != nil {
-			return err
-		}
-		t.Entries = append(t.Entries, t.narrator.Silent(t.AsOf, live.Leases)...)
+	t.Entries = append(t.Entries, entries...)
+	if cut {
+		t.Notes = append(t.Notes, fmt.Sprintf("There are events before these %d. Raise --limit, or give 0 for all.", t.limit))
+	} else if t.KnownSince.After(t.since) {
+		t.Notes = append(t.Notes, fmt.Sprintf("The history before %s is no longer kept.", t.KnownSince.Local().Format(time.DateTime)))
 	}
 	// Nobody knows whose a bypass was.
 	if t.holder == "" {
+		var events []api.Event
+		for _, entry := range entries {
+			events = append(events, entry.Event)
+		}
 		t.addBypasses(ctx, events)
 	}
 	timeline.Sort(t.Entries)
 	return nil
 }
 
-// events returns the last t.limit events of the selection.
-func (t *timelineRun) events(ctx context.Context) (events []api.Event, err error) {
-	q := api.EventsQuery{Resource: t.resource.Name, Holder: t.holder, Since: t.since, Limit: largestPage}
-	if t.until.IsZero() && t.limit > 0 && t.limit < largestPage {
-		q.Tail, q.Limit = true, t.limit+1
+// newEntries returns those of the selection that were recorded since the last
+// call. With a limit, it returns that many events and the silences among them.
+func (t *timelineRun) newEntries(ctx context.Context, limit int) (entries []timeline.Entry, cut bool, err error) {
+	q := api.TimelineQuery{Resource: t.resource.Name, Holder: t.holder, Since: t.since, After: t.last, NoSpans: true, Limit: mostEntries}
+	if !t.until.IsZero() {
+		q.Until = t.until.Truncate(time.Second).Add(time.Second - 1)
 	}
-	cut := false
-	for more := true; more; q.After = t.next {
-		page, err := t.agent.Service.Events(ctx, q)
+	if limit > 0 && limit < mostEntries/4 {
+		q.Limit = 2*limit + 2
+	}
+	for events := 0; !cut; {
+		page, err := t.page(ctx, q)
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
-		t.next, t.AsOf = page.Next, page.AsOf
-		more = page.More && !t.after(page.Events[len(page.Events)-1].At)
-		events = append(events, slices.DeleteFunc(page.Events, func(e api.Event) bool { return t.after(e.At) })...)
-		if t.limit > 0 && len(events) > t.limit {
-			events, cut = events[len(events)-t.limit:], true
+		if q.Before == "" {
+			t.last, t.AsOf, t.KnownSince = page.LastEvent, page.AsOf, page.KnownSince
+		}
+		for _, entry := range slices.Backward(page.Entries) {
+			if entry.ID != "" {
+				events++
+			}
+			if cut = limit > 0 && events > limit; cut {
+				break
+			}
+			entries = append(entries, entry)
+		}
+		if q.Before = page.Earlier; q.Before == "" {
+			break
 		}
 	}
-	if cut {
-		t.Notes = append(t.Notes, fmt.Sprintf("There are events before these %d. Raise --limit, or give 0 for all.", t.limit))
+	slices.Reverse(entries)
+	return entries, cut, nil
+}
+
+func (t *timelineRun) page(ctx context.Context, q api.TimelineQuery) (api.Timeline, error) {
+	for giveUp := time.Now().Add(firstReadPatience); ; {
+		page, err := t.agent.Service.Timeline(ctx, q)
+		if !errors.Is(err, client.ErrOverloaded) || ctx.Err() != nil || time.Now().After(giveUp) {
+			return page, err
+		}
 	}
-	return events, nil
 }
 
 func (t *timelineRun) follow(cmd *cobra.Command) error {
@@ -175,11 +205,25 @@ func (t *timelineRun) follow(cmd *cobra.Command) error {
 	if err := show(t.Entries); err != nil {
 		return err
 	}
-	for e, err := range t.agent.Service.Follow(ctx, api.EventsQuery{Resource: t.resource.Name, Holder: t.holder, After: t.next}) {
-		if err == nil {
-			err = show(t.narrator.Add(e))
-		}
+	// The stream only says when to ask. One answer can cover many of its events.
+	shown := map[string]bool{}
+	for e, err := range t.agent.Service.Follow(ctx, api.EventsQuery{Resource: t.resource.Name, Holder: t.holder, After: cmp.Or(t.last, "0")}) {
 		if err != nil {
+			return err
+		} else if shown[e.ID] {
+			continue
+		}
+		time.Sleep(followPause)
+		entries, _, err := t.newEntries(ctx, 0)
+		if err != nil && ctx.Err() == nil {
+			return err
+		}
+		clear(shown)
+		for _, entry := range entries {
+			shown[entry.ID] = true
+		}
+		// A silence is printed when it ends.
+		if err := show(slices.DeleteFunc(entries, func(entry timeline.Entry) bool { return entry.Ongoing })); err != nil {
 			return err
 		}
 	}

@@ -46,6 +46,7 @@ type Service struct {
 	sweeps chan struct{}
 	// unlisted is set if the store may have a namespace that is not watched.
 	unlisted atomic.Bool
+	stories  stories
 
 	// draining ends when the service starts to stop, and running when it has.
 	draining, running context.Context

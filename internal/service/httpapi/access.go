@@ -40,7 +40,7 @@ func (h *handler) admit(c *call, rt route) (err error) {
 		return api.Invalidf("namespace", "%v", err)
 	case !c.key.Can(rt.role):
 		return api.Errorf(api.CodeForbidden, "%s %s needs the %s role, and the API key %q has the %s role", rt.method, rt.path, rt.role, c.key.Name, c.key.Role)
-	case !c.key.In(namespace) && rt.path != whoamiPath:
+	case !c.key.In(namespace) && rt.path != whoamiPath && rt.path != namespacesPath:
 		return api.Errorf(api.CodeForbidden, "the API key %q is for the namespaces %q, not %q", c.key.Name, c.key.Namespaces, namespace)
 	}
 	c.caller = service.Caller{Namespace: namespace, Key: c.key.Name, Prefixes: c.key.Resources()}

@@ -26,7 +26,7 @@ func (h *handler) events(c *call) (any, error) {
 	}
 	var badLimit, badSince, badTail error
 	q.Limit, badLimit = c.limit()
-	q.Since, badSince = c.since()
+	q.Since, badSince = c.moment("since")
 	if text := c.query.Get("tail"); text != "" {
 		if q.Tail, badTail = strconv.ParseBool(text); badTail != nil {
 			badTail = api.Invalidf("tail", "%.40q is neither true nor false", text)
@@ -41,9 +41,9 @@ func (h *handler) events(c *call) (any, error) {
 	return h.service.Events(c.ctx, c.caller, q)
 }
 
-// since reads a time, or a duration before now.
-func (c *call) since() (time.Time, error) {
-	text := strings.TrimSpace(c.query.Get("since"))
+// moment reads a time, or a duration before now.
+func (c *call) moment(name string) (time.Time, error) {
+	text := strings.TrimSpace(c.query.Get(name))
 	if text == "" {
 		return time.Time{}, nil
 	}
@@ -51,11 +51,11 @@ func (c *call) since() (time.Time, error) {
 		return time.Now().Add(-ago), nil
 	}
 	// The + of an offset arrives as a space unless it was escaped.
-	since, err := time.Parse(time.RFC3339Nano, strings.ToUpper(strings.ReplaceAll(text, " ", "+")))
+	at, err := time.Parse(time.RFC3339Nano, strings.ToUpper(strings.ReplaceAll(text, " ", "+")))
 	if err != nil {
-		return since, api.Invalidf("since", "%.40q is neither a time such as 2026-01-31T14:26:00Z nor a duration such as 15m", text)
+		return at, api.Invalidf(name, "%.40q is neither a time such as 2026-01-31T14:26:00Z nor a duration such as 15m", text)
 	}
-	return since, nil
+	return at, nil
 }
 
 // stream serves server-sent events. It returns an error only if it never began.

@@ -24,6 +24,8 @@ func (h *handler) routes() []route {
 		{get, "/v1/state", api.RoleReader, []string{"resource"}, h.state},
 		{get, "/v1/events", api.RoleReader, []string{"resource", "holder", "type", "since", "after", "limit", "tail"}, h.events},
 		{get, "/v1/stats", api.RoleReader, []string{"resource", "since"}, h.stats},
+		{get, "/v1/timeline", api.RoleReader, timelineParameters, h.timeline},
+		{get, namespacesPath, api.RoleReader, nil, h.namespaces},
 		{get, whoamiPath, api.RoleReader, nil, whoami},
 		{post, "/v1/revoke", api.RoleAdmin, nil, h.revoke},
 		{post, "/v1/floor", api.RoleAdmin, nil, h.floor},

@@ -3,7 +3,7 @@ package httpapi
 import "github.com/leasefence/leasefence/api"
 
 func (h *handler) stats(c *call) (any, error) {
-	since, err := c.since()
+	since, err := c.moment("since")
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,9 @@ import (
 	"github.com/leasefence/leasefence/api"
 )
 
+// keptHolders bounds what a Printer remembers, since it may follow for days.
+const keptHolders = 100_000
+
 // names fits holders into their column. No two of them share a short form.
 type names struct {
 	short map[string]string

@@ -1,8 +1,10 @@
 package timeline
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,9 +18,9 @@ const (
 	shownResources = 3
 )
 
-type row [6]string
+type cells [6]string
 
-var header = row{"TIME", "EVENT", "HOLDER", "TOKEN", "RESOURCE", "DETAIL"}
+var header = cells{"TIME", "EVENT", "HOLDER", "TOKEN", "RESOURCE", "DETAIL"}
 
 // Printer writes entries in aligned columns. Unlike a tabwriter it keeps its
 // widths from one call to the next, so that followed lines align too.
@@ -34,7 +36,7 @@ type Printer struct {
 // Print writes entries, under a heading for each day. The header comes again if
 // a column has had to grow since the last call.
 func (p *Printer) Print(entries []Entry) error {
-	rows := make([]row, len(entries))
+	rows := make([]cells, len(entries))
 	var b strings.Builder
 	before := p.widths
 	p.fit(header)
@@ -61,19 +63,13 @@ func (p *Printer) Print(entries []Entry) error {
 	return err
 }
 
-func (p *Printer) row(e Entry, holder string) row {
-	clock, label, token := e.At.In(p.Zone).Format(time.TimeOnly), api.Printable(string(e.Type)), "-"
+func (p *Printer) row(e Entry, holder string) cells {
+	clock, token := e.At.In(p.Zone).Format(time.TimeOnly), "-"
 	if e.Approximate {
 		clock = "~" + clock
 	}
-	switch e.Type {
-	case api.EventExpire:
-		label = "lapse"
-	case api.EventFenced, api.EventRevoke, api.EventReset, TypeBypass:
-		label = strings.ToUpper(label)
-	case TypeSilence:
-		return row{"", "...", "", "", "", e.Summary}
-	default:
+	if e.Type == api.EventSilence {
+		return cells{"", "...", "", "", "", e.Summary}
 	}
 	if holder == "" {
 		holder = "-"
@@ -87,10 +83,10 @@ func (p *Printer) row(e Entry, holder string) row {
 	} else if resources == "" {
 		resources = "-"
 	}
-	return row{clock, label, holder, token, resources, e.Summary}
+	return cells{clock, api.Printable(label(e.Type)), holder, token, resources, e.Summary}
 }
 
-func (p *Printer) fit(r row) {
+func (p *Printer) fit(r cells) {
 	for i := range p.widths {
 		if n := columns(r[i]); n <= widestColumn {
 			p.widths[i] = max(p.widths[i], n)
@@ -99,7 +95,7 @@ func (p *Printer) fit(r row) {
 	p.widths[1] = max(p.widths[1], len(api.EventRelease))
 }
 
-func (p *Printer) write(b *strings.Builder, r row) {
+func (p *Printer) write(b *strings.Builder, r cells) {
 	var line string
 	indent := 0
 	for i, w := range p.widths {
@@ -115,4 +111,16 @@ func (p *Printer) write(b *strings.Builder, r row) {
 		}
 	}
 	b.WriteString(strings.TrimRight(line+r[len(r)-1], " \n") + "\n")
+}
+
+// Sort puts entries in order of time, with a silence before what ended it. A
+// lapse is stamped with its deadline, but can be recorded later.
+func Sort(entries []Entry) {
+	rank := func(e Entry) int {
+		if e.Type == api.EventSilence && !e.Ongoing {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(entries, func(a, b Entry) int { return cmp.Or(a.At.Compare(b.At), rank(a)-rank(b)) })
 }

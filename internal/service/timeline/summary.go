@@ -7,62 +7,109 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/service/duration"
+	"github.com/leasefence/leasefence/internal/service/lease"
 )
 
-// shownDetail bounds the caller's text in a summary. The event has all of it.
-const shownDetail = 300
+// Entry is one row of a printed timeline.
+type Entry = api.TimelineEntry
 
-func summary(e api.Event, taken []lapse) string {
-	var parts []string
-	add := func(format string, args ...any) { parts = append(parts, fmt.Sprintf(format, args...)) }
-	switch e.Type {
-	case api.EventGrant:
-		add("TTL %s", duration.Millis(e.TTLMs))
-		if e.WaitedMs > 0 {
-			add("waited %s", duration.Millis(e.WaitedMs))
-		}
-		if len(taken) == 1 {
-			add("takes over from %s (token %d)", taken[0].Holder, taken[0].Token)
-		} else if len(taken) > 1 {
-			add("takes over %d lapsed leases", len(taken))
-		}
+// TypeBypass is the type of a write that went around a guard. Only the resource
+// knows of one, so the command adds these entries itself.
+const TypeBypass api.EventType = "bypass"
+
+const (
+	// shownDetail bounds the caller's text in a summary. The event has all of it.
+	shownDetail = 300
+	unreadNote  = " (no read of the state since)"
+)
+
+// label is what the command and the page call a type of entry.
+func label(kind api.EventType) string {
+	switch kind {
 	case api.EventExpire:
-		add("no heartbeat for %s", duration.Format(e.At.Sub(e.RenewedAt)))
-	case api.EventResume:
-		add("nobody came, so the token stands")
-	case api.EventRelease:
-		add("after %s", duration.Format(e.At.Sub(e.GrantedAt)))
-		// A gap between two renews has no event of its own.
-		if notable(e.MaxGapMs, e.TTLMs) {
-			add("longest heartbeat gap %s", duration.Millis(e.MaxGapMs))
-		}
-	case api.EventFenced:
-		add("%s", e.Reason)
-	case api.EventRevoke, api.EventFloor:
-		if e.Type == api.EventFloor {
-			add("every later token is higher")
-		}
-		if e.Key != "" {
-			add("by key %s", e.Key)
-		}
+		return "lapse"
+	case api.EventFenced, api.EventRevoke, api.EventReset, TypeBypass:
+		return strings.ToUpper(string(kind))
 	default:
+		return string(kind)
 	}
-	text := strings.Join(parts, ", ")
-	if text != "" && e.Detail != "" {
-		text += ": "
-	}
-	return api.Printable(text + api.Clip(e.Detail, shownDetail))
 }
 
-func silence(under api.Event, from, to time.Time, ongoing bool) Entry {
-	text := fmt.Sprintf("%s silent for %s", api.Printable(under.Holder), duration.Format(to.Sub(from)))
-	if ongoing {
-		text += " so far"
+// facts is the part of an event's summary that is not the caller's text.
+func facts(e *lease.Event, took []*span) string {
+	var parts []string
+	add := func(when bool, words ...string) {
+		if when {
+			parts = append(parts, strings.Join(words, " "))
+		}
 	}
-	return Entry{
-		Event:   api.Event{At: to, Type: TypeSilence, Resources: under.Resources, Holder: under.Holder, Token: under.Token},
-		Summary: text, From: from, Ongoing: ongoing,
+	switch e.Type {
+	case api.EventGrant:
+		add(e.Shared, "shared")
+		add(e.Pool, "from a pool")
+		add(true, "TTL", duration.Millis(e.TTL))
+		add(e.Waited > 0, "waited", duration.Millis(e.Waited))
+		if len(took) == 1 {
+			add(true, fmt.Sprintf("takes over from %s (token %d)", took[0].holder.name.shown, took[0].token))
+		} else if len(took) > 1 {
+			add(true, fmt.Sprintf("takes over %d lapsed leases, from %s", len(took), holdersOf(took)))
+		}
+	case api.EventExpire:
+		add(true, "no heartbeat for", duration.Millis(e.At-e.RenewedAt))
+	case api.EventResume:
+		add(true, "nobody came, so the token stands")
+	case api.EventRelease:
+		add(true, "after", duration.Millis(e.At-e.GrantedAt))
+		// A gap between two renews has no event of its own.
+		add(notable(e.MaxGap, e.TTL), "longest heartbeat gap", duration.Millis(e.MaxGap))
+	case api.EventFenced:
+		add(true, string(e.Reason))
+		if e.Count > 1 {
+			add(true, fmt.Sprintf("%d times", e.Count))
+		}
+	case api.EventRead:
+		add(true, "read the state")
+	case api.EventRevoke, api.EventFloor:
+		add(e.Type == api.EventFloor, "every later token is higher")
+		add(e.Key != "", "by key", e.Key)
+	default:
 	}
+	return strings.Join(parts, ", ")
+}
+
+// holdersOf names the first few holders of some leases.
+func holdersOf(spans []*span) string {
+	const most = 3
+	var names []string
+	seen := map[*holder]bool{}
+	for _, sp := range spans {
+		if !seen[sp.holder] && len(names) < most {
+			names = append(names, sp.holder.name.shown)
+		}
+		seen[sp.holder] = true
+	}
+	if len(seen) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(seen)-most)
+	}
+	return strings.Join(names, ", ")
+}
+
+func summary(facts, detail string, unread bool) string {
+	if facts != "" && detail != "" {
+		facts += ": "
+	}
+	if facts += api.Clip(detail, shownDetail); unread {
+		facts += unreadNote
+	}
+	return api.Printable(facts)
+}
+
+// silentFor is a silence's summary, after its holder's name.
+func silentFor(p period, now int64) string {
+	if p.to == endless {
+		return "silent for " + duration.Millis(now-p.from) + " so far"
+	}
+	return "silent for " + duration.Millis(p.to-p.from)
 }
 
 // Bypass returns the entry of a write that went around a guard at a known time.

@@ -132,6 +132,38 @@ func (b *tab) resize(width, height int64) {
 	b.until(`document.documentElement.scrollWidth <= %d && all("#chart .rule").every((e) => e.x2.baseVal.value === chart.clientWidth)`, width)
 }
 
+// inEveryLook checks the page with axe, and that nothing sticks out sideways: on
+// a phone in the dark, and on a desk in the light.
+func (b *tab) inEveryLook(name string) {
+	b.t.Helper()
+	axe, err := os.ReadFile("node_modules/axe-core/axe.min.js")
+	if err != nil {
+		testkit.Missing(b.t, "accessibility", "axe-core, by `npm ci` in internal/service/httpapi/web")
+	}
+	b.do(chromedp.Evaluate[chromedp.Void](string(axe)))
+	for _, look := range []struct {
+		scheme string
+		width  int64
+	}{{"dark", 375}, {"light", 1200}} {
+		b.prefer(look.scheme)
+		b.resize(look.width, 1300)
+		b.do(chromedp.Evaluate[chromedp.Void](`window.faults = undefined; axe.run({preload: false, resultTypes: ["violations"]}).then((result) => {
+			window.faults = result.violations.flatMap((v) => v.nodes.map((n) => v.id + ": " + n.html + " " + n.failureSummary)).join("\n")
+		})`))
+		b.until(`window.faults !== undefined`)
+		if faults := run(b, chromedp.Evaluate[string]("window.faults")); faults != "" {
+			b.t.Errorf("in %v, axe finds:\n%s", look, faults)
+		}
+		b.picture(name + "-" + look.scheme)
+	}
+}
+
+// visit changes the view, as following a link does.
+func (b *tab) visit(hash string) {
+	b.t.Helper()
+	b.do(chromedp.Evaluate[chromedp.Void](fmt.Sprintf("location.hash = %q", hash)))
+}
+
 func (b *tab) picture(name string) {
 	b.t.Helper()
 	if *screenshots == "" {

@@ -34,7 +34,7 @@ func crowded(t testing.TB) string {
 func TestThePageStaysSmallWithTenThousandLeases(t *testing.T) {
 	b := open(t, crowded(t))
 	b.sees(".tile.held", "10,000")
-	b.sees("#lanes-note", "of 500 holders")
+	b.sees("#lanes-note", "of 10,000 leases", "of 500 holders")
 	// What is drawn, and so what a tick costs, does not grow with the leases.
 	b.until(`document.querySelectorAll("*").length < 2000`)
 	b.resize(1200, 1300)

@@ -31,6 +31,10 @@ func TestThePageShowsTheDemo(t *testing.T) {
 	b.sees(`#chart [data-token="33"]`, "silent 9m", "lapse", "FENCED")
 	b.sees("#chart .takeover", "agent-B takes over from agent-A")
 	b.counts(`#chart [data-token="34"] .write`, 2)
-	b.resize(1200, 726)
+	b.counts("#lane-names > div", 2)
+	b.resize(1200, 800)
 	b.picture("demo")
+	b.visit("holder=agent-A")
+	b.sees("#chart .successor", "agent-B")
+	b.picture("holder")
 }

@@ -38,7 +38,7 @@ func TestThePageFollowsAnIncidentLive(t *testing.T) {
 	c := s.Client()
 	b := open(t, s.URL)
 	b.sees("#empty", "No leases yet", "leasefence acquire docs/plan.md", s.URL)
-	b.picture("empty")
+	b.inEveryLook("empty")
 
 	stale := acquire(t, c, "agent-A", "db/migrations", "add a currency column")
 	acquire(t, c, "claude:6f1c2a9e-51b7-4c0e-9d53-7be2a4f0c811", "docs/plan.md", "")
@@ -60,7 +60,15 @@ func TestThePageFollowsAnIncidentLive(t *testing.T) {
 	b.sees("#chart .takeover", "agent-B takes over from agent-A")
 	b.sees("#chart .fenced", "FENCED", "superseded")
 	b.sees("#chart .silence", "silent 17m")
-	b.sees("#events tr", "FENCED", "agent-A")
+	b.sees("#events tr", "FENCED", "agent-A", "no read of the state since")
+	b.sees("#events tr", "grant", "agent-B", "takes over from agent-A")
+	b.sees("#events tr", "agent-A silent for 17m")
+	if _, err := c.Report(t.Context(), api.ReportRequest{LeaseID: stale.LeaseID, Resource: "db/migrations", Type: api.EventRead}); err != nil {
+		t.Fatal(err)
+	}
+	b.sees("#events tr", "agent-A", "read the state")
+	b.counts("#chart .read", 1)
+	b.until(`!document.body.textContent.includes("no read of the state")`)
 
 	waiting, leave := context.WithCancel(t.Context())
 	var waiter errgroup.Group
@@ -71,16 +79,13 @@ func TestThePageFollowsAnIncidentLive(t *testing.T) {
 	b.sees("#waiters tr", "agent-C", "db/migrations/0043.sql", "agent-B")
 	b.resize(1200, 1000)
 	// A holder does not wrap while its row has room.
-	b.until(`new Set(all("#events .holder > *").map((e) => e.offsetHeight)).size === 1`)
-	b.picture("light")
+	b.until(`new Set(all("#leases .holder > *").map((e) => e.offsetHeight)).size === 1`)
+	b.inEveryLook("incident")
 	b.prefer("dark")
 	b.until(`getComputedStyle(document.body).backgroundColor === "rgb(14, 17, 22)"`)
-	b.picture("dark")
 	b.sees("#theme", "Light")
 	b.click("#theme")
 	b.until(`getComputedStyle(document.body).backgroundColor === "rgb(244, 245, 247)"`)
-	b.resize(375, 1500)
-	b.picture("narrow")
 	leave()
 	if err := waiter.Wait(); err == nil {
 		t.Error("the waiter was granted a held resource")
@@ -95,7 +100,7 @@ func TestThePageFollowsAnIncidentLive(t *testing.T) {
 	acquire(t, s.Client(), "agent-D", "after/restart", "")
 	b.sees("#events tr", "agent-D")
 	b.counts("#events .tag.fenced", 1)
-	b.counts("#problem", 0)
+	b.counts("#problem, #afresh", 0)
 }
 
 func TestEachViewHasALink(t *testing.T) {

@@ -7,6 +7,7 @@
  * @property {string} purpose
  * @property {number} token
  * @property {string} state
+ * @property {string} [mode]
  * @property {number} ttl_ms
  * @property {string} granted_at
  * @property {string} renewed_at
@@ -14,30 +15,31 @@
  */
 
 /**
- * @typedef {object} LeaseEvent
- * @property {string} id
- * @property {string} at
- * @property {string} type
- * @property {string[]} resources
- * @property {string} holder
- * @property {number} token
- * @property {string} detail
- * @property {string} [reason]
- * @property {string} [key]
- * @property {number} [waited_ms]
- * @property {number} [ttl_ms]
- * @property {string} [granted_at]
- * @property {string} [renewed_at]
+ * @typedef {{token: number, holder: string, resources: string[], mode?: string, pool?: boolean}} Subject
+ * @typedef {{from: string, to: string, ongoing?: boolean}} Stretch
+ * @typedef {Subject & Partial<Stretch> & {id: string, at: string, type: string, summary: string, detail: string}} Entry
+ * @typedef {{wait?: Stretch, holds: Stretch[], silences: Stretch[], marks: Entry[], supersedes?: number[]}} Course
+ * @typedef {Subject & Stretch & Course & {purpose: string, taken_over?: {holder: string, token: number, at: string}}} Span
+ * @typedef {Omit<Subject, "token"> & {purpose: string, since: string, behind: string[]}} Waiter
  */
 
-/** @typedef {{resources: string[], holder: string, purpose: string, since: string}} Waiter */
+/**
+ * @typedef {object} Timeline
+ * @property {Entry[]} entries
+ * @property {Span[]} spans
+ * @property {Waiter[]} waiters
+ * @property {Record<"entries" | "refusals" | "spans" | "holders", number> & {first?: string, last?: string, more_refusals?: boolean}} totals
+ * @property {string} [known_since]
+ * @property {string} last_event
+ * @property {boolean} [replaced]
+ * @property {string} as_of
+ */
+
 /** @typedef {{key: string, role: string, namespaces: string[], prefixes: string[]}} Identity */
 /** @typedef {Record<string, string>} Query */
 
 const KEY = "leasefence.key";
 const PATIENCE_MS = 15_000;
-// Three of the frames that an idle stream carries.
-const STREAM_SILENCE_MS = 45_000;
 
 export class Refusal extends Error {
   /** @param {number} status @param {string} detail */
@@ -80,29 +82,4 @@ export async function get(route, query, signal) {
 export async function post(route, query, body) {
   const init = { method: "POST", body: JSON.stringify(body), signal: AbortSignal.timeout(PATIENCE_MS) };
   return (await send(route, query, init)).json();
-}
-
-/**
- * Yields batches of events until the connection ends. EventSource cannot send a key.
- * @param {Query} query @param {AbortSignal} signal
- * @returns {AsyncGenerator<LeaseEvent[]>}
- */
-export async function* stream(query, signal) {
-  const silent = new AbortController();
-  const watch = () => setTimeout(() => silent.abort(), STREAM_SILENCE_MS);
-  let watchdog = watch();
-  try {
-    const init = { headers: { Accept: "text/event-stream" }, signal: AbortSignal.any([signal, silent.signal]) };
-    const reader = (await send("events", query, init)).body?.pipeThrough(new TextDecoderStream()).getReader();
-    let rest = "";
-    for (let chunk = await reader?.read(); chunk && !chunk.done; chunk = await reader?.read()) {
-      clearTimeout(watchdog);
-      watchdog = watch();
-      const lines = (rest + chunk.value).split("\n");
-      rest = lines.pop() ?? "";
-      yield lines.filter((line) => line.startsWith("data: ")).map((line) => JSON.parse(line.slice(6)));
-    }
-  } finally {
-    clearTimeout(watchdog);
-  }
 }

@@ -1,29 +1,34 @@
 // Signs in, keeps a feed running for the view in the address, and redraws.
 
 import { explain, get, hasKey, Refusal, setKey } from "./api.js";
-import { find, html, part, setText } from "./dom.js";
-import { Feed } from "./feed.js";
+import { find, part, setText } from "./dom.js";
+import { Poll, readLeases, readStory } from "./feed.js";
 import { enableZoom } from "./lanes.js";
-import { render } from "./render.js";
+import { drawChoices, render } from "./render.js";
 import { askToRevoke } from "./revoke.js";
 import { clock } from "./text.js";
 import { enableTheme } from "./theme.js";
-import { current, FIRST_PAGES, link, pin, pinned } from "./view.js";
+import { current, FIRST_PAGES, link, namespaceLink, pin, pinned } from "./view.js";
 
 /** @import { Identity } from "./api.js" */
-/** @import { Period } from "./view.js" */
+/** @import { Listing, Story } from "./feed.js" */
 
 const RETRY_MS = 2000;
-const BURST_MS = 200;
+const TYPING_MS = 150;
 const filter = find("filter", HTMLInputElement);
-const namespace = find("namespace", HTMLInputElement);
+const namespace = find("namespace", HTMLSelectElement);
 const key = find("key", HTMLInputElement);
 
 /** @type {Identity | null} */ let identity = null;
-/** @type {Feed | null} */ let feed = null;
-/** @type {Period | null} */ let period = null;
-/** What the running feed was started for. */ let selection = "";
-let drawPending = false;
+/** @type {Poll<Listing>} */ const listing = new Poll();
+/** @type {Poll<Story>} */ const story = new Poll();
+/** @type {Poll<string[]>} */ const namespaces = new Poll();
+/** The newest event that was shown of each namespace. @type {Map<string, string>} */
+const seen = new Map();
+let typing = 0;
+
+/** @param {AbortSignal} signal @returns {Promise<string[]>} */
+const readNamespaces = (signal) => get("namespaces", {}, signal).then((reply) => reply.namespaces);
 
 /** @param {unknown} error */
 const unauthorized = (error) => error instanceof Refusal && error.status === 401;
@@ -48,18 +53,21 @@ function askForKey(why) {
 
 async function signIn() {
   try {
-    identity = /** @type {Identity} */ (await get("whoami", {}, new AbortController().signal));
+    const { signal } = new AbortController();
+    namespaces.value = await readNamespaces(signal);
+    identity = /** @type {Identity} */ (await get("whoami", {}, signal));
   } catch (error) {
     if (unauthorized(error)) return askForKey(hasKey() ? "The service does not know that key." : "");
     showProblem(`${explain(error)} Trying again.`);
     setTimeout(signIn, RETRY_MS);
     return;
   }
-  const [first] = identity.namespaces;
-  if (first && !current().namespace && !identity.namespaces.includes("default")) {
+  // A link that names no namespace means the default, unless the key may not read that.
+  const [first, second] = [...new Set([...namespaces.value, ...identity.namespaces])];
+  const barred = identity.namespaces.length > 0 && !identity.namespaces.includes("default");
+  if (first && first !== "default" && !current().namespace && (barred || (!second && !location.hash))) {
     history.replaceState(null, "", link({ namespace: first }));
   }
-  part("namespaces").replaceChildren(...identity.namespaces.map((value) => html("option", { value })));
   setText(part("identity"), identity.key && `${identity.key} (${identity.role})`);
   part("sign-out").hidden = !identity.key;
   part("sign-in").hidden = true;
@@ -67,41 +75,48 @@ async function signIn() {
   select();
 }
 
-// A hidden tab has no feed: a browser has six connections to a server for all its tabs.
+// Reads what the address names. A hidden tab reads nothing.
 function select() {
   const view = current();
-  const wanted =
-    identity && !document.hidden ? JSON.stringify([view.namespace, view.resource, view.holder, pinned(view)]) : "";
-  if (wanted !== selection) {
-    feed?.stop();
-    feed = identity && wanted ? new Feed(view, identity, drawSoon) : null;
-    selection = wanted;
-  }
-  if (filter.value !== view.q) filter.value = view.q;
-  namespace.value = view.namespace || "default";
+  const named = (/** @type {unknown[]} */ ...parts) => (identity && !document.hidden ? JSON.stringify(parts) : "");
+  const selection = named(view.namespace, view.resource, view.holder);
+  namespaces.watch(named(), readNamespaces, draw);
+  if (listing.watch(selection, (signal) => readLeases(view, signal), select)) listing.value = story.value = undefined;
+  story.watch(listing.value ? named({ ...view, page: "", queue: "" }) : "", followStory, draw);
   document.title = [view.resource, view.holder, view.namespace, "Leasefence"].filter(Boolean).join(" · ");
+  if (filter.value !== view.q) filter.value = view.q;
   draw();
 }
 
-function drawSoon() {
-  if (drawPending) return;
-  drawPending = true;
-  setTimeout(() => {
-    drawPending = false;
-    draw();
-  }, BURST_MS);
+/** @param {AbortSignal} signal */
+async function followStory(signal) {
+  const view = current();
+  const fresh = await readStory(view, /** @type {Listing} */ (listing.value), seen.get(view.namespace) ?? "", signal);
+  seen.set(view.namespace, fresh.last_event);
+  if (fresh.replaced) {
+    const why = "The service no longer has the history that was shown: it runs on other data, or has lost some.";
+    setText(part("afresh"), `This page started afresh at ${clock(Date.parse(fresh.as_of))}. ${why}`);
+    listing.value = await readLeases(view, signal);
+  }
+  return fresh;
 }
 
 function draw() {
-  if (!feed || !identity) return;
-  const error = feed.errors.leases ?? feed.errors.events;
+  if (!identity || document.hidden) return;
+  const [view, error, read] = [current(), listing.error ?? story.error, listing.value];
   if (unauthorized(error)) return askForKey("The service no longer accepts that key.");
-  const asOf = feed.errors.leases && feed.asOf ? ` This is the state as of ${clock(feed.asOf)}.` : "";
+  // What was read for another filter must not pass for the answer to one that is refused.
+  if (story.error instanceof Refusal && story.error.status < 500) story.value = undefined;
+  const asOf = story.value ? ` This is the state as of ${clock(Date.parse(story.value.as_of))}.` : "";
   showProblem(error ? `${explain(error)}${asOf}` : "");
-  const state = error ? "Not live" : feed.asOf ? "Live" : "Loading";
+  const state = error ? "Not live" : story.value ? "Live" : "Loading";
   setText(part("connection"), state);
   part("connection").dataset.state = state;
-  period = render(feed, current(), identity);
+  drawChoices(view, [...new Set([...(namespaces.value ?? []), ...identity.namespaces])]);
+  if (namespace.value !== (view.namespace || "default")) namespace.value = view.namespace || "default";
+  // Without news, a countdown would run out on a lease that is being renewed.
+  const now = read && error ? read.asOf : Date.now() + (read?.skew ?? 0);
+  render(view, identity, read, story.value, Math.max(now, Date.parse(story.value?.as_of ?? "") || 0));
 }
 
 part("sign-in").addEventListener("submit", (event) => {
@@ -119,18 +134,20 @@ part("sign-out").addEventListener("click", () => {
 });
 filter.addEventListener("input", () => {
   history.replaceState(null, "", link({ q: filter.value, ...FIRST_PAGES }));
-  drawSoon();
+  clearTimeout(typing);
+  typing = setTimeout(select, TYPING_MS);
 });
 namespace.addEventListener("change", () => {
-  location.hash = link({ namespace: namespace.value.trim().toLowerCase(), resource: "", holder: "", ...FIRST_PAGES });
+  location.hash = namespaceLink(namespace.value);
 });
 part("pin").addEventListener("click", () => {
   if (pinned(current())) location.hash = link({ from: "", to: "" });
-  else if (period) pin(period);
+  else if (story.value) location.hash = pin(story.value.period);
 });
 part("leases").addEventListener("click", ({ target }) => {
-  const lease = target instanceof HTMLButtonElement && feed?.leases.find(({ token }) => `${token}` === target.value);
-  if (lease && identity) askToRevoke(lease, current().namespace, identity, () => feed?.refresh());
+  const lease =
+    target instanceof HTMLButtonElement && listing.value?.leases.find(({ token }) => `${token}` === target.value);
+  if (lease && identity) askToRevoke(lease, current().namespace, identity);
 });
 document.addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target instanceof HTMLInputElement || event.ctrlKey || event.metaKey) return;
@@ -140,8 +157,8 @@ document.addEventListener("keydown", (event) => {
 });
 document.addEventListener("visibilitychange", select);
 addEventListener("hashchange", select);
-addEventListener("resize", drawSoon);
-setInterval(drawSoon, 1000);
+addEventListener("resize", draw);
+setInterval(draw, 1000);
 enableTheme();
 enableZoom();
 signIn();

@@ -9,8 +9,8 @@ import { covers } from "./text.js";
 const dialog = find("revoke", HTMLDialogElement);
 const reason = find("reason", HTMLInputElement);
 
-/** @param {Lease} lease @param {string} namespace @param {Identity} identity @param {() => void} done */
-export function askToRevoke(lease, namespace, identity, done) {
+/** @param {Lease} lease @param {string} namespace @param {Identity} identity */
+export function askToRevoke(lease, namespace, identity) {
   const allowed = lease.resources.find((name) => identity.prefixes.some((prefix) => covers(prefix, name)));
   setText(part("revoke-what"), `${lease.holder} has ${lease.resources.join(", ")} with token ${lease.token}.`);
   setText(part("revoke-problem"), "");
@@ -25,7 +25,6 @@ export function askToRevoke(lease, namespace, identity, done) {
       const ended = await post("revoke", { namespace }, body);
       if (ended.leases.length > 0) dialog.close();
       else setText(part("revoke-problem"), "That lease has already ended, so nothing was revoked.");
-      done();
     } catch (error) {
       setText(part("revoke-problem"), explain(error));
     }

@@ -29,6 +29,9 @@ const zoneFormat = new Intl.DateTimeFormat(undefined, { timeZoneName: "short" })
 export const clock = (ms) => clockFormat.format(ms);
 /** @param {number} ms */
 export const day = (ms) => dayFormat.format(ms);
+/** Writes a time, with its day unless that is the day of `today`. @param {number} ms @param {number} today */
+export const moment = (ms, today) =>
+  new Date(ms).toDateString() === new Date(today).toDateString() ? clock(ms) : `${day(ms)} ${clock(ms)}`;
 /** @param {number} ms */
 export const zone = (ms) => zoneFormat.formatToParts(ms).find((part) => part.type === "timeZoneName")?.value ?? "";
 /** @param {number} n */
@@ -43,5 +46,29 @@ export const printable = (text) =>
 /** @param {string} outer @param {string} inner */
 export const covers = (outer, inner) => `${inner.toLowerCase()}/`.startsWith(`${outer.toLowerCase()}/`);
 
-/** @param {string[]} some @param {string[]} others */
-export const overlap = (some, others) => some.some((a) => others.some((b) => covers(a, b) || covers(b, a)));
+/** Drops case and accents, as the service does when it searches. @param {string} text */
+export const fold = (text) =>
+  text
+    .normalize("NFD")
+    .replace(/\p{Mn}/gu, "")
+    .toLowerCase();
+
+/** What the command line calls a type of entry. @param {string} type */
+export const label = (type) => ({ expire: "lapse", fenced: "FENCED" })[type] ?? type;
+
+/**
+ * Cuts a name to about so many characters, keeping its start and the place where it differs from the
+ * most alike of some others, or else its end.
+ * @param {string} name @param {number} room @param {string[]} others
+ */
+export function shorten(name, room, others) {
+  const letters = [...name];
+  if (letters.length <= room) return name;
+  const differs = (/** @type {string[]} */ other) => [...letters, ""].findIndex((letter, i) => letter !== other[i]);
+  const at = Math.max(0, ...others.filter((other) => other !== name).map((other) => differs([...other])));
+  const head = Math.floor(room / 4);
+  const tail = room - head - 2;
+  const from = Math.min(letters.length - tail, at < head ? Infinity : Math.max(head, at - Math.floor(tail / 2)));
+  const [start, kept] = [letters.slice(0, head).join(""), letters.slice(from, from + tail).join("")];
+  return `${start}${from > head ? "…" : ""}${kept}${from + tail < letters.length ? "…" : ""}`;
+}

@@ -1,5 +1,7 @@
 // What is being looked at. All of it lives in the address, so every view has a link.
 
+import { fold } from "./text.js";
+
 const NAMES = /** @type {const} */ ([
   "namespace",
   "q",
@@ -11,12 +13,18 @@ const NAMES = /** @type {const} */ ([
   "to",
   "page",
   "older",
+  "queue",
 ]);
 
 /** @typedef {Record<(typeof NAMES)[number], string>} View */
 
-/** Changes that send both tables back to their first page. */
-export const FIRST_PAGES = { page: "", older: "" };
+/** Changes that send the tables back to their first page. */
+export const FIRST_PAGES = { page: "", older: "", queue: "" };
+export const ROWS = 25;
+
+/** Counts the rows on the pages before one, or before the last. @param {string} page @param {number} total */
+export const rowsBefore = (page, total) =>
+  ROWS * (Math.max(1, Math.min(Number.parseInt(page, 10) || 1, Math.ceil(total / ROWS))) - 1);
 
 /** @type {Map<string, number>} */
 export const RANGES = new Map([
@@ -25,6 +33,7 @@ export const RANGES = new Map([
   ["1h", 3_600_000],
   ["6h", 21_600_000],
   ["24h", 86_400_000],
+  ["All", Infinity],
 ]);
 
 /** @returns {View} */
@@ -39,6 +48,9 @@ export function link(changes) {
   return `#${new URLSearchParams(kept)}`;
 }
 
+/** @param {string} namespace */
+export const namespaceLink = (namespace) => link({ namespace, resource: "", holder: "", ...FIRST_PAGES });
+
 /** @typedef {{from: number, to: number}} Period */
 
 /** Returns the times that the view is fixed to, if it is. @param {View} view @returns {Period | null} */
@@ -47,21 +59,19 @@ export function pinned(view) {
   return from < to ? { from, to } : null;
 }
 
-/** @param {Period} period */
-export function pin({ from, to }) {
-  location.hash = link({ range: "", from: new Date(from).toISOString(), to: new Date(to).toISOString(), older: "" });
-}
+/** Returns the address of this view, fixed to a period. @param {Period} period */
+export const pin = ({ from, to }) =>
+  link({ range: "", from: new Date(from).toISOString(), to: new Date(to).toISOString(), older: "" });
 
 /**
- * Returns the test of the filter box: each word must be somewhere in the item.
- * @param {View} view
- * @returns {(item: {resources: string[], holder: string, token?: number, purpose?: string, detail?: string}) => boolean}
+ * Returns the filter box's test of a lease: each word must be somewhere in it.
+ * @param {View} view @returns {(lease: import("./api.js").Lease) => boolean}
  */
 export function matcher(view) {
-  const words = view.q.normalize().toLowerCase().split(/\s+/).filter(Boolean);
+  const words = fold(view.q).split(/\s+/).filter(Boolean);
   if (words.length === 0) return () => true;
-  return (item) => {
-    const text = [...item.resources, item.holder, item.token, item.purpose, item.detail].join("\n").toLowerCase();
+  return ({ resources, holder, token, purpose, state, mode }) => {
+    const text = fold([...resources, holder, token, purpose, state, mode].join("\n"));
     return words.every((word) => text.includes(word));
   };
 }

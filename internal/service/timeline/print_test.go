@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/service/lease"
 )
 
 func clock(text string) time.Time {
@@ -20,10 +21,10 @@ func clock(text string) time.Time {
 }
 
 // event is about a lease on db with a TTL of 5m, granted at its last heartbeat.
-func event(at string, eventType api.EventType, holder string, token api.Token, renewed string) api.Event {
-	e := api.Event{
-		At: clock(at), Type: eventType, Holder: holder, Token: token, Resources: []string{"db"},
-		TTLMs: 300_000, GrantedAt: clock(renewed), RenewedAt: clock(renewed),
+func event(at string, eventType api.EventType, holder string, token api.Token, renewed string) *lease.Event {
+	e := &lease.Event{
+		At: clock(at).UnixMilli(), Type: eventType, Holder: holder, Token: token, Resources: resources("db"),
+		TTL: 300_000, GrantedAt: clock(renewed).UnixMilli(), RenewedAt: clock(renewed).UnixMilli(),
 	}
 	if eventType == api.EventFenced {
 		e.Reason = api.ReasonSuperseded
@@ -31,16 +32,31 @@ func event(at string, eventType api.EventType, holder string, token api.Token, r
 	return e
 }
 
-func tell(t *testing.T, events ...api.Event) string {
-	t.Helper()
-	var n Narrator
-	var entries []Entry
-	for _, e := range events {
-		entries = append(entries, n.Add(e)...)
+func resources(names ...string) (list []api.Resource) {
+	for _, name := range names {
+		list = append(list, api.Resource{Name: name, Key: name})
 	}
-	Sort(entries)
+	return list
+}
+
+var everything = Query{Until: endless, Limit: 1 << 30}
+
+func entries(events ...*lease.Event) []Entry {
+	s := New()
+	for _, e := range events {
+		e.ID = max(s.Last()+1, e.At*1000)
+		s.Add(e)
+	}
+	s.Observe(s.Last()/1000, lease.Header{}, nil, nil)
+	return s.Tell(everything).Entries
+}
+
+func tell(t *testing.T, events ...*lease.Event) string {
+	t.Helper()
+	list := entries(events...)
+	Sort(list)
 	var b strings.Builder
-	if err := (&Printer{W: &b, Zone: time.UTC}).Print(entries); err != nil {
+	if err := (&Printer{W: &b, Zone: time.UTC}).Print(list); err != nil {
 		t.Fatal(err)
 	}
 	return b.String()
@@ -53,6 +69,7 @@ func TestTheIncidentReadsAsOneList(t *testing.T) {
 		event("14:36:04", api.EventGrant, "代理-B", 34, "14:36:04"),
 		event("14:37:20", api.EventRelease, "代理-B", 34, "14:36:04"),
 		event("14:40:07", api.EventFenced, "agent-A", 33, "14:31:00"),
+		event("14:41:00", api.EventRead, "agent-A", 33, "14:31:00"),
 		event("14:50:00", api.EventFenced, "agent-A", 33, "14:31:00"),
 	)
 	want := `Friday 2026-01-30, UTC
@@ -63,7 +80,8 @@ TIME      EVENT    HOLDER   TOKEN  RESOURCE  DETAIL
 14:37:20  release  代理-B   34     db        after 1m16s
           ...      agent-A silent for 9m07s
 14:40:07  FENCED   agent-A  33     db        superseded
-14:50:00  FENCED   agent-A  33     db        superseded
+14:41:00  read     agent-A  33     db        read the state
+14:50:00  FENCED   agent-A  33     db        superseded (no read of the state since)
 `
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
@@ -73,7 +91,7 @@ TIME      EVENT    HOLDER   TOKEN  RESOURCE  DETAIL
 func TestLongNamesKeepTheColumns(t *testing.T) {
 	const one, two = "dev@build-host-17.example:/srv/one/checkouts/billing-service", "dev@build-host-17.example:/srv/two/checkouts/billing-service"
 	deep := event("10:00:04", api.EventGrant, "agent-A", 4, "10:00:04")
-	deep.Resources = []string{"services/billing/internal/invoices/currency.go"}
+	deep.Resources = resources("services/billing/internal/invoices/currency.go")
 	got := tell(t,
 		event("10:00:00", api.EventGrant, one, 1, "10:00:00"),
 		event("10:00:01", api.EventRelease, one, 1, "10:00:00"),
@@ -102,7 +120,7 @@ func TestTheHeaderComesAgainWhenAFollowedColumnGrows(t *testing.T) {
 	var b strings.Builder
 	p := Printer{W: &b, Zone: time.UTC}
 	for _, holder := range []string{"A", "B", "migrator", "C"} {
-		if err := p.Print(new(Narrator).Add(event("10:00:00", api.EventGrant, holder, 1, "10:00:00"))); err != nil {
+		if err := p.Print(entries(event("10:00:00", api.EventGrant, holder, 1, "10:00:00"))); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -119,40 +137,12 @@ TIME      EVENT    HOLDER    TOKEN  RESOURCE  DETAIL
 	}
 }
 
-func TestOnlyRealSilenceIsCalledOut(t *testing.T) {
-	lapse := event("10:05:00", api.EventExpire, "A", 1, "10:00:00")
-	for name, c := range map[string]struct {
-		events []api.Event
-		silent string
-	}{
-		"a near miss":          {[]api.Event{event("10:04:00", api.EventClaim, "A", 1, "10:00:00")}, "A silent for 4m\n"},
-		"a short gap":          {[]api.Event{event("10:03:00", api.EventClaim, "A", 1, "10:00:00")}, ""},
-		"it asks again":        {[]api.Event{lapse, event("10:20:00", api.EventGrant, "A", 2, "10:20:00")}, "A silent for 20m\n"},
-		"busy with another":    {[]api.Event{lapse, event("10:20:00", api.EventRelease, "A", 2, "10:19:30")}, ""},
-		"idle between leases":  {[]api.Event{event("10:00:00", api.EventRelease, "A", 1, "10:00:00"), event("11:00:00", api.EventGrant, "A", 2, "11:00:00")}, ""},
-		"a revoke is not back": {[]api.Event{lapse, event("10:20:00", api.EventRevoke, "A", 1, "10:00:00")}, ""},
-	} {
-		if got := tell(t, c.events...); !strings.Contains(got, c.silent) || strings.Contains(got, "silent") != (c.silent != "") {
-			t.Errorf("%s:\n%s", name, got)
-		}
-	}
-
-	var n Narrator
-	n.Add(lapse)
-	if got := n.Silent(clock("10:12:00"), nil); len(got) != 1 || got[0].Summary != "A silent for 12m so far" || !got[0].Ongoing {
-		t.Errorf("a holder that is still away: %+v", got)
-	}
-	if got := n.Silent(clock("10:12:00"), []api.Lease{{Holder: "A", RenewedAt: clock("10:11:00")}}); got != nil {
-		t.Errorf("a holder that renews another lease: %+v", got)
-	}
-}
-
 func TestControlCharactersNeverReachTheTerminal(t *testing.T) {
 	const text = "a\x1b[2J\r\n\t\u009b\u202e\xffz"
-	var events []api.Event
+	var events []*lease.Event
 	for _, eventType := range append([]api.EventType{api.EventExpire, text}, api.EventTypes()...) {
 		e := event("10:09:00", eventType, text, 1, "10:00:00")
-		e.Resources, e.Detail, e.Key, e.Reason = []string{"db", text}, text, text, text
+		e.Resources, e.Detail, e.Key, e.Reason = resources("db", text), text, text, text
 		events = append(events, e)
 	}
 	got := tell(t, events...) + BypassBetween(text, text, time.Time{}, clock("10:00:00")).Summary

@@ -182,10 +182,13 @@ func (s *surface) addSource(t *testing.T) {
 			return err
 		}
 		text := readDoc(t, path)
-		if !public {
+		// `timeline --json` prints the API's entries, with fields that no route has.
+		if !public || path == "api/timeline.go" {
 			for _, match := range jsonName.FindAllStringSubmatch(text, -1) {
 				s.add("json %s", match[1])
 			}
+		}
+		if !public {
 			return nil
 		}
 		file, err := parser.ParseFile(token.NewFileSet(), entry.Name(), text, 0)

@@ -13,7 +13,10 @@
 //     one for all, and ratios are to whichever is faster.
 //   - embedded, redis: Leasefence with default settings, and what -env adds.
 //     Redis runs with appendfsync always.
-//   - bare: a chi handler over two Lua scripts, with no history or queue.
+//   - synced: a handler that only appends each request to a file, with one fsync
+//     for the requests that are waiting. It is the yardstick for embedded.
+//   - bare: a chi handler over two Lua scripts, with no history or queue. It is
+//     the yardstick for redis.
 //   - empty: a handler that does nothing, which is the ceiling.
 //
 // Targets are judged with the lean HTTP client: a kept-alive connection each, read
@@ -25,15 +28,17 @@
 // A cycle is an acquire and a release, and a client starts its next at once.
 //
 //   - one, many: 1 or 64 clients, each with its own resource.
-//   - contended: 16 clients that wait in line for one.
+//   - contended: 16 clients that queue for one.
 //   - mix: 16 clients, each with its own, and four renews and four claims inside
 //     each cycle. For etcd a renew is KeepAliveOnce, which it does not write to
 //     disk. A claim checks, records and renews, so it is a transaction that puts
 //     a key if the mutex is still owned, and then KeepAliveOnce.
+//   - start: no cycles, but the time from exec to exit of `leasefence version` and
+//     of an empty Go program, which run in alternation, 40 times for each round.
 //
 // Every reply is checked, and each grant's token must exceed the one before it on
 // that resource. A round starts when every client has finished a cycle. Systems
-// take turns within each round, since absolute figures drift, and each figure is
+// alternate within each round, since absolute figures drift, and each figure is
 // the median over the rounds. Latency is that of a whole cycle. Server CPU is user
 // and system time of all the system's processes, Redis included.
 //

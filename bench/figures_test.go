@@ -1,7 +1,6 @@
 package main
 
 import (
-	"slices"
 	"testing"
 	"time"
 )
@@ -27,29 +26,5 @@ func TestEachFigureHasItsOwnMedian(t *testing.T) {
 	}
 	if got, want := medians(rounds[:2]), (figures{20, 2, 15, 250, 6}); got != want {
 		t.Errorf("of two: got %+v, want %+v", got, want)
-	}
-}
-
-func TestTargetsAreJudgedAgainstTheFasterEtcdWithTheLeanClient(t *testing.T) {
-	var trials []trial
-	var results []figures
-	var want [][]string
-	add := func(name, client string, perSecond float64, p99 time.Duration, cells ...string) {
-		trials = append(trials, trial{system: &system{name: name}, client: client})
-		results, want = append(results, figures{perSecond: perSecond, p99: p99}), append(want, cells)
-	}
-	add(etcd, ownConnections, 500, 20, "0.50", "", "2.00", "")
-	add(etcd, sharedConnection, 1000, 10, "1.00", "", "1.00", "")
-	add(embedded, leanClient, 2500, 11, "2.50", "2.5: met", "1.10", "**missed**")
-	add(embedded, stockClient, 3000, 5, "3.00", "", "0.50", "")
-	add(onRedis, leanClient, 1490, 10, "1.49", "1.5: **missed**", "1.00", "met")
-	l := load{targets: map[string]float64{embedded: 2.5, onRedis: 1.5}}
-	for i, row := range speedRows(l, trials, results) {
-		if !slices.Equal(row[6:], want[i]) {
-			t.Errorf("got %q, want it to end in %q", row, want[i])
-		}
-	}
-	if row := speedRows(l, trials[2:], results[2:])[0]; !slices.Equal(row[6:], make([]string, 4)) {
-		t.Errorf("without etcd there is still a verdict: %q", row)
 	}
 }

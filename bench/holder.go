@@ -22,7 +22,7 @@ type httpHolder struct {
 	*conn
 	name string
 	ttl  time.Duration
-	// hollow is for the empty handler, whose replies have only a status.
+	// hollow is for the empty and synced handlers, whose replies have only a status.
 	hollow bool
 
 	resource, leaseID string
@@ -31,7 +31,7 @@ type httpHolder struct {
 
 func newHTTPHolder(ctx context.Context, s *system, client string, n int) (*httpHolder, error) {
 	c, err := dial(ctx, s, client)
-	return &httpHolder{conn: c, name: fmt.Sprint("agent-", n), ttl: time.Minute, hollow: s.name == empty}, err
+	return &httpHolder{conn: c, name: fmt.Sprint("agent-", n), ttl: time.Minute, hollow: s.name == empty || s.name == synced}, err
 }
 
 // post requires a reply with the lease in this state.

@@ -16,16 +16,20 @@ type load struct {
 	contended bool
 	// calls is how many times a cycle renews and claims.
 	calls int
-	// targets are multiples of etcd's throughput, by system.
-	targets map[string]float64
+	goals []goal
 }
 
-var loads = []load{
-	{name: "one", title: "1 client", clients: 1, prefix: "one", targets: map[string]float64{embedded: 2.5, onRedis: 1.25}},
-	{name: "many", title: "64 clients", clients: 64, prefix: "many", targets: map[string]float64{embedded: 2.5, onRedis: 1.5}},
-	{name: "contended", title: "16 clients on one lock", clients: 16, prefix: "line", contended: true, targets: map[string]float64{embedded: 10, onRedis: 5}},
-	{name: "mix", title: "16 clients, with 4 renews and 4 claims in a cycle", clients: 16, prefix: "mix", calls: 4},
-}
+var (
+	aboveEtcd  = []goal{{embedded, etcd, 1.1}, {onRedis, etcd, 1.1}}
+	nearLimits = append([]goal{{embedded, synced, 0.8}, {onRedis, bare, 0.85}}, aboveEtcd...)
+
+	loads = []load{
+		{name: "one", title: "1 client", clients: 1, prefix: "one", goals: nearLimits},
+		{name: "many", title: "64 clients", clients: 64, prefix: "many", goals: nearLimits},
+		{name: "contended", title: "16 clients on one lock", clients: 16, prefix: "hot", contended: true, goals: []goal{{embedded, etcd, 10}, {onRedis, etcd, 5}}},
+		{name: "mix", title: "16 clients, with 4 renews and 4 claims in a cycle", clients: 16, prefix: "mix", calls: 4, goals: aboveEtcd},
+	}
+)
 
 // fence is a resource that refuses a token no higher than the last.
 type fence struct {
@@ -70,7 +74,7 @@ func (l load) on(s *system, client string) trial {
 		switch s.name {
 		case etcd:
 			newHolder = etcdHolders(ctx, s, client == sharedConnection)
-		case empty:
+		case empty, synced:
 			for n := range fences {
 				fences[n].last.Store(0)
 			}

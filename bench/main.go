@@ -39,8 +39,8 @@ func main() {
 }
 
 func run(ctx context.Context) error {
-	if len(os.Args) > 2 && os.Args[1] == peerCommand {
-		return servePeer(ctx, os.Args[2], os.Args[3:])
+	if len(os.Args) == 6 && os.Args[1] == peerCommand {
+		return servePeer(ctx, os.Args[2], os.Args[3], os.Args[4], os.Args[5])
 	}
 	o, err := parseFlags()
 	if err != nil {
@@ -58,9 +58,9 @@ func run(ctx context.Context) error {
 
 func parseFlags() (*options, error) {
 	o := &options{
-		systems:   all(etcd, embedded, onRedis, bare, empty),
+		systems:   all(etcd, embedded, onRedis, synced, bare, empty),
 		clients:   all(leanClient, stockClient),
-		loads:     all(each(loads, func(l load) string { return l.name })...),
+		loads:     all(append(each(loads, func(l load) string { return l.name }), startLoad)...),
 		stores:    all(embedded, onRedis),
 		scenarios: all(each(scenarios, func(s scenario) string { return s.name })...),
 	}

@@ -7,13 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"strings"
 
 	"github.com/go-chi/chi/v5"
 	"github.com/redis/go-redis/v9"
 )
 
-// peerCommand makes this binary the empty handler or, given a Redis, the bare one.
+// peerCommand makes this binary the empty, synced or bare handler.
 const peerCommand = "serve-peer"
 
 // Each script returns 0 for a refusal.
@@ -26,10 +27,18 @@ if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
 return redis.call('DEL', KEYS[1])`)
 )
 
-func servePeer(ctx context.Context, address string, redisAddress []string) error {
+func servePeer(ctx context.Context, name, address, redisAddress, logPath string) error {
 	server := &http.Server{Addr: address, Handler: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})}
-	if len(redisAddress) > 0 {
-		server.Handler = bareHandler(redis.NewClient(&redis.Options{Addr: redisAddress[0], PoolSize: 64}))
+	switch name {
+	case bare:
+		server.Handler = bareHandler(redis.NewClient(&redis.Options{Addr: redisAddress, PoolSize: 64}))
+	case synced:
+		file, err := os.Create(logPath)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = file.Close() }()
+		server.Handler = &syncedLog{file: file}
 	}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	if err := server.ListenAndServe(); !errors.Is(err, http.ErrServerClosed) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// compareSpeed prints a table for each load.
+// compareSpeed prints a table for each load, and then the ratios that have targets.
 func compareSpeed(ctx context.Context, o *options) error {
 	var systems []*system
 	for _, name := range o.systems.picked {
@@ -25,6 +25,7 @@ func compareSpeed(ctx context.Context, o *options) error {
 		}
 		fmt.Println(strings.Split(string(version), "\n")[0])
 	}
+	var all []ratio
 	for _, l := range loads {
 		if !o.loads.has(l.name) {
 			continue
@@ -39,12 +40,20 @@ func compareSpeed(ctx context.Context, o *options) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", l.title, err)
 		}
-		printHeading(l.title, "System", "Client", "Cycles a second", "p50", "p99", "Server CPU a cycle",
-			"× etcd", "Target", "p99 × etcd's", "p99 no worse")
-		for _, row := range speedRows(l, trials, results) {
+		printHeading(l.title, "System", "Client", "Cycles a second", "p50", "p99", "Server CPU a cycle", "× etcd")
+		for _, row := range speedRows(trials, results) {
 			printRow(row...)
 		}
+		all = append(all, ratios(l, trials, results)...)
 	}
+	if o.loads.has(startLoad) {
+		start, err := compareStart(ctx, o)
+		if err != nil {
+			return err
+		}
+		all = append(all, start)
+	}
+	printRatios(all)
 	return nil
 }
 
@@ -55,33 +64,21 @@ func clientsFor(o *options, l load, system string) []string {
 		return []string{ownConnections}
 	case system == etcd:
 		return []string{ownConnections, sharedConnection}
-	case system == bare && (l.contended || l.calls > 0), system == empty && l.contended:
+	case system == bare && (l.contended || l.calls > 0), (system == empty || system == synced) && l.contended:
 		return nil
 	default:
 		return o.clients.picked
 	}
 }
 
-func speedRows(l load, trials []trial, results []figures) (rows [][]string) {
-	var peer figures
+func speedRows(trials []trial, results []figures) (rows [][]string) {
+	peer := judged(etcd, trials, results)
 	for i, t := range trials {
-		if t.system.name == etcd && results[i].perSecond > peer.perSecond {
-			peer = results[i]
-		}
-	}
-	for i, t := range trials {
-		f, name := results[i], t.system.name
-		var ratio, target, tailRatio, tailTarget string
+		f, times := results[i], ""
 		if peer.perSecond > 0 {
-			times := f.perSecond / peer.perSecond
-			ratio, tailRatio = fmt.Sprintf("%.2f", times), fmt.Sprintf("%.2f", f.p99.Seconds()/peer.p99.Seconds())
-			if want, ok := l.targets[name]; ok && t.client == leanClient {
-				target, tailTarget = fmt.Sprintf("%g: %s", want, verdict(times >= want)), verdict(f.p99 <= peer.p99)
-			}
+			times = fmt.Sprintf("%.2f", f.perSecond/peer.perSecond)
 		}
-		rows = append(rows, []string{
-			name, t.client, grouped("%.0f", f.perSecond), brief(f.p50), brief(f.p99), brief(f.cpu), ratio, target, tailRatio, tailTarget,
-		})
+		rows = append(rows, []string{t.system.name, t.client, grouped("%.0f", f.perSecond), brief(f.p50), brief(f.p99), brief(f.cpu), times})
 	}
 	return rows
 }

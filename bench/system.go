@@ -17,6 +17,7 @@ const (
 	etcd     = "etcd"
 	embedded = "embedded"
 	onRedis  = "redis"
+	synced   = "synced"
 	bare     = "bare"
 	empty    = "empty"
 )
@@ -61,10 +62,8 @@ func startSystem(ctx context.Context, o *options, name string, flags ...string) 
 		server.argv, server.env = slices.Concat(serve, []string{"--data", data}), o.env
 	case onRedis:
 		server.argv, server.env = slices.Concat(serve, []string{"--redis", "redis://" + back}), o.env
-	case bare:
-		server.argv = []string{self, peerCommand, front, back}
-	case empty:
-		server.argv = []string{self, peerCommand, front}
+	default:
+		server.argv = []string{self, peerCommand, name, front, back, data}
 	}
 	for _, p := range s.processes {
 		if err := p.start(ctx); err != nil {

@@ -29,7 +29,12 @@ func TestStoresAgreeOnRandomOperations(t *testing.T) {
 
 func compareStores(t *testing.T, seed uint64) {
 	g, opts := storetest.NewGenerator(seed)
-	twins := []store.Store{openRedis()(t, opts), openEmbedded(t, opts)}
+	var host []string
+	if seed%2 == 1 {
+		// Without functions, the rules run as a script.
+		host = []string{"--rename-command", "fcall", ""}
+	}
+	twins := []store.Store{openRedis(host...)(t, opts), openEmbedded(t, opts)}
 	outcomes := map[lease.Outcome]int{}
 	for step := range 2500 {
 		if g.IntN(5) == 0 {

@@ -23,16 +23,16 @@ func (s *Store) eval(ctx context.Context, source func() *script, keys []string, 
 	ctx, cancel := context.WithTimeout(ctx, scriptTimeout)
 	defer cancel()
 	command := make([]any, 0, 3+len(keys)+len(args))
-	command = append(command, "evalsha", source().sha, len(keys))
+	command = append(command, nil, nil, len(keys))
 	for _, key := range keys {
 		command = append(command, key)
 	}
 	command = append(command, args...)
 
-	reply, err := s.send(ctx, keys[0], command)
-	if err != nil && goredis.HasErrorPrefix(err, "NOSCRIPT") {
-		command[0], command[1] = "eval", source().source
-		reply, err = s.send(ctx, keys[0], command)
+	var reply any
+	node, err := s.primary(ctx, keys[0])
+	if err == nil {
+		reply, err = s.run(ctx, node, source(), command)
 	}
 	switch {
 	case err == nil:
@@ -46,18 +46,35 @@ func (s *Store) eval(ctx context.Context, source func() *script, keys []string, 
 	return nil, fmt.Errorf("redis: %w", err)
 }
 
-// send follows the command with a WAIT on the same connection, which is the
-// only place where it counts.
-func (s *Store) send(ctx context.Context, key string, command []any) (any, error) {
-	node, err := s.primary(ctx, key)
-	if err != nil {
-		return nil, err
-	}
+// run fills in the first two words of the command with the quickest way that the
+// node offers to run the script.
+func (s *Store) run(ctx context.Context, node *goredis.Client, script *script, command []any) (any, error) {
+	watch := s.originOf(node)
 	for _, arg := range command {
 		if env, ok := arg.(*environment); ok {
-			env.watch = s.originOf(node)
+			env.watch = watch
 		}
 	}
+	as := func(verb, name string) (any, error) {
+		command[0], command[1] = verb, name
+		return s.send(ctx, node, command)
+	}
+	if script.function != "" && watch.hasLibrary.Load() {
+		if reply, err := as("fcall", script.function); !functionRefused(err) {
+			return reply, err
+		}
+		watch.hasLibrary.Store(false)
+	}
+	reply, err := as("evalsha", script.sha)
+	if err != nil && goredis.HasErrorPrefix(err, "NOSCRIPT") {
+		return as("eval", script.source)
+	}
+	return reply, err
+}
+
+// send follows the command with a WAIT on the same connection, which is the
+// only place where it counts.
+func (s *Store) send(ctx context.Context, node *goredis.Client, command []any) (any, error) {
 	if s.cfg.Replicas == 0 {
 		return node.Do(ctx, command...).Result()
 	}

@@ -56,6 +56,9 @@ func (s *Store) inspect(parent context.Context) *verdict {
 	var mu sync.Mutex
 	v.err = s.eachPrimary(ctx, func(ctx context.Context, node *goredis.Client) error {
 		warnings, err := s.inspectNode(ctx, node)
+		if err == nil {
+			s.offerLibrary(ctx, node)
+		}
 		mu.Lock()
 		defer mu.Unlock()
 		v.warnings = append(v.warnings, warnings...)

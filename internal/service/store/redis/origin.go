@@ -25,6 +25,8 @@ type origin struct {
 // process, so it is enough to look as each is opened.
 type originWatch struct {
 	current atomic.Pointer[origin]
+	// hasLibrary is set while the process is known to run the library's functions.
+	hasLibrary atomic.Bool
 	// mu keeps connections that open together from making up a name each.
 	mu sync.Mutex
 }

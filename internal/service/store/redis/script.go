@@ -18,28 +18,33 @@ var luaFiles embed.FS
 // script is a Lua script with its source, for a Redis that does not have it.
 type script struct {
 	source, sha string
+	// function does the same, if it is not empty, on a node that has the library.
+	function string
 }
 
 // The scripts, each put together on first use.
 var (
-	readyScript         = lazyScript(func() string { return luaFile("ready") })
-	registerScript      = lazyScript(func() string { return luaFile("register") })
-	applyScript         = lazyScript(func() string { return "#!lua\n" + assemble() })
-	applyWhenFullScript = lazyScript(func() string { return "#!lua flags=allow-oom\n" + assemble() })
+	readyScript         = sync.OnceValue(func() *script { return newScript(luaFile("ready"), "") })
+	registerScript      = sync.OnceValue(func() *script { return newScript(luaFile("register"), "") })
+	applyScript         = sync.OnceValue(func() *script { return rulesScript("#!lua", "_apply") })
+	applyWhenFullScript = sync.OnceValue(func() *script { return rulesScript("#!lua flags=allow-oom", "_apply_when_full") })
 )
 
-func lazyScript(source func() string) func() *script {
-	return sync.OnceValue(func() *script {
-		text := source()
-		return &script{source: text, sha: goredis.NewScript(text).Hash()}
-	})
+func newScript(source, function string) *script {
+	return &script{source: source, sha: goredis.NewScript(source).Hash(), function: function}
+}
+
+func rulesScript(shebang, function string) *script {
+	return newScript(shebang+"\nlocal function define()\n"+assemble()+"end\nreturn define()(KEYS, ARGV)\n", rulesLibrary().name+function)
 }
 
 // baseRules are the files that every run needs, and whose locals all others see.
 var baseRules = []string{"txn", "record", "tables", "overlap", "life", "run"}
 
-// assemble joins the rules and the operations. Defining a function costs time on
-// every run, so each file beyond the base runs only when it is first wanted.
+// assemble joins the rules and the operations into the body of a Lua function, which
+// returns one that takes the keys and the arguments. A script pays on every run for
+// each function that it defines, so each file beyond the base runs only when it is
+// first wanted.
 func assemble() string {
 	var b strings.Builder
 	for _, name := range baseRules {
@@ -57,7 +62,7 @@ func assemble() string {
 		}
 		fmt.Fprintf(&b, "if %s then\n%send\n", strings.Join(tests, "\nor "), luaFile("rules/"+name))
 	}
-	b.WriteString("return rawget(t, wanted)\nend })\nreturn t.run(function(operation)\n")
+	b.WriteString("return rawget(t, wanted)\nend })\nreturn t.runner(function(operation)\n")
 	for _, name := range luaNames("ops") {
 		fmt.Fprintf(&b, "if operation == %q then\n%send\n", name, luaFile("ops/"+name))
 	}

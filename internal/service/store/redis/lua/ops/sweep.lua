@@ -66,7 +66,7 @@ end
 
 local function apply()
   -- A volatile eviction policy spares the keys only while they have no expiry.
-  for _, key in ipairs(KEYS) do
+  for _, key in ipairs({ RECORDS, LIVE, HISTORY, EVENTS }) do
     redis.pcall('PERSIST', key)
   end
   local more = trim()

@@ -1,6 +1,5 @@
 -- Twin of the marks and blockers in overlap.go, and of the overlap rules in api.
 
-local ancestorsOf = {}
 local function ancestors(key)
   local found = ancestorsOf[key]
   if not found then
@@ -15,8 +14,6 @@ local function ancestors(key)
   return found
 end
 
--- derived keeps what was worked out from a long list of keys.
-local derived = {}
 local function derive(keys)
   local known = derived[keys]
   if not known then
@@ -54,7 +51,6 @@ local function pathMarks(at, below, key)
   return marks
 end
 
-local marksOf = {}
 function t.newest(key)
   marksOf[key] = marksOf[key] or pathMarks('a', 'b', key)
   return t.highestMark(marksOf[key])

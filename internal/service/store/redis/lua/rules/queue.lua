@@ -18,7 +18,6 @@ local function queuedMark(ask)
   return 'q' .. (ask.idempotency ~= '' and ask.idempotency or ask.secret)
 end
 
-local waiters = {}
 function t.waiter(ticket)
   if waiters[ticket] == nil then
     local packed = t.field('W' .. digits(ticket))

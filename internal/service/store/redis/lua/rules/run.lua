@@ -58,42 +58,33 @@ local function packResult()
     refusal.resource or '', refusal.currentHolder or '', refusal.token or 0, refusal.currentToken or 0, result.wakes or NONE)
 end
 
--- run applies the operations in ARGV, in order, and stores their changes
--- together. define returns an operation by its name. One that vouches tells its
--- caller that it owns something, and so waits out the pause after a break.
-function t.run(define)
-  local stored = t.field('header')
-  if not stored then
-    readHeader(FORMAT, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, '', '', 0, 0, 0, 0, 0, '', 0)
-  else
-    local version = readHeader(unpacked(stored))
-    if version > FORMAT then return redis.error_reply('NEWERFORMAT ' .. version) end
-    if version < FORMAT then t.upgrade(select(12, unpacked(stored))) end
+-- store writes what has changed, and returns the header as it is now stored.
+local function store(stored)
+  if t.changed() and math.abs(now - header.hintedAt) >= env.hintEvery then
+    header.hintedAt = now
+    redis.pcall('PUBLISH', 'leasefence:changed', RECORDS)
   end
-  env.absent = not (stored or env.creates or env.seenEpoch ~= 0)
-  local doubt
+  local packed = packHeader()
+  -- WAIT succeeds at once after a script that only read, even on a primary that
+  -- has been cut off, so with replicas every script writes.
+  if not env.absent and (packed ~= stored or env.replicated) then t.setField('header', packed) end
+  t.commit()
+  return packed
+end
 
-  local function commit()
-    if t.changed() and math.abs(now - header.hintedAt) >= env.hintEvery then
-      header.hintedAt = now
-      redis.pcall('PUBLISH', 'leasefence:changed', RECORDS)
-    end
-    local packed = packHeader()
-    -- WAIT succeeds at once after a script that only read, even on a primary that
-    -- has been cut off, so with replicas every script writes.
-    if not env.absent and (packed ~= stored or env.replicated) then t.setField('header', packed) end
-    t.commit()
-    stored = packed
-  end
+-- runner returns a function that applies the operations in its arguments, in order, and
+-- stores their changes together. define returns an operation by its name. One that
+-- vouches tells its caller that it owns something, and so waits out the pause after a break.
+function t.runner(define)
+  local ops, stored, doubt = {}, nil, nil
 
-  local ops = {}
   local function apply(first, name, server, key, ...)
     local op = ops[name] or define(name)
     ops[name], env.server, env.key = op, server, key
     if first then
       doubt = not env.absent and watchHistory()
     elseif op.readsEvents then
-      commit()
+      stored = store(stored)
     end
     if op.vouches and doubt then
       result.outcome = doubt
@@ -104,14 +95,27 @@ function t.run(define)
     end
   end
 
-  local replies = { '' }
-  for i = 2, #ARGV do
-    result = { outcome = 'done', lease = '', leases = NONE, appended = NONE }
-    work.freed, work.lapses, work.offers, work.overrun = NONE, 0, 0, false
-    if work.load < MAX_LOAD then apply(i == 2, unpacked(ARGV[i])) else result.outcome = 'postponed' end
-    replies[i] = packResult()
+  return function(keys, args)
+    begin(args[1])
+    openTables(keys)
+    stored = t.field('header')
+    if not stored then
+      readHeader(FORMAT, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, '', '', 0, 0, 0, 0, 0, '', 0)
+    else
+      local version = readHeader(unpacked(stored))
+      if version > FORMAT then return redis.error_reply('NEWERFORMAT ' .. version) end
+      if version < FORMAT then t.upgrade(select(12, unpacked(stored))) end
+    end
+    env.absent = not (stored or env.creates or env.seenEpoch ~= 0)
+
+    local replies = { '', '' }
+    for i = 2, #args do
+      result = { outcome = 'done', lease = '', leases = NONE, appended = NONE }
+      work.freed, work.lapses, work.offers, work.overrun = NONE, 0, 0, false
+      if work.load < MAX_LOAD then apply(i == 2, unpacked(args[i])) else result.outcome = 'postponed' end
+      replies[i] = packResult()
+    end
+    replies[1] = pack(now, store(stored))
+    return table.concat(replies)
   end
-  commit()
-  replies[1] = pack(now, stored)
-  return table.concat(replies)
 end

@@ -1,15 +1,22 @@
 -- The namespace's four keys, behind the operations of lease.Tables. Writes are
 -- kept back and sent together, since each call to Redis has a price.
 
-local RECORDS, LIVE, HISTORY, EVENTS = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
+local RECORDS, LIVE, HISTORY, EVENTS
 
 -- fields caches the records hash, with false for what is absent.
-local fields, changedFields, leases, changedLeases, newEvents = {}, {}, {}, {}, {}
-local changedMembers = { [LIVE] = false, [HISTORY] = false }
+local fields, changedFields, leases, changedLeases, waiters, newEvents, changedMembers
+-- These remember what was worked out from a number, a key or a list of keys.
+local digitsOf, ancestorsOf, marksOf, derived
+
+local function openTables(keys)
+  RECORDS, LIVE, HISTORY, EVENTS = keys[1], keys[2], keys[3], keys[4]
+  fields, changedFields, leases, changedLeases, waiters, newEvents = {}, {}, {}, {}, {}, {}
+  changedMembers = { [LIVE] = false, [HISTORY] = false }
+  digitsOf, ancestorsOf, marksOf, derived = {}, {}, {}, {}
+end
 
 -- %d is twice as quick, but cuts a number short on a 32-bit Redis.
 local DIGITS = format('%d', 2 ^ 32) == '4294967296' and '%016d' or '%016.0f'
-local digitsOf = {}
 local function digits(n)
   local text = digitsOf[n]
   if not text then

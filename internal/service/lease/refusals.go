@@ -38,7 +38,10 @@ func (t *txn) recordRefusal(e *Event) {
 	if t.Micros-last > runEnds {
 		length = 0
 	}
-	length++
+	// A count tells a reader that more may follow unrecorded.
+	if length++; length == wholeRun {
+		e.Count = 1
+	}
 	t.SetMark(Mark{RunLength, source}, length)
 	if length > wholeRun && length&(length-1) != 0 {
 		e.ID, e.Count = last, 0

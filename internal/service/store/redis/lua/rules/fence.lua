@@ -52,6 +52,7 @@ function t.recordRefusal(e)
   if length >= WHOLE_RUN then e.count = length - 2 ^ (select(2, math.frexp(length)) - 1) + 1 end
   if micros - last > RUN_ENDS then length = 0 end
   length = length + 1
+  if length == WHOLE_RUN then e.count = 1 end
   t.setMark('n' .. source, length)
   if length > WHOLE_RUN and math.frexp(length) ~= 0.5 then
     e.id, e.count = last, 0

@@ -89,6 +89,6 @@ func ExampleStatus_String() {
 	// Output:
 	// [Leasefence status of "agent-A" as of 2026-03-04T14:40:07Z. It replaces every earlier statement about leases and locks.]
 	// FENCED: you lost "db/migrations". Read its state and re-plan before any acquire or write.
-	// HELD: "docs/plan.md", token 35, until 2026-03-04T14:41:07Z unless a tool call renews it.
+	// You hold "docs/plan.md", token 35, until 2026-03-04T14:41:07Z unless a tool call renews it.
 	// [End of Leasefence status]
 }

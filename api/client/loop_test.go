@@ -101,11 +101,11 @@ func TestLoopHeartbeatsBeforeAndAfterATool(t *testing.T) {
 func TestLoopLapsesWithoutToolCallsAndResumesIfNobodyCame(t *testing.T) {
 	l := startLoop(t, time.Hour)
 	l.server.Advance(59 * time.Minute)
-	l.shows(`HELD: "db/migrations"`)
+	l.shows(`You hold "db/migrations"`)
 	l.server.Advance(time.Minute)
 	l.shows(`LAPSED: "db/migrations"`)
 	l.is(l.Heartbeat(t.Context()), nil)
-	l.shows("HELD: \"db/migrations\", token " + l.first.Token.String())
+	l.shows("You hold \"db/migrations\", token " + l.first.Token.String())
 }
 
 func TestLoopIsFencedUntilItReadsTheState(t *testing.T) {
@@ -150,7 +150,7 @@ func TestLoopNeverBlocksItself(t *testing.T) {
 	l.is(err, nil)
 	l.is(l.Release(ctx, "done", migrations), nil)
 	l.is(l.rival(), nil)
-	l.shows(`HELD: "docs"`)
+	l.shows(`You hold "docs"`)
 }
 
 func TestLoopReleasesAGrantThatItCannotSeal(t *testing.T) {
@@ -203,7 +203,7 @@ func TestLeaseStaysParkedUntilItCanBeSealed(t *testing.T) {
 	l.shows("PARKED: ")
 	l.sealErr = nil
 	l.is(l.Heartbeat(t.Context()), nil)
-	l.shows("HELD: ")
+	l.shows(`You hold "`)
 }
 
 func TestRunKeepsTheLeaseOnlyWhileItsSubprocessLives(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/url"
 
@@ -22,6 +23,9 @@ func unreachable(server *url.URL, cause error) error {
 	}
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](cause); ok {
 		cause = fmt.Errorf("%w; name the authority's certificate with LEASEFENCE_CA_FILE", cause)
+	}
+	if errors.Is(cause, fs.ErrPermission) {
+		cause = fmt.Errorf("%w; a sandbox or firewall forbids it, so waiting will not help: run this outside the sandbox", cause)
 	}
 	return &outage{
 		problem: api.Errorf(api.CodeUnavailable, "cannot reach the Leasefence service at %s: %v. This says nothing about who holds what", server.Redacted(), cause),

@@ -67,7 +67,7 @@ func (s Status) String() string {
 func leaseLine(lease api.Lease) string {
 	names, deadline := quoted(lease.Resources...), lease.ExpiresAt.UTC().Format(time.RFC3339)
 	if lease.State == api.StateHeld {
-		return fmt.Sprintf("HELD: %s, token %d, until %s unless a tool call renews it.", names, lease.Token, deadline)
+		return fmt.Sprintf("You hold %s, token %d, until %s unless a tool call renews it.", names, lease.Token, deadline)
 	}
 	return fmt.Sprintf("LAPSED: %s, token %d, at %s. It resumes only if nobody takes it first.", names, lease.Token, deadline)
 }

@@ -19,8 +19,8 @@ func (a *Agent) Reach(moment holder.Moment) error {
 
 // Edit says whether the harness's own tool may change a protected resource, and
 // takes a lease if need be. A new lease comes with its view, even beside a FENCED.
-func (a *Agent) Edit(ctx context.Context, r api.Resource, purpose string) (Acquired, error) {
-	return a.acquire(ctx, holder.Edit{Resource: r, Purpose: purpose})
+func (a *Agent) Edit(ctx context.Context, edit holder.Edit) (Acquired, error) {
+	return a.acquire(ctx, edit)
 }
 
 // Edited puts such an edit in the history.
@@ -36,4 +36,25 @@ func (a *Agent) Glimpse(ctx context.Context, r api.Resource) error {
 // Notes changes what one hook call leaves for the next.
 func (a *Agent) Notes(change func(*holder.Harness)) error {
 	return a.folder.Update(func(s *holder.State) { change(&s.Harness) })
+}
+
+// Noted returns that, or nothing if the state cannot be read.
+func (a *Agent) Noted() holder.Harness {
+	s, err := a.folder.Load()
+	if err != nil {
+		return holder.Harness{}
+	}
+	return s.Harness
+}
+
+// ReachMessage is Reach before a call that came in the named message of the model.
+func (a *Agent) ReachMessage(message string) error {
+	return a.folder.Update(func(s *holder.State) { s.ReachMessage(message, time.Now()) })
+}
+
+// Idle reports whether a hook has nothing to do for the holder, as long as nothing
+// in its Folder changes.
+func (a *Agent) Idle() bool {
+	s, err := a.folder.Load()
+	return err == nil && s.Idle()
 }

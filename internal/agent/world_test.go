@@ -122,7 +122,7 @@ func resources(names ...string) holder.Resources {
 
 // edit is a hook's check of an edit.
 func (h *fileHolder) edit(name string) error {
-	_, err := h.Edit(h.w.Context(), resources(name)[0], "an edit")
+	_, err := h.Edit(h.w.Context(), holder.Edit{Resource: resources(name)[0], Purpose: "an edit"})
 	return err
 }
 

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -10,6 +12,7 @@ import (
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/harness/hooks"
+	"github.com/leasefence/leasefence/internal/agent/harness/idle"
 	"github.com/leasefence/leasefence/internal/cli/config"
 )
 
@@ -30,7 +33,7 @@ func hookCommand() *cobra.Command {
 		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			h := hooks.Harnesses()[slices.Index(names, args[0])]
-			output, err := h.Handle(cmd.Context(), cmd.InOrStdin(), func() (agent.Options, error) { return agentOptions(cmd) })
+			output, err := h.Handle(cmd.Context(), io.MultiReader(bytes.NewReader(idle.Consumed), cmd.InOrStdin()), func() (agent.Options, error) { return agentOptions(cmd) })
 			if err != nil {
 				// A higher exit code would block whatever the event was about.
 				fmt.Fprintln(cmd.ErrOrStderr(), "leasefence hook:", api.Printable(err.Error()))

@@ -33,17 +33,7 @@ is untouched. Run it again after moving the leasefence program or the service.`,
 			if err != nil {
 				return err
 			}
-			program, err := gitHookProgram()
-			if err != nil {
-				return err
-			}
-			p.Getenv = func(name string) string {
-				if name == "LEASEFENCE_CONFIG" {
-					return cmp.Or(cmd.Flag("config").Value.String(), os.Getenv(name))
-				}
-				return os.Getenv(name)
-			}
-			changed, err := push.Install(cmd.Context(), p, program)
+			changed, err := installGit(cmd, p)
 			if err != nil {
 				return err
 			}
@@ -55,6 +45,20 @@ is untouched. Run it again after moving the leasefence program or the service.`,
 			})
 		},
 	}
+}
+
+func installGit(cmd *cobra.Command, p *project.Project) (changed bool, err error) {
+	program, err := gitHookProgram()
+	if err != nil {
+		return false, err
+	}
+	p.Getenv = func(name string) string {
+		if name == "LEASEFENCE_CONFIG" {
+			return cmp.Or(cmd.Flag("config").Value.String(), os.Getenv(name))
+		}
+		return os.Getenv(name)
+	}
+	return push.Install(cmd.Context(), p, program)
 }
 
 func uninstallGitCommand() *cobra.Command {

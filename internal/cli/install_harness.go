@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -11,17 +12,20 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent/guard/git"
+	"github.com/leasefence/leasefence/internal/agent/harness/hooks"
 	"github.com/leasefence/leasefence/internal/agent/harness/install"
 	"github.com/leasefence/leasefence/internal/agent/project"
+	"github.com/leasefence/leasefence/internal/agent/push"
 )
 
 func init() {
 	for _, h := range install.Harnesses() {
 		register("install", func() *cobra.Command {
-			return harnessCommand(h, "Set this project up for "+h.Title, h.Install, func(p *project.Project) []string { return nextSteps(h, p) })
+			return harnessCommand(h, "Set this project up for "+h.Title, h.Install, finishInstall)
 		})
 		register("uninstall", func() *cobra.Command {
-			return harnessCommand(h, "Take Leasefence out of this project's files for "+h.Title, h.Uninstall, func(*project.Project) []string { return nil })
+			return harnessCommand(h, "Take Leasefence out of this project's files for "+h.Title, h.Uninstall, finishUninstall)
 		})
 	}
 }
@@ -31,10 +35,14 @@ type harnessResult struct {
 	Harness string       `json:"harness"`
 	DryRun  bool         `json:"dry_run"`
 	Changes install.Plan `json:"changes"`
-	Next    []string     `json:"next,omitzero"`
+	// Granted are the commands that an agent may now run without asking.
+	Granted []string `json:"granted,omitzero"`
+	Next    []string `json:"next,omitzero"`
 }
 
-func harnessCommand(h install.Harness, short string, plan func(*project.Project) (install.Plan, error), next func(*project.Project) []string) *cobra.Command {
+func harnessCommand(h install.Harness, short string, plan func(*project.Project) (install.Plan, error),
+	finish func(*cobra.Command, install.Harness, *project.Project, *harnessResult) error,
+) *cobra.Command {
 	result := harnessResult{Harness: h.Name}
 	cmd := &cobra.Command{
 		Use:   h.Name,
@@ -56,7 +64,9 @@ func harnessCommand(h install.Harness, short string, plan func(*project.Project)
 				if err := result.Changes.Apply(); err != nil {
 					return err
 				}
-				result.Next = next(p)
+			}
+			if err := finish(cmd, h, p, &result); err != nil {
+				return err
 			}
 			return printResult(cmd, result, result.print)
 		},
@@ -65,8 +75,40 @@ func harnessCommand(h install.Harness, short string, plan func(*project.Project)
 	return cmd
 }
 
+func finishInstall(cmd *cobra.Command, h install.Harness, p *project.Project, result *harnessResult) error {
+	if h.Grants {
+		for _, name := range hooks.SafeCommands {
+			result.Granted = append(result.Granted, "leasefence "+name)
+		}
+	}
+	if result.DryRun {
+		return nil
+	}
+	switch _, err := installGit(cmd, p); {
+	case errors.Is(err, git.ErrNoRemote):
+		result.Next = append(result.Next, "Once this project has a git remote, run `leasefence install git` to fence `git push`.")
+	case err != nil:
+		return fmt.Errorf("%s is set up, but `git push` is not fenced: %w", h.Title, err)
+	default:
+		result.Next = append(result.Next, fmt.Sprintf("`git push` to %q is fenced in this clone and its work trees.", p.Remote))
+	}
+	result.Next = append(result.Next, nextSteps(h, p)...)
+	return nil
+}
+
+// finishUninstall leaves the push fenced, since people and other harnesses use it too.
+func finishUninstall(cmd *cobra.Command, _ install.Harness, p *project.Project, result *harnessResult) error {
+	if fenced, _ := push.Installed(cmd.Context(), p); fenced {
+		result.Next = []string{"`git push` stays fenced until you run `leasefence uninstall git`."}
+	}
+	return nil
+}
+
 func nextSteps(h install.Harness, p *project.Project) []string {
 	steps := []string{h.Next}
+	for _, obstacle := range h.Obstacles(p) {
+		steps = append(steps, "The hooks will not fire yet: "+obstacle+".")
+	}
 	if _, err := exec.LookPath("leasefence"); err != nil {
 		steps = append(steps, "Put leasefence on PATH: "+h.Title+" starts it by that name.")
 	}
@@ -77,20 +119,27 @@ func nextSteps(h install.Harness, p *project.Project) []string {
 }
 
 func (r harnessResult) print(w io.Writer) {
-	if len(r.Changes) == 0 {
+	printChanges(w, r.Changes, r.DryRun)
+	if r.Granted != nil {
+		fmt.Fprintf(w, "Granted, with no prompt and outside the sandbox: %s. Your own rules still decide every other command.\n", strings.Join(r.Granted, ", "))
+	}
+	for _, step := range r.Next {
+		fmt.Fprintln(w, api.Printable(step))
+	}
+}
+
+func printChanges(w io.Writer, changes install.Plan, dryRun bool) {
+	if len(changes) == 0 {
 		fmt.Fprintln(w, "Nothing to change.")
 	}
-	for _, c := range r.Changes {
-		if !r.DryRun {
-			fmt.Fprintf(w, "%sd %s: %s\n", c.Action, c.Path, strings.Join(c.Parts, ", "))
+	for _, c := range changes {
+		if !dryRun {
+			fmt.Fprintf(w, "%sd %s: %s\n", c.Action, api.Printable(c.Path), strings.Join(c.Parts, ", "))
 			continue
 		}
-		fmt.Fprintf(w, "would %s %s: %s\n", c.Action, c.Path, strings.Join(c.Parts, ", "))
+		fmt.Fprintf(w, "would %s %s: %s\n", c.Action, api.Printable(c.Path), strings.Join(c.Parts, ", "))
 		for line := range strings.Lines(string(diff.Diff("a/"+c.Path, []byte(c.Before), "b/"+c.Path, []byte(c.After)))) {
 			fmt.Fprintln(w, api.Printable(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "  ")))
 		}
-	}
-	for _, step := range r.Next {
-		fmt.Fprintln(w, step)
 	}
 }

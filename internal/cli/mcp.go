@@ -12,6 +12,7 @@ func init() { register("", mcpCommand) }
 
 func mcpCommand() *cobra.Command {
 	var dir string
+	var leasesOnly bool
 	cmd := &cobra.Command{
 		Use:     "mcp",
 		Short:   "Serve leases and guarded writes as MCP tools on stdin and stdout",
@@ -22,10 +23,11 @@ func mcpCommand() *cobra.Command {
 				return err
 			}
 			options.Dir = dir
-			return mcp.Serve(cmd.Context(), version.String(), options)
+			return mcp.Serve(cmd.Context(), version.String(), options, leasesOnly)
 		},
 	}
 	config.AddClientFlags(cmd.Flags())
 	cmd.Flags().StringVar(&dir, "dir", "", "work in this `folder` of the project, for a client that starts its servers elsewhere")
+	cmd.Flags().BoolVar(&leasesOnly, "leases-only", false, "offer only the tools that read state and lease, for a harness with hooks")
 	return cmd
 }

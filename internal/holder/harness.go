@@ -22,6 +22,10 @@ type Harness struct {
 	News string `json:"news,omitzero"`
 	// Status is the one last put in a summary.
 	Status string `json:"status,omitzero"`
+	// Message names the model's latest, where the harness has no event for one.
+	Message string `json:"message,omitzero"`
+	// Files are the protected ones that its tools have met in this turn.
+	Files []File `json:"files,omitzero"`
 }
 
 func (h Harness) watching(now time.Time) bool { return !h.At.IsZero() && now.Sub(h.At) < watchLife }
@@ -46,18 +50,36 @@ func (s *State) Reach(moment Moment, now time.Time) {
 		s.shown()
 	}
 	if moment == TurnEnd {
-		h.At = time.Time{}
+		h.At, h.Files = time.Time{}, nil
 	} else if now.Sub(h.At) > watchLife/8 {
 		// Any finer, and every tool call would have to save the state.
 		h.At = now
 	}
 }
 
+// ReachMessage is Reach before a call that came in the named message. A message
+// with no name counts as a new one.
+func (s *State) ReachMessage(message string, now time.Time) {
+	moment := BeforeModel
+	if message != "" && message == s.Harness.Message {
+		moment = BeforeTool
+	}
+	s.Harness.Message = message
+	s.Reach(moment, now)
+}
+
+// Idle reports whether a hook has nothing to renew, refuse or tell.
+func (s *State) Idle() bool {
+	return len(s.Leases)+len(s.Requests)+len(s.Lost)+len(s.Stale) == 0 && s.Harness.News == ""
+}
+
 // Edit asks whether a harness's own tool may change a protected resource. It takes
 // a lease if the holder has none. Nothing makes the edit atomic with the answer.
 type Edit struct {
 	Resource api.Resource
-	Purpose  string
+	// Files are those in it that would change.
+	Files   Resources
+	Purpose string
 }
 
 func (g Edit) pursue(c *Command) error {
@@ -72,7 +94,7 @@ func (g Edit) pursue(c *Command) error {
 			return err
 		} else if e.Err == nil {
 			c.Lease, c.Grant.Lease, c.Reused = l, e.Lease, true
-			return c.allowed(resources, true)
+			return c.allowed(append(resources, g.Files...), true)
 		}
 	}
 	err := Acquire{Resources: resources, Purpose: g.Purpose, By: ByHook}.pursue(c)
@@ -83,7 +105,7 @@ func (g Edit) pursue(c *Command) error {
 	if err != nil {
 		return err
 	}
-	return c.allowed(resources, true)
+	return c.allowed(append(resources, g.Files...), true)
 }
 
 // Edited puts such an edit in the history, if the holder has a lease on it.

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/leasefence/leasefence/internal/agent/guard/disk"
@@ -16,6 +17,11 @@ const Limit = 20 * time.Minute
 
 // Work is the folder in which hooks note a holder's commands.
 type Work string
+
+// Work returns a holder's.
+func (b Book) Work(holder string) Work {
+	return Work(filepath.Join(string(b), "work", strings.TrimSuffix(fileName(holder), ".json")))
+}
 
 // command is one call of a harness's shell. Its processes are those that the
 // harness started between the hooks before and after it, and their children.

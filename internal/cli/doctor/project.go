@@ -46,14 +46,14 @@ func examineHarnesses(p *project.Project) (checks []Check, hooked bool) {
 		if !h.Installed {
 			continue
 		}
-		check := finding(OK, "harness", h.Harness, "set up. Whether the product trusts it cannot be seen from here")
+		check := finding(OK, "harness", h.Harness, "set up")
 		switch {
 		case len(h.Missing) > 0:
 			check = finding(Fail, "harness", h.Harness, "partly set up; it lacks %s", strings.Join(h.Missing, ", ")).with("leasefence install " + h.Harness)
 		case offPath != nil:
 			check = finding(Fail, "harness", h.Harness, "it starts `leasefence`, which is not on PATH")
-		case h.Harness == "cursor":
-			check.Detail = "set up, with tools but no hooks: its own edits are not checked"
+		case len(h.Obstacles) > 0:
+			check = finding(Fail, "harness", h.Harness, "its hooks would not fire: %s", strings.Join(h.Obstacles, "; "))
 		default:
 			hooked = true
 		}

@@ -126,6 +126,7 @@ func TestAStoreThatIsBehindTheFences(t *testing.T) {
 
 func TestAHarnessThatCannotFindTheProgram(t *testing.T) {
 	c := newClinic(t, "")
+	t.Setenv("HOME", t.TempDir())
 	gemini := install.Harnesses()[slices.IndexFunc(install.Harnesses(), func(h install.Harness) bool { return h.Name == "gemini" })]
 	plan, err := gemini.Install(c.agent().Project)
 	must(t, err)

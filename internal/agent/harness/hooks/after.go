@@ -9,7 +9,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
-	"github.com/leasefence/leasefence/internal/agent/files"
+	"github.com/leasefence/leasefence/internal/agent/harness/shell"
 	"github.com/leasefence/leasefence/internal/holder"
 )
 
@@ -21,12 +21,17 @@ func (c *call) afterTool(ctx context.Context, a *agent.Agent) (answer, error) {
 		// Failing to find a file is the only way to see that it is gone.
 		reads = slices.DeleteFunc(reads, func(path string) bool { _, err := os.Stat(path); return !errors.Is(err, fs.ErrNotExist) })
 	}
-	readErr := c.noteReads(ctx, reads, holder.Printed)
-	unleased, writeErr := c.noteWrites(ctx, beatErr == nil)
+	effects := c.effects()
+	var commandErr error
+	if c.tool.command != "" {
+		commandErr = errors.Join(c.work().End(c.subagent, c.tool.id), acceptOwnChanges(a))
+	}
+	readErr := c.noteReads(ctx, append(reads, printedWhole(effects.Reads, c.tool.output)...), holder.Printed)
+	unleased, writeErr := c.noteWrites(ctx, effects, beatErr == nil)
 
 	result := answer{context: paragraphs(news, unleased, earlier)}
 	c.ifBroken.Store(&fallback{answer: result})
-	return result, errors.Join(earlierErr, beatErr, readErr, writeErr)
+	return result, errors.Join(earlierErr, beatErr, commandErr, readErr, writeErr)
 }
 
 // noteReads remembers the protected files among paths as they are now.
@@ -40,7 +45,7 @@ func (c *call) noteReads(ctx context.Context, paths []string, how holder.Evidenc
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(rememberFiles(a, t.paths, how), a.Glimpse(ctx, t.resource)); err != nil {
+		if err := errors.Join(c.rememberFiles(a, t.paths, how), a.Glimpse(ctx, t.resource)); err != nil {
 			return err
 		}
 	}
@@ -49,7 +54,7 @@ func (c *call) noteReads(ctx context.Context, paths []string, how holder.Evidenc
 
 // noteWrites remembers what the call left in protected files, so that a holder
 // is never refused for its own edits, and tells the timeline if report is set.
-func (c *call) noteWrites(ctx context.Context, report bool) (news string, err error) {
+func (c *call) noteWrites(ctx context.Context, effects shell.Effects, report bool) (news string, err error) {
 	// A command that failed may have written first, but an edit has not.
 	if c.tool.failed && c.tool.command == "" {
 		return "", nil
@@ -58,7 +63,7 @@ func (c *call) noteWrites(ctx context.Context, report bool) (news string, err er
 	if c.tool.command != "" {
 		how = holder.GuessedWrite
 	}
-	targets, err := c.written(c.effects(ctx))
+	targets, err := protectedAmong(c.writes(effects))
 	if err != nil {
 		return "", err
 	}
@@ -77,7 +82,7 @@ func (c *call) noteWrites(ctx context.Context, report bool) (news string, err er
 				" without a lease, and may have overwritten another holder's work. Tell the user, and do not commit or push it until you have read the state.")
 			continue
 		}
-		if err := rememberFiles(a, t.paths, how); err != nil {
+		if err := c.rememberFiles(a, t.paths, how); err != nil {
 			return news, err
 		}
 		if leased && report && !c.tool.failed {
@@ -87,14 +92,4 @@ func (c *call) noteWrites(ctx context.Context, report bool) (news string, err er
 		}
 	}
 	return news, nil
-}
-
-func rememberFiles(a *agent.Agent, paths []string, how holder.Evidence) error {
-	for _, path := range paths {
-		// What is no regular file, or has no resource name, has no hash to keep.
-		if err := files.Remember(a, path, how); err != nil && !errors.Is(err, api.ErrInvalid) {
-			return err
-		}
-	}
-	return nil
 }

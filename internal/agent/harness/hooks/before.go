@@ -3,30 +3,33 @@ package hooks
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
-	"github.com/leasefence/leasefence/internal/agent/files"
 	"github.com/leasefence/leasefence/internal/agent/harness/shell"
 	"github.com/leasefence/leasefence/internal/holder"
 )
 
-func (c *call) effects(ctx context.Context) shell.Effects {
+func (c *call) effects() shell.Effects {
 	if c.tool.command == "" {
 		return shell.Effects{}
 	}
-	return shell.Analyze(ctx, c.tool.command, c.tool.dir)
+	return shell.Analyze(c.tool.command, c.tool.dir)
 }
 
 func (c *call) beforeTool(ctx context.Context) (answer, error) {
-	effects := c.effects(ctx)
-	c.ifBroken.Store(&fallback{deny: len(c.tool.edits)+len(effects.Writes)+len(effects.Pushes) > 0})
-	if refusal, err := c.refusePush(effects); refusal != "" || err != nil {
-		return answer{denial: refusal}, err
-	}
-	targets, err := c.written(effects)
+	effects := c.effects()
+	risky := len(effects.Discards)+len(effects.Migrations)+len(effects.Pushes) > 0
+	c.ifBroken.Store(&fallback{deny: risky || len(c.writes(effects)) > 0})
+	targets, err := protectedAmong(c.writes(effects))
 	if err != nil {
 		return answer{}, err
+	}
+	c.ifBroken.Store(&fallback{deny: risky || len(targets) > 0})
+	if refusal, err := c.steer(ctx, effects); refusal != "" || err != nil {
+		return answer{denial: refusal}, err
 	}
 	c.ifBroken.Store(&fallback{deny: len(targets) > 0})
 	c.loadSettings()
@@ -36,8 +39,14 @@ func (c *call) beforeTool(ctx context.Context) (answer, error) {
 	}
 	c.ifBroken.Store(&fallback{deny: len(targets) > 0, answer: answer{input: input}})
 
-	if err := c.reach(holder.BeforeTool); err != nil {
+	own, err := c.open(c.dir)
+	if err != nil && len(targets) == 0 {
 		return answer{}, err
+	}
+	for _, a := range c.concerned(targets) {
+		if err := c.reach(a); err != nil {
+			return answer{}, err
+		}
 	}
 	var told []string
 	for _, t := range targets {
@@ -50,25 +59,62 @@ func (c *call) beforeTool(ctx context.Context) (answer, error) {
 	// The write is cleared, and what is left is only upkeep.
 	a := answer{input: input, context: paragraphs(told...)}
 	c.ifBroken.Store(&fallback{answer: a})
-	news, err := c.upkeep(ctx, effects)
-	if refusal := c.refuseNewName(effects); refusal != "" {
-		return answer{denial: refusal}, nil
+	if own == nil {
+		return a, err
 	}
-	a.context = paragraphs(news, a.context)
-	if !c.harness.speaksBeforeTool && a.context != "" {
-		err, a.context = errors.Join(err, c.keepNews(a.context)), ""
+	news, err := heartbeat(ctx, own)
+	if errors.Is(own.Unread(), api.ErrFenced) && c.mayWrite() {
+		// No hook can tell all that a call writes, so the model hears of a loss first.
+		if earlier, _ := takeNews(own); strings.Contains(news+earlier, string(api.CodeFenced)) {
+			return answer{denial: paragraphs(news, earlier, "This call was not made.")}, nil
+		} else if earlier != "" {
+			news = paragraphs(news, earlier)
+		}
+	}
+	if a.context = paragraphs(news, a.context); !c.harness.speaksBeforeTool {
+		err, a.context = errors.Join(err, keepNews(own, a.context)), ""
 	}
 	c.ifBroken.Store(&fallback{answer: a})
-	return a, err
+	return a, errors.Join(err, c.prepare(ctx, own, effects))
 }
 
-// reach tells the rule book where the harness is in its loop.
-func (c *call) reach(moment holder.Moment) error {
-	a, err := c.open(c.dir)
-	if err != nil {
+func (c *call) mayWrite() bool {
+	return len(c.tool.reads) == 0 && c.tool.mcp == "" && !shell.IsOnly(c.tool.command, []string{"state", "status"})
+}
+
+// concerned returns an agent for each project of the call, since another project
+// may have another namespace. One that does not open is reported when it is used.
+func (c *call) concerned(targets []target) []*agent.Agent {
+	var agents []*agent.Agent
+	for _, t := range append([]target{{root: c.dir}}, targets...) {
+		if a, err := c.open(t.root); err == nil && !slices.Contains(agents, a) {
+			agents = append(agents, a)
+		}
+	}
+	return agents
+}
+
+// reach tells the rule book that a call is about to run.
+func (c *call) reach(a *agent.Agent) error {
+	if c.harness == Codex {
+		return a.ReachMessage(codexMessage(c.transcript, c.tool.id))
+	}
+	return a.Reach(holder.BeforeTool)
+}
+
+// prepare is for a call that will run.
+func (c *call) prepare(ctx context.Context, a *agent.Agent, effects shell.Effects) error {
+	if c.tool.command == "" {
+		c.leavePass(a)
+		return nil
+	}
+	// A command prints a file when it starts, and may go on for minutes.
+	err := c.noteReads(ctx, effects.Reads, holder.GuessedRead)
+	if held, _ := a.Held(); len(held) == 0 && len(effects.Calls) == 0 {
+		c.leavePass(a)
 		return err
 	}
-	return a.Reach(moment)
+	return errors.Join(err, markIntact(a), c.beginWork(ctx, a))
 }
 
 // lease asks for an edit. It returns the state that came with a new lease, or else
@@ -78,13 +124,13 @@ func (c *call) lease(ctx context.Context, t target) (state, denial string, err e
 	if err != nil {
 		return "", "", err
 	}
-	if t.root != c.agents[c.dir].Project.Root {
-		// Another project may have another namespace, and so another state.
-		if err := a.Reach(holder.BeforeTool); err != nil {
-			return "", "", err
+	edit := holder.Edit{Resource: t.resource, Purpose: "editing " + t.describe()}
+	for _, path := range t.paths {
+		if file, err := a.Project.File(path); err == nil {
+			edit.Files = append(edit.Files, file.Resource)
 		}
 	}
-	got, err := a.Edit(ctx, t.resource, "editing "+t.describe())
+	got, err := a.Edit(ctx, edit)
 	if len(got.View.Resources) > 0 {
 		state = "Leasefence took a lease for you, until this turn ends.\n" + got.Text()
 	}
@@ -96,7 +142,7 @@ func (c *call) lease(ctx context.Context, t target) (state, denial string, err e
 	case err != nil:
 		return "", "", err
 	}
-	changed, err := changedFiles(a, t.paths)
+	changed, err := c.changedFiles(a, t.paths)
 	if changed != "" {
 		return "", paragraphs(changed, state), nil
 	}
@@ -105,28 +151,3 @@ func (c *call) lease(ctx context.Context, t target) (state, denial string, err e
 
 const heldAdvice = "This call was not made. Do other work or wait, and do not make the change by another route. " +
 	"When the resource is free, read it again before you edit it."
-
-// changedFiles returns the refusal for the first file that is not as the
-// holder last read it.
-func changedFiles(a *agent.Agent, paths []string) (string, error) {
-	for _, path := range paths {
-		if err := files.Check(a, path); errors.Is(err, api.ErrFenced) {
-			return err.Error() + " Read it with your own read tool or with that command before you edit it: what other shell commands print does not count.", nil
-		} else if err != nil && !errors.Is(err, api.ErrInvalid) {
-			return "", err
-		}
-	}
-	return "", nil
-}
-
-// upkeep heartbeats, and returns what the model should know.
-func (c *call) upkeep(ctx context.Context, effects shell.Effects) (string, error) {
-	// A command prints a file when it starts, and may go on for minutes.
-	seenErr := c.noteReads(ctx, effects.Reads, holder.GuessedRead)
-	a, err := c.open(c.dir)
-	if err != nil {
-		return "", err
-	}
-	news, err := heartbeat(ctx, a)
-	return news, errors.Join(seenErr, err)
-}

@@ -1,6 +1,7 @@
 package hooks_test
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -9,13 +10,23 @@ import (
 	"github.com/leasefence/leasefence/internal/agent/harness/hooks"
 )
 
-// BenchmarkHookProcess times the real program from start to exit. Each call
-// alternates with `leasefence version`, so that both meet the same load, and
-// x-version is the ratio of their times.
+// BenchmarkHookProcess times the program, built as for a release, from start to
+// exit. Each call alternates with an empty Go program, so that both meet the same
+// load, and x-empty is the ratio of their times.
 func BenchmarkHookProcess(b *testing.B) {
-	program := filepath.Join(b.TempDir(), "leasefence")
-	if out, err := exec.Command("go", "build", "-o", program, "github.com/leasefence/leasefence/cmd/leasefence").CombinedOutput(); err != nil {
-		b.Fatalf("%v\n%s", err, out)
+	dir := b.TempDir()
+	must(b, os.WriteFile(filepath.Join(dir, "main.go"), []byte("package main\n\nfunc main() {}\n"), 0o600))
+	build := func(name, source string) string {
+		cmd := exec.Command("go", "build", "-o", filepath.Join(dir, name), source)
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+		if out, err := cmd.CombinedOutput(); err != nil {
+			b.Fatalf("%v\n%s", err, out)
+		}
+		return filepath.Join(dir, name)
+	}
+	empty, program := build("empty", filepath.Join(dir, "main.go")), os.Getenv("LEASEFENCE_TEST_BINARY")
+	if program == "" {
+		program = build("leasefence", "github.com/leasefence/leasefence/cmd/leasefence")
 	}
 	shell := func(command string) object {
 		return object{"tool_name": "Bash", "tool_input": object{"command": command}}
@@ -27,7 +38,7 @@ func BenchmarkHookProcess(b *testing.B) {
 		fields      object
 	}{
 		{"idle", "PreToolUse", false, shell("go test ./... 2>&1 | tail -20")},
-		{"forced-push", "PreToolUse", false, shell("git push --force")},
+		{"unprotected", "PreToolUse", false, shell("rm -f out.txt")},
 		{"heartbeat", "PostToolUse", true, shell("go test ./... 2>&1 | tail -20")},
 		{"held-edit", "PreToolUse", true, edit},
 	} {
@@ -38,20 +49,20 @@ func BenchmarkHookProcess(b *testing.B) {
 				s.passes(s.edit(plan, "a\n"))
 			}
 			input, requests := s.payload(bench.event, bench.fields), s.requests.Load()
-			timed := func(args ...string) time.Duration {
+			timed := func(program string, args ...string) time.Duration {
 				began := time.Now()
 				if _, stderr, code := s.run(s.command(nil, program, args...), input); code != 0 {
 					b.Fatal(stderr)
 				}
 				return time.Since(began)
 			}
-			var hook, version time.Duration
+			var hook, baseline time.Duration
 			for b.Loop() {
-				hook += timed("hook", "claude")
-				version += timed("version")
+				hook += timed(program, "hook", "claude")
+				baseline += timed(empty)
 			}
 			b.ReportMetric(float64(hook)/float64(b.N), "ns/op")
-			b.ReportMetric(float64(hook)/float64(version), "x-version")
+			b.ReportMetric(float64(hook)/float64(baseline), "x-empty")
 			b.ReportMetric(float64(s.requests.Load()-requests)/float64(b.N), "requests/op")
 		})
 	}

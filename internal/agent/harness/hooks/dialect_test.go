@@ -194,6 +194,7 @@ func (s *session) mcp(tool string, args object) outcome {
 	s.Helper()
 	return s.tool(s.named("mcp__leasefence__", "mcp_leasefence_")+tool, args, func(input object) (string, int) {
 		server := s.command([]string{"CLAUDE_CODE_SESSION_ID=stale"}, s.program, "mcp")
+		server.Dir = s.shared.Dir
 		peer, err := mcp.NewClient(&mcp.Implementation{Name: "harness"}, nil).Connect(s.Context(), &mcp.CommandTransport{Command: server}, nil)
 		must(s, err)
 		defer func() { _ = peer.Close() }()

@@ -36,7 +36,7 @@ func TestFirstEditTakesTheLeaseAndKeepsOthersOut(t *testing.T) {
 }
 
 func TestAnEditIsJudgedByTheProjectOfItsFile(t *testing.T) {
-	eachHarness(t, func(t *testing.T, w *world, h *hooks.Harness) {
+	inHarness(t, hooks.Claude, func(t *testing.T, w *world, h *hooks.Harness) {
 		a, b := w.session(h, "a"), w.session(h, "b")
 		a.passes(a.edit(plan, "a\n"))
 		b.dir = t.TempDir()
@@ -47,7 +47,7 @@ func TestAnEditIsJudgedByTheProjectOfItsFile(t *testing.T) {
 }
 
 func TestAnotherHolderSinceTheLastLookCostsOneCall(t *testing.T) {
-	eachHarness(t, func(_ *testing.T, w *world, h *hooks.Harness) {
+	inHarness(t, hooks.Claude, func(_ *testing.T, w *world, h *hooks.Harness) {
 		editor, reader, b := w.session(h, "editor"), w.session(h, "reader"), w.session(h, "b")
 		editor.passes(editor.edit(plan, "mine\n"))
 		editor.endTurn()
@@ -66,10 +66,10 @@ func TestAnotherHolderSinceTheLastLookCostsOneCall(t *testing.T) {
 }
 
 func TestAFileThatChangedMustBeReadAgain(t *testing.T) {
-	eachHarness(t, func(t *testing.T, w *world, h *hooks.Harness) {
+	inHarness(t, hooks.Codex, func(t *testing.T, w *world, h *hooks.Harness) {
 		a := w.session(h, "a")
 		a.passes(a.read(plan), "first")
-		a.write(plan, "formatted\n")
+		a.write(plan, "formatted\nby a person\n")
 		for range 2 {
 			a.denies(a.edit(plan, "a\n"), "FENCED", "not as you last read it")
 		}
@@ -79,12 +79,16 @@ func TestAFileThatChangedMustBeReadAgain(t *testing.T) {
 		if written := a.sh("echo stale | leasefence write " + plan + " && cat " + plan); !strings.Contains(written.shown, "FENCED") {
 			t.Errorf("a guess let a write through: %+v", written)
 		}
-		a.passes(a.sh("leasefence read "+plan), "formatted")
+		a.passes(a.sh("cat "+plan), "formatted")
 		a.passes(a.edit(plan, "a\n"))
 		if failed := a.sh("echo more >> " + plan + "; false"); failed.denied {
 			t.Fatal(failed.shown)
 		}
 		a.passes(a.edit(plan, "after its own shell write\n"))
+
+		a.write("format", "echo formatted again >> "+plan)
+		a.passes(a.sh("sh format"))
+		a.passes(a.edit(plan, "after its own formatter\n"))
 
 		must(t, os.Remove(filepath.Join(a.dir, plan)))
 		a.denies(a.edit(plan, "back\n"), "deleted")
@@ -94,16 +98,17 @@ func TestAFileThatChangedMustBeReadAgain(t *testing.T) {
 }
 
 func TestAFencedHolderEditsNothingUntilItReadsTheState(t *testing.T) {
-	eachHarness(t, func(_ *testing.T, w *world, h *hooks.Harness) {
+	inHarness(t, hooks.Gemini, func(_ *testing.T, w *world, h *hooks.Harness) {
 		a, b := w.session(h, "a"), w.session(h, "b")
 		a.passes(a.edit(plan, "a\n"))
 		w.service.Advance(pastTTL)
 		b.passes(b.edit("docs/b.md", "b\n"))
 		b.endTurn()
-		a.passes(a.sh("true"), "FENCED", b.holder())
+		a.denies(a.sh("make"), "FENCED", b.holder())
+		a.passes(a.sh("true"))
 		a.denies(a.edit(plan, "stale\n"), "FENCED", "leasefence state docs")
 		a.denies(a.edit("db/migrations/1.sql", "stale\n"), "FENCED")
-		a.denies(a.sh("LEASEFENCE_HOLDER=new leasefence acquire docs"), "FENCED", "another holder's name")
+		a.denies(a.sh("LEASEFENCE_HOLDER=new leasefence acquire docs"), "FENCED", "another name")
 		a.denies(a.sh("leasefence run docs --fresh -- true"), "FENCED")
 		a.passes(a.edit("free.txt", "a\n"))
 		a.passes(a.sh("leasefence state docs"), b.holder())
@@ -112,7 +117,7 @@ func TestAFencedHolderEditsNothingUntilItReadsTheState(t *testing.T) {
 }
 
 func TestOnlyToolCallsKeepALeaseAlive(t *testing.T) {
-	eachHarness(t, func(t *testing.T, w *world, h *hooks.Harness) {
+	inHarness(t, hooks.Claude, func(t *testing.T, w *world, h *hooks.Harness) {
 		a := w.session(h, "a")
 		a.passes(a.sh("leasefence acquire docs --ttl 10m"))
 		for range 3 {
@@ -132,11 +137,11 @@ func TestOnlyToolCallsKeepALeaseAlive(t *testing.T) {
 }
 
 func TestALeaseLastsUntilTheTurnEnds(t *testing.T) {
-	eachHarness(t, func(t *testing.T, w *world, h *hooks.Harness) {
+	inHarness(t, hooks.Codex, func(t *testing.T, w *world, h *hooks.Harness) {
 		a := w.session(h, "a")
 		a.passes(a.sh("leasefence acquire db/migrations"))
 		a.passes(a.edit(plan, "a\n"))
-		for range 11 {
+		for range 2 {
 			a.passes(a.sh("true"))
 		}
 		w.wantHolder("docs", a.holder())

@@ -35,9 +35,9 @@ type event struct {
 // toolCall is the tool's part of an event. Its paths are absolute.
 type toolCall struct {
 	// id is the same before and after the call.
-	id     string
-	input  gjson.Result
-	failed bool
+	id            string
+	input, output gjson.Result
+	failed        bool
 	// tooLarge is true if a part that says what the call does was dropped.
 	tooLarge bool
 
@@ -68,14 +68,27 @@ func parseVendor(h *Harness, in input) (event, error) {
 		messages:   in.fields["llm_request"].Get("messages").Array(),
 		delegating: in.fields["background_tasks"].Get(`#(type!="shell")`).Exists(),
 	}
+	if text("hookName") == "permissionRequest" {
+		// Copilot has only its own format for this one.
+		e.name, e.moment = "PermissionRequest", beforePermission
+		if text("toolName") == "bash" {
+			e.tool.command = in.fields["toolInput"].Get("command").Str
+		}
+		return e, nil
+	}
 	if e.name == "" {
 		return e, errors.New("the event on standard input has no hook_event_name")
 	}
 	switch e.moment = h.moments[e.name]; {
 	case e.name == "Notification" && !slices.Contains([]string{"ToolPermission", "permission_prompt"}, text("notification_type")):
 		e.moment = ignored
-	case e.moment == beforeTool || e.moment == beforePermission || e.moment == afterTool:
+	case e.moment == beforeTool || e.moment == afterTool:
 		e.tool = h.parseTool(text("tool_name"), in, e.dir)
+		for _, name := range []string{"tool_response", "tool_result", "tool_output"} {
+			if output := in.fields[name]; output.Exists() {
+				e.tool.output = output
+			}
+		}
 		e.tool.id = cmp.Or(text("tool_use_id"), e.tool.command)
 		e.tool.failed = strings.HasSuffix(e.name, "Failure") || (h.Name == "gemini" && in.fields["tool_response"].Get("error").Type != gjson.Null)
 	}

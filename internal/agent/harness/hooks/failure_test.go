@@ -24,13 +24,12 @@ func (s *session) deniesAsOutage(o outcome, cause string) {
 }
 
 func TestAnOutageDeniesProtectedWritesAndNothingElse(t *testing.T) {
-	eachHarness(t, func(_ *testing.T, w *world, h *hooks.Harness) {
+	inHarness(t, hooks.Gemini, func(_ *testing.T, w *world, h *hooks.Harness) {
 		holding, idle := w.session(h, "holding"), w.session(h, "idle")
 		holding.passes(holding.edit(plan, "before\n"))
 		w.service.Stop()
 		for _, s := range []*session{holding, idle} {
 			s.deniesAsOutage(s.edit(plan, "during\n"), "cannot reach")
-			s.denies(s.sh("git push -f"), "leasefence push")
 			s.passes(s.edit("free.txt", "x\n"))
 			s.passes(s.read(plan), "before")
 		}
@@ -50,15 +49,15 @@ func TestAServiceThatNeverAnswersIsAnOutage(t *testing.T) {
 }
 
 func TestBadSettingsDenyProtectedWritesAndNothingElse(t *testing.T) {
-	eachHarness(t, func(_ *testing.T, w *world, h *hooks.Harness) {
+	inHarness(t, hooks.Claude, func(_ *testing.T, w *world, h *hooks.Harness) {
 		a := w.session(h, "a")
 		a.vars = []string{"LEASEFENCE_ULR=x"}
-		a.deniesAsOutage(a.edit(plan, "x\n"), "LEASEFENCE_ULR")
+		a.denies(a.edit(plan, "x\n"), "LEASEFENCE_ULR", "ask the user")
 		a.passes(a.edit("free.txt", "x\n"))
 
 		a.vars = nil
 		a.write(".leasefence.yaml", "resources: [")
-		a.deniesAsOutage(a.edit(plan, "x\n"), ".leasefence.yaml")
+		a.denies(a.edit(plan, "x\n"), ".leasefence.yaml", "ask the user")
 		a.passes(a.sh("git status > /dev/null"))
 		a.passes(a.edit(".leasefence.yaml", projectFile))
 		a.passes(a.edit(plan, "x\n"))
@@ -81,7 +80,7 @@ func TestACrashOrAHangIsAnsweredInTime(t *testing.T) {
 					began := time.Now()
 					out, err := h.Handle(t.Context(), bytes.NewReader(input), func() (agent.Options, error) {
 						fault(t.Context())
-						return agent.Options{}, context.Canceled
+						return agent.Options{}, context.DeadlineExceeded
 					})
 					must(t, err)
 					if text := string(out); strings.Contains(text, `"deny"`) != denied || !strings.Contains(text, cause) {

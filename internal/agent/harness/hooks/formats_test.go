@@ -75,7 +75,7 @@ func TestCopilotIsGrantedOnlyPlainReadingAndLeasing(t *testing.T) {
 		"leasefence run db -- sh": false, "leasefence state; touch x": false, "leasefence state > x": false, "leasefence state\nsh": false,
 		`leasefence state "$(touch x)"`: false, "leasefence state --u'rl' http://localhost:1": false, "leasefence statex": false,
 	} {
-		input, err := json.Marshal(object{"hook_event_name": "PermissionRequest", "tool_name": "Bash", "tool_input": object{"command": command}})
+		input, err := json.Marshal(object{"hookName": "permissionRequest", "toolName": "bash", "toolInput": object{"command": command}})
 		must(t, err)
 		out, err := hooks.Copilot.Handle(t.Context(), strings.NewReader(string(input)), nil)
 		if err != nil || strings.Contains(string(out), "allow") != want {

@@ -1,72 +1,72 @@
 package hooks
 
 import (
-	"cmp"
 	"encoding/json"
-	"errors"
 	"os"
-	"slices"
 
 	"github.com/tidwall/sjson"
 
-	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/harness/shell"
+	"github.com/leasefence/leasefence/internal/agent/session"
 )
 
-// holderArgument tells Leasefence's MCP server whose call it is.
-const holderArgument = "_holder"
+// These tell Leasefence's MCP server whose call it is, and in which work tree.
+const (
+	holderArgument = "_holder"
+	dirArgument    = "_dir"
+)
+
+// identity is the session that an event is about, with all its subagents.
+func (c *call) identity() session.ID {
+	return c.options.Sessions().Root(session.ID{Harness: c.harness.Name, Session: c.session})
+}
 
 // holder names the agent that an event is about. Configured is the user's own
 // choice, or empty.
 func (c *call) holder(configured string) string {
-	if configured == "" && c.session == "" {
-		return ""
+	if configured != "" || c.session == "" {
+		return configured
 	}
-	return cmp.Or(configured, agent.HarnessHolder(c.harness.Name, c.session))
+	return agent.HarnessHolder(c.harness.Name, c.identity().Session)
 }
 
-// shellHolder is the holder that leasefence would take in the harness's shell,
-// or empty if that cannot be told.
-func (c *call) shellHolder() string {
-	if holder := os.Getenv("LEASEFENCE_HOLDER"); holder != "" {
-		return holder
+// introduce lets the programs that a call starts find their session.
+func (c *call) introduce() error {
+	if c.session == "" || c.optionsErr != nil {
+		return nil
 	}
-	if c.harness == Claude && os.Getenv("CODEX_THREAD_ID") == "" && os.Getenv("GEMINI_SESSION_ID") == "" {
-		return agent.HarnessHolder(Claude.Name, c.session)
-	}
-	return ""
-}
-
-// refuseNewName keeps a fenced agent from going on as another holder, which
-// would have nothing left to read.
-func (c *call) refuseNewName(effects shell.Effects) string {
-	if !slices.ContainsFunc(effects.Calls, func(call shell.Call) bool {
-		return call.Fresh || (call.Holder != "" && call.Holder != c.options.Holder)
-	}) {
-		return ""
-	}
-	if a, err := c.open(c.dir); err == nil {
-		if err := a.Unread(); errors.Is(err, api.ErrFenced) {
-			return err.Error() + " Do not act under another holder's name, or with --fresh."
+	sessions, id := c.options.Sessions(), c.identity()
+	// Only these two give a subagent's calls an id of its own.
+	if c.subagent != "" && (c.harness == Codex || c.harness == Copilot) {
+		if err := sessions.NoteSubagent(id, c.subagent); err != nil {
+			return err
 		}
 	}
-	return ""
+	return sessions.NoteHarness(id)
 }
 
 // inputWithHolder returns the tool's input, changed so that leasefence acts as
 // the same holder as the hook, or nil if it would anyway. Codex needs no change,
 // and takes one only together with "allow".
 func (c *call) inputWithHolder(effects shell.Effects) (json.RawMessage, error) {
-	holder := c.options.Holder
-	if c.harness == Codex || c.harness.tools == nil || holder == "" {
-		return nil, nil
+	holder, input := c.options.Holder, []byte(c.tool.input.Raw)
+	if err := c.introduce(); err != nil || c.harness == Codex || c.harness.tools == nil || holder == "" {
+		return nil, err
 	}
 	if c.tool.mcp != "" {
-		return sjson.SetBytes([]byte(c.tool.input.Raw), holderArgument, holder)
+		input, err := sjson.SetBytes(input, holderArgument, holder)
+		if err != nil {
+			return nil, err
+		}
+		return sjson.SetBytes(input, dirArgument, c.dir)
 	}
-	if command, changed := effects.WithHolder(c.tool.command, holder); changed && holder != c.shellHolder() {
-		return sjson.SetBytes([]byte(c.tool.input.Raw), "command", command)
+	// One process of these two may run several sessions, and tells its shell of none.
+	if os.Getenv("LEASEFENCE_HOLDER") == holder || (c.harness != Gemini && c.harness != Cursor && c.session != "" && holder == c.holder("")) {
+		return nil, nil
+	}
+	if command, changed := effects.WithHolder(c.tool.command, holder, c.harness == Cursor); changed {
+		return sjson.SetBytes(input, "command", command)
 	}
 	return nil, nil
 }

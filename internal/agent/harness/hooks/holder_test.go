@@ -38,7 +38,32 @@ func TestACommandIsLeftAloneWhereItsShellKnowsTheHolder(t *testing.T) {
 		t.Errorf("changed to %v", input)
 	}
 	a.vars = []string{"CODEX_THREAD_ID=the-session-that-started-this-one"}
-	if got := a.send("PreToolUse", call).input["command"]; got != "leasefence push --holder claude:a" {
-		t.Errorf("under another harness: %v", got)
-	}
+	a.passes(a.sh("leasefence acquire nested"))
+	a.wantHolder("nested", a.holder())
+}
+
+func TestASubagentIsItsSessionsHolder(t *testing.T) {
+	eachHarness(t, func(_ *testing.T, w *world, h *hooks.Harness) {
+		parent, sub := w.session(h, "a"), w.session(h, "a")
+		sub.subagent = "helper"
+		parent.passes(parent.edit(plan, "parent\n"))
+		sub.passes(sub.read(plan))
+		sub.passes(sub.edit(plan, "helper\n"))
+		sub.passes(sub.sh("leasefence acquire by-shell"))
+		sub.passes(sub.mcp("acquire", object{"resource": "by-mcp"}))
+		sub.send("SubagentStop", nil)
+		for _, resource := range []string{"docs", "by-shell", "by-mcp"} {
+			w.wantHolder(resource, parent.holder())
+		}
+	})
+}
+
+func TestAToolOfTheServerWritesInTheCallersWorkTree(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	a := w.session(hooks.Claude, "a")
+	a.dir = w.shared.Worktree("aside").Dir
+	a.passes(a.mcp("acquire", object{"resource": "docs"}))
+	a.passes(a.mcp("write_file", object{"path": "docs/new.md", "content": "x\n"}))
+	a.wantFile("docs/new.md", "x\n")
 }

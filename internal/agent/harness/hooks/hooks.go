@@ -4,21 +4,18 @@
 // atomic: that is the guards' job.
 //
 // It is a thin front on internal/agent, and may also import api, holder and
-// the shell, prompt and scrub packages.
+// session, files, push and the packages beside it.
 package hooks
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync/atomic"
 	"time"
 
-	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/harness/prompt"
 	"github.com/leasefence/leasefence/internal/agent/harness/shell"
@@ -41,6 +38,9 @@ func (h *Harness) Handle(ctx context.Context, stdin io.Reader, settings Settings
 	in, err := readInput(stdin)
 	if err != nil {
 		return nil, err
+	}
+	if in.fields[keeperField].Exists() {
+		return nil, keep(ctx, in, settings)
 	}
 	// Cursor and Copilot also run Claude Code's hooks.
 	switch {
@@ -89,101 +89,52 @@ type call struct {
 	ifBroken atomic.Pointer[fallback]
 }
 
-// fallback is what is left of an answer when the hook cannot do its work.
-type fallback struct {
-	deny bool
-	answer
-}
-
-// answerInTime answers before the harness gives up, since every harness runs
-// the tool when its hook is late or dies.
-func (c *call) answerInTime(ctx context.Context) answer {
-	ctx, cancel := context.WithTimeout(ctx, c.harness.Timeout(c.name)*2/3)
-	defer cancel()
-	// Until the call is understood, any edit or push may be a protected one.
-	c.ifBroken.Store(&fallback{deny: c.moment == beforeTool && (len(c.tool.edits) > 0 || strings.Contains(c.tool.command, "push"))})
-
-	done := make(chan answer, 1)
-	go func() {
-		defer func() {
-			if cause := recover(); cause != nil {
-				done <- c.broken(fmt.Errorf("the hook crashed: %v", cause))
-			}
-		}()
-		a, err := c.answer(ctx)
-		if err != nil {
-			a = c.broken(err)
-		}
-		done <- a
-	}()
-	select {
-	case a := <-done:
-		return a
-	case <-ctx.Done():
-		return c.broken(errors.New("the hook ran out of time"))
-	}
-}
-
 func (c *call) answer(ctx context.Context) (answer, error) {
 	switch c.moment {
-	case beforeCompaction:
-		return answer{context: prompt.Summariser}, nil
 	case beforeTool:
-		if c.tool.tooLarge {
-			return answer{denial: fmt.Sprintf("Leasefence refused this call: it cannot check a command, patch or argument of more than %d MiB. Split it into smaller calls.", maxMember>>20)}, nil
-		}
 		return c.beforeTool(ctx)
 	case beforePermission:
 		return answer{granted: shell.IsOnly(c.tool.command, SafeCommands)}, nil
-	case beforeModel:
-		c.loadSettings()
-		if err := c.reach(holder.BeforeModel); err != nil && c.harness != Gemini {
-			return answer{}, err
-		}
-		if c.harness != Gemini {
-			return c.tendLeases(ctx)
-		}
-		return c.beforeModel(ctx)
 	case sessionStart:
+		c.endPass()
 		return c.sessionStart(ctx)
+	case beforeCompaction:
+		if c.harness == Claude {
+			return answer{context: prompt.Summariser}, nil
+		}
+	case beforeModel:
+		if c.harness == Gemini {
+			return c.geminiRequest(ctx)
+		}
 	default:
-		return c.tendLeases(ctx)
 	}
-}
-
-// tendLeases answers the events that have nothing to say without the holder's state.
-func (c *call) tendLeases(ctx context.Context) (answer, error) {
 	c.loadSettings()
 	a, err := c.open(c.dir)
-	switch {
-	case err != nil:
+	if err != nil {
 		return answer{}, err
-	case c.moment == afterTool:
+	}
+	switch c.moment {
+	case afterTool:
 		return c.afterTool(ctx, a)
-	case c.moment == beforeApproval:
-		return answer{}, park(ctx, a)
-	case c.moment == turnEnd || c.moment == sessionEnd:
-		return answer{}, endTurn(ctx, a)
+	case beforeApproval:
+		return answer{}, errors.Join(c.work().End(c.subagent, ""), park(ctx, a))
+	case beforeCompaction:
+		// No event follows it here, so the status waits for the next tool call.
+		return answer{}, keepNews(a, prompt.Status(ctx, a))
+	case turnEnd, sessionEnd:
+		return answer{}, c.endTurn(ctx, a)
+	case beforeModel:
+		err = c.sendMessage(a)
+	default:
+		c.endPass()
 	}
-	news, err := takeNews(a)
-	return answer{context: news}, err
+	news, newsErr := takeNews(a)
+	return answer{context: news}, errors.Join(err, newsErr)
 }
 
-func (c *call) broken(cause error) answer {
-	f := c.ifBroken.Load()
-	if f.deny {
-		return answer{denial: outageText(cause)}
-	}
-	a := f.answer
-	a.warning = "Leasefence: " + api.Printable(cause.Error())
-	return a
-}
-
-func outageText(cause error) string {
-	return "UNAVAILABLE: Leasefence could not check this write, so it was not made. " +
-		"This is an outage, not a conflict: it says nothing about who holds what. " +
-		"Do other work and try again later, or tell the user. Do not make the change by another route. Cause: " +
-		api.Printable(strings.TrimPrefix(cause.Error(), string(api.CodeUnavailable)+": "))
+// sendMessage notes that every result so far goes back to the model.
+func (c *call) sendMessage(a *agent.Agent) error {
+	return errors.Join(a.Reach(holder.BeforeModel), c.work().End(c.subagent, ""))
 }
 
 func (c *call) loadSettings() {

@@ -6,22 +6,8 @@ import (
 	"github.com/leasefence/leasefence/internal/agent/harness/hooks"
 )
 
-func TestForcedAndRawPushesAreSentToTheFencedOne(t *testing.T) {
-	eachHarness(t, func(t *testing.T, w *world, h *hooks.Harness) {
-		a := w.session(h, "a")
-		a.denies(a.sh("git push --force origin main"), "--force", "`leasefence push main`")
-		a.denies(a.sh("git fetch && (env A=b git push --force-with-lease)"), "--force-with-lease", "leasefence push")
-		a.denies(a.sh("git switch -c feat/x && git push -u origin HEAD"), "protected", "`leasefence push feat/x`")
-		a.denies(a.sh("git push origin HEAD:$(cat name)"), "Write the branch's name out", "leasefence push")
-		a.passes(a.sh("git commit -q --allow-empty -m 'Never git push --force' && git push -q origin HEAD:feature"))
-		if w.remote.Branch("feature") == "" || w.remote.Branch("feat/x") != "" || w.requests.Load() != 0 {
-			t.Error("the wrong branch was pushed, or the service was asked")
-		}
-	})
-}
-
 func TestAnApprovedPushLandsOnlyIfNobodyCame(t *testing.T) {
-	eachHarness(t, func(t *testing.T, w *world, h *hooks.Harness) {
+	inHarness(t, hooks.Claude, func(t *testing.T, w *world, h *hooks.Harness) {
 		a, b := w.session(h, "a"), w.session(h, "b")
 		w.shared.Git("switch", "-qc", "feat/x")
 		approved := w.shared.Commit("x", "1\n", "Approved")

@@ -17,19 +17,10 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent/harness/hooks"
-	"github.com/leasefence/leasefence/internal/cli"
+	"github.com/leasefence/leasefence/internal/testkit"
 	"github.com/leasefence/leasefence/internal/testkit/testgit"
 	"github.com/leasefence/leasefence/internal/testkit/testserver"
 )
-
-// TestMain lets this binary stand in for leasefence, so that every hook call in
-// these tests is a process of its own.
-func TestMain(m *testing.M) {
-	if filepath.Base(os.Args[0]) == "leasefence" {
-		os.Exit(cli.Main())
-	}
-	os.Exit(m.Run())
-}
 
 const (
 	plan        = "docs/plan.md"
@@ -73,11 +64,8 @@ func newWorld(tb testing.TB) *world {
 	tb.Cleanup(counter.Close)
 
 	home := tb.TempDir()
-	self, err := os.Executable()
-	must(tb, err)
-	w.program = filepath.Join(home, "leasefence")
-	must(tb, os.Symlink(self, w.program))
-	w.env = append(testgit.Env(), "HOME="+home, "PATH="+home+":"+os.Getenv("PATH"), "LEASEFENCE_URL="+counter.URL)
+	w.program = testkit.Binary(tb)
+	w.env = append(testgit.Env(), "HOME="+home, "PATH="+filepath.Dir(w.program)+":"+os.Getenv("PATH"), "LEASEFENCE_URL="+counter.URL)
 	return w
 }
 
@@ -93,6 +81,12 @@ func eachHarness(t *testing.T, test func(t *testing.T, w *world, h *hooks.Harnes
 			test(t, newWorld(t), h)
 		})
 	}
+}
+
+// inHarness is for a test that does not depend on the dialect.
+func inHarness(t *testing.T, h *hooks.Harness, test func(t *testing.T, w *world, h *hooks.Harness)) {
+	t.Parallel()
+	test(t, newWorld(t), h)
 }
 
 // holders lists who holds a resource now.

@@ -31,12 +31,12 @@ func (t target) describe() string {
 	return api.Clip(api.Printable(cmp.Or(strings.Join(names, ", "), t.resource.Name)), limit)
 }
 
-func (c *call) written(effects shell.Effects) ([]target, error) {
+func (c *call) writes(effects shell.Effects) []shell.Write {
 	writes := slices.Clone(effects.Writes)
 	for _, path := range c.tool.edits {
 		writes = append(writes, shell.Write{Path: path})
 	}
-	return protectedAmong(writes)
+	return writes
 }
 
 func protectedFiles(paths []string) ([]target, error) {
@@ -56,6 +56,8 @@ func protectedAmong(files []shell.Write) ([]target, error) {
 		path := file.Path
 		if resolved, err := filepath.EvalSymlinks(path); err == nil {
 			path = resolved
+		} else if missing, err := os.Readlink(path); err == nil {
+			path = shell.Resolve(filepath.Dir(path), missing)
 		}
 		dir := existingFolder(path)
 		if projects[dir] == nil {

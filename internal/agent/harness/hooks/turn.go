@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
@@ -39,14 +40,6 @@ func heartbeat(ctx context.Context, a *agent.Agent) (string, error) {
 	return paragraphs(lost, came), err
 }
 
-func (c *call) keepNews(news string) error {
-	a, err := c.open(c.dir)
-	if err != nil {
-		return err
-	}
-	return keepNews(a, news)
-}
-
 // keepNews puts the newest first, which is what survives a cut.
 func keepNews(a *agent.Agent, news string) error {
 	if news == "" {
@@ -71,7 +64,15 @@ func park(ctx context.Context, a *agent.Agent) error {
 
 // endTurn keeps what it has to say for the next turn, since an answer to the
 // model would make this one go on.
-func endTurn(ctx context.Context, a *agent.Agent) error {
+func (c *call) endTurn(ctx context.Context, a *agent.Agent) error {
+	c.endPass()
+	if err := c.work().End(c.subagent, ""); err != nil || c.subagent != "" {
+		return err
+	}
+	// Work that outlives the turn keeps the leases, which lapse once it is over.
+	if working, _ := c.work().Look(time.Now()); c.moment == turnEnd && (working || c.delegating) {
+		return nil
+	}
 	released, err := a.ReleaseIdle(ctx)
 	lost, err := asNews(err)
 	return errors.Join(err, a.Reach(holder.TurnEnd), keepNews(a, paragraphs(lost, releasedText(released, "when your last turn ended"))))
@@ -89,7 +90,7 @@ func releasedText(released []api.Lease, when string) string {
 }
 
 func (c *call) sessionStart(ctx context.Context) (answer, error) {
-	if c.source == "startup" || c.source == "clear" {
+	if c.source == "startup" || c.source == "clear" || c.source == "new" {
 		// An empty conversation has no stale belief to correct.
 		return answer{}, nil
 	}
@@ -104,18 +105,23 @@ func (c *call) sessionStart(ctx context.Context) (answer, error) {
 
 const unknownStatus = "Leasefence could not confirm your leases, so assume that you hold none, whatever a summary says."
 
-// beforeModel scrubs Gemini CLI's compaction summary. Every other message goes
+// geminiRequest scrubs Gemini CLI's compaction summary. Every other message goes
 // back unchanged and in place, since edits are matched by position.
-func (c *call) beforeModel(ctx context.Context) (answer, error) {
+func (c *call) geminiRequest(ctx context.Context) (answer, error) {
+	c.loadSettings()
+	a, err := c.open(c.dir)
+	var resources []string
+	if err == nil {
+		resources, err = prompt.Resources(a), c.sendMessage(a)
+	}
 	at := slices.IndexFunc(c.messages, func(message gjson.Result) bool {
 		content := message.Get("content").Str
 		return message.Get("role").Str == "user" && strings.Contains(content, "<state_snapshot>")
 	})
 	if at < 0 {
-		return answer{}, nil
+		return answer{}, err
 	}
-	c.loadSettings()
-	summary := scrub.Claims(c.messages[at].Get("content").Str, c.options.Holder)
+	summary := scrub.Claims(c.messages[at].Get("content").Str, c.options.Holder, resources...)
 	with := func(status string) (answer, error) {
 		messages := make([]json.RawMessage, len(c.messages))
 		for i, message := range c.messages {
@@ -125,13 +131,9 @@ func (c *call) beforeModel(ctx context.Context) (answer, error) {
 		messages[at], err = sjson.SetBytes(messages[at], "content", summary.WithStatus(status))
 		return answer{messages: messages}, err
 	}
-	unconfirmed, err := with(unknownStatus)
-	if err != nil {
-		return answer{}, err
-	}
+	unconfirmed, encodeErr := with(unknownStatus)
 	c.ifBroken.Store(&fallback{answer: unconfirmed})
-	a, err := c.open(c.dir)
-	if err != nil {
+	if err := errors.Join(err, encodeErr); err != nil {
 		return answer{}, err
 	}
 	status, err := steadyStatus(a, prompt.Status(ctx, a))

@@ -15,8 +15,9 @@ const blockFormat = 1
 type markers struct{ open, close string }
 
 var (
-	markdown = markers{"<!-- ", " -->"}
-	tomlFile = markers{"# ", ""}
+	markdown      = markers{"<!-- ", " -->"}
+	hashComments  = markers{"# ", ""}
+	slashComments = markers{"// ", ""}
 )
 
 // block is the part of a user's file that install owns. Its owners are the
@@ -89,4 +90,12 @@ func (m markers) remove(text, owner string) (string, error) {
 		b.before = strings.TrimSuffix(b.before, eol)
 	}
 	return b.before + b.after, nil
+}
+
+func blockPart(what, path string, m markers, owner, body string) part {
+	return part{
+		what: what, path: path,
+		add:    func(text string) (string, error) { return m.add(text, owner, body) },
+		remove: func(text string) (string, error) { return m.remove(text, owner) },
+	}
 }

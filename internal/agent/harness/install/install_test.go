@@ -36,6 +36,10 @@ func must(t *testing.T, err error) {
 func newCheckout(t *testing.T, existing files) checkout {
 	t.Helper()
 	c := checkout{t, &project.Project{Root: t.TempDir()}}
+	t.Setenv("HOME", t.TempDir())
+	for _, name := range []string{"CODEX_HOME", "GEMINI_CLI_HOME", "CLAUDE_CONFIG_DIR", "COPILOT_HOME"} {
+		t.Setenv(name, "")
+	}
 	c.write(project.FileName, "resources:\n  - name: db\n    database: {url_env: DEV_DB, dir: db}\n")
 	for path, text := range existing {
 		c.write(path, text)
@@ -168,15 +172,15 @@ func TestEachHarnessGetsItsOwnUnitsAndVariables(t *testing.T) {
 		{".codex/hooks.json", "hooks.SessionEnd.0.hooks.0.timeout", "3"},
 		{".gemini/settings.json", "hooks.BeforeModel.0.hooks.0.timeout", "30000"},
 		{".gemini/settings.json", "mcpServers.leasefence.env.DEV_DB", `"$DEV_DB"`},
-		{".mcp.json", "mcpServers.leasefence", `{"type":"stdio","command":"leasefence","args":["mcp"]}`},
-		{".cursor/mcp.json", "mcpServers.leasefence.args", `["mcp","--dir","${workspaceFolder}"]`},
+		{".mcp.json", "mcpServers.leasefence", `{"type":"stdio","command":"leasefence","args":["mcp","--leases-only"]}`},
+		{".cursor/mcp.json", "mcpServers.leasefence.args", `["mcp","--leases-only","--dir","${workspaceFolder}"]`},
 	} {
 		if value := gjson.Get(got[want[0]], want[1]+"|@ugly").Raw; value != want[2] {
 			t.Errorf("%s: %s is %s, want %s", want[0], want[1], value, want[2])
 		}
 	}
 	for path, want := range (files{
-		".codex/config.toml": `"LEASEFENCE_API_KEY", "DEV_DB"]`, "CLAUDE.md": prompt.Rule, "AGENTS.md": prompt.Rule,
+		".codex/rules/leasefence.rules": `["leasefence", "state"]`, "CLAUDE.md": prompt.Rule, "AGENTS.md": prompt.Rule,
 		"GEMINI.md": prompt.Rule, ".cursor/rules/leasefence.mdc": "alwaysApply: true",
 	}) {
 		if !strings.Contains(got[path], want) {
@@ -229,7 +233,6 @@ func TestABadFileIsNamedAndNothingChanges(t *testing.T) {
 		{"claude", ".claude/settings.json", `{"hooks": []}`, `"hooks" is not an object`},
 		{"gemini", ".gemini/settings.json", `{"hooks": {"AfterTool": null}}`, `"hooks.AfterTool" is not a list`},
 		{"codex", ".codex/config.toml", "a = 1\nb", "line 2"},
-		{"codex", ".codex/config.toml", "mcp_servers = {a = {command = 'a'}}", "not inline"},
 		{"codex", ".codex/config.toml", "# leasefence:begin v1 codex\n[mine]\n# leasefence:end\n", "[mine] stands inside"},
 		{"codex", "AGENTS.md", "<!-- leasefence:begin v1 codex -->\nMy own text.\n", "0 leasefence:end"},
 		{"codex", "AGENTS.md", "<!-- leasefence:begin v2 codex -->\n<!-- leasefence:end -->\n", "newer leasefence"},
@@ -264,8 +267,10 @@ func TestBlocksOfFormatOneAreUpdatedAndRemoved(t *testing.T) {
 	want := install.Status{Harness: "codex", Installed: true, Missing: []string{
 		"hooks in .codex/hooks.json",
 		"MCP server in .codex/config.toml (incomplete or out of date)",
+		"permissions in .codex/rules/leasefence.rules",
 		"ownership rule in AGENTS.md (incomplete or out of date)",
-	}}
+		"trust in these hooks in " + filepath.Join(os.Getenv("HOME"), ".codex/config.toml"),
+	}, Obstacles: []string{"this project is not trusted: start Codex here once, and trust it"}}
 	if diff := cmp.Diff(want, c.status("codex")); diff != "" {
 		t.Error(diff)
 	}

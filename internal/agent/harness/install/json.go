@@ -114,6 +114,13 @@ func parseDocument(text string) (*document, error) {
 	return d, nil
 }
 
+func readSettings(path string) node {
+	if d, err := parseDocument(readText(path)); err == nil {
+		return d.node
+	}
+	return node{}
+}
+
 // put adds a member to the object at path, making any object that is missing.
 func (d *document) put(path []string, key string, value any) error {
 	switch parent := d.at(path...); {
@@ -138,11 +145,14 @@ func (d *document) push(path []string, value any) error {
 
 func (d *document) insert(path []string, key string, value any) error {
 	parent, outer := d.at(path...), strings.Repeat(d.indent, len(path))
-	encoded, err := json.MarshalIndent(value, outer+d.indent, d.indent)
-	if err != nil {
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent(outer+d.indent, d.indent)
+	if err := encoder.Encode(value); err != nil {
 		return err
 	}
-	item, err := hujson.Parse(bytes.ReplaceAll(encoded, []byte("\n"), []byte(d.eol)))
+	item, err := hujson.Parse(bytes.ReplaceAll(bytes.TrimSpace(encoded.Bytes()), []byte("\n"), []byte(d.eol)))
 	if err != nil {
 		return err
 	}

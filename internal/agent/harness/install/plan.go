@@ -24,7 +24,7 @@ const (
 
 // Change is the edit of one file.
 type Change struct {
-	// Path is from the project's root.
+	// Path is from the project's root, or absolute for a file of the user's own.
 	Path   string   `json:"path"`
 	Action Action   `json:"action"`
 	Parts  []string `json:"parts"`
@@ -71,18 +71,26 @@ func plan(root string, parts []part, choose func(part) func(string) (string, err
 }
 
 func open(root, path string) (*Change, error) {
-	root, err := filepath.EvalSymlinks(root)
+	root, err := followLinks(root)
 	if err != nil {
 		return nil, err
 	}
 	c := &Change{Path: path, Action: Create, root: root, mode: 0o644}
-	if c.target, err = followLinks(filepath.Join(root, path)); err != nil {
+	named := filepath.Join(root, path)
+	if filepath.IsAbs(path) {
+		// A user's own file may hold secrets, and is often a link to a dotfiles folder.
+		if c.root, err = followLinks(filepath.Dir(path)); err != nil {
+			return nil, err
+		}
+		named, c.mode = filepath.Join(c.root, filepath.Base(path)), 0o600
+	}
+	if c.target, err = followLinks(named); err != nil {
 		return nil, err
 	}
-	if inside, err := filepath.Rel(root, c.target); err != nil || !filepath.IsLocal(inside) {
+	if inside, err := filepath.Rel(root, c.target); !filepath.IsAbs(path) && (err != nil || !filepath.IsLocal(inside)) {
 		return nil, fmt.Errorf("it is a link to %s, outside the project", c.target)
 	}
-	c.linked = c.target != filepath.Join(root, path)
+	c.linked = c.target != named
 	info, err := os.Stat(c.target)
 	if errors.Is(err, fs.ErrNotExist) {
 		return c, nil
@@ -96,6 +104,12 @@ func open(root, path string) (*Change, error) {
 	c.Action, c.mode, c.Before = Update, info.Mode().Perm(), string(text.Decode(raw))
 	c.After = c.Before
 	return c, nil
+}
+
+// readText is for a file that only informs a check. It is empty if it cannot be read.
+func readText(path string) string {
+	raw, _ := os.ReadFile(path)
+	return string(text.Decode(raw))
 }
 
 // followLinks resolves a path whose end may not exist yet.

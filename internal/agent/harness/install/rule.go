@@ -6,14 +6,8 @@ import (
 	"github.com/leasefence/leasefence/internal/agent/harness/prompt"
 )
 
-const rule = prompt.Rule + "\n"
-
 func rulePart(path, owner string) part {
-	return part{
-		what: "ownership rule", path: path,
-		add:    func(text string) (string, error) { return markdown.add(text, owner, rule) },
-		remove: func(text string) (string, error) { return markdown.remove(text, owner) },
-	}
+	return blockPart("ownership rule", path, markdown, owner, prompt.Rule+"\n")
 }
 
 // cursorRulePart is a file of its own, which Cursor reads only with a header.

@@ -21,22 +21,29 @@ import (
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/harness/prompt"
+	"github.com/leasefence/leasefence/internal/agent/session"
 )
 
 const (
-	// holderArgument is added to a call by the pre-tool hook, which alone knows
-	// the subagent that made it. No schema lists it, so that no model sends it.
+	// These are added to a call by the pre-tool hook, which alone knows who made
+	// it and in which work tree. No schema lists them, so that no model sends them.
 	holderArgument = "_holder"
+	dirArgument    = "_dir"
 	// orderArgument is Gemini CLI's own, which it adds to every tool.
 	orderArgument = "wait_for_previous"
 )
 
 // Serve answers one client on stdin and stdout until it hangs up. The leases
-// outlive it, so that a harness can restart its servers.
-func Serve(ctx context.Context, version string, options agent.Options) error {
-	s := &server{options: options, Server: sdk.NewServer(
+// outlive it, so that a harness can restart its servers. LeasesOnly is for a
+// harness with hooks, whose own tools are fenced and whose model has the rule.
+func Serve(ctx context.Context, version string, options agent.Options, leasesOnly bool) error {
+	instructions := prompt.Rule
+	if leasesOnly {
+		instructions = ""
+	}
+	s := &server{options: options, leasesOnly: leasesOnly, Server: sdk.NewServer(
 		&sdk.Implementation{Name: "leasefence", Title: "Leasefence", Version: version},
-		&sdk.ServerOptions{Instructions: prompt.Rule, Capabilities: &sdk.ServerCapabilities{}},
+		&sdk.ServerOptions{Instructions: instructions, Capabilities: &sdk.ServerCapabilities{}},
 	)}
 	s.addLeaseTools()
 	s.addFileTools()
@@ -46,7 +53,20 @@ func Serve(ctx context.Context, version string, options agent.Options) error {
 
 type server struct {
 	*sdk.Server
-	options agent.Options
+	options    agent.Options
+	leasesOnly bool
+}
+
+// briefly is how a server for leases only lists its tools, since every request
+// pays for the list. They still take all their arguments.
+var briefly = map[string]struct {
+	description string
+	arguments   []string
+}{
+	"acquire":      {"Lease a path or git:BRANCH.", []string{"resource"}},
+	"release":      {"Release your leases.", []string{"note"}},
+	"lease_status": {"Show your leases.", nil},
+	"read_state":   {"Re-read after FENCED.", []string{"resource"}},
 }
 
 // handler does a tool's work and returns the text for the model. Results are
@@ -58,6 +78,17 @@ type handler[In any] func(ctx context.Context, a *agent.Agent, in In) (string, e
 func add[In any](s *server, tool sdk.Tool, handle handler[In]) {
 	schema := schemaOf[In]()
 	tool.InputSchema = schema
+	if s.leasesOnly {
+		brief, listed := briefly[tool.Name]
+		if !listed {
+			return
+		}
+		short := &jsonschema.Schema{Type: "object", Properties: map[string]*jsonschema.Schema{}}
+		for _, name := range brief.arguments {
+			short.Properties[name] = &jsonschema.Schema{Type: "string"}
+		}
+		tool.Description, tool.InputSchema = brief.description, short
+	}
 	s.AddTool(&tool, func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 		var in In
 		text, err := s.call(req.Params, schema, &in, func(a *agent.Agent) (string, error) { return handle(ctx, a, in) })
@@ -82,9 +113,9 @@ func (s *server) call(params *sdk.CallToolParamsRaw, schema *jsonschema.Schema, 
 		return "", err
 	}
 	options := s.options
-	options.Holder = cmp.Or(hooked, options.Holder)
+	options.Holder, options.Dir = cmp.Or(hooked.Holder, options.Holder), cmp.Or(hooked.Dir, options.Dir)
 	if thread, _ := params.Meta["threadId"].(string); options.Holder == "" && thread != "" {
-		options.Holder = agent.HarnessHolder("codex", thread)
+		options.Holder = agent.HarnessHolder("codex", options.Sessions().Root(session.ID{Harness: "codex", Session: thread}).Session)
 	}
 	a, err := agent.Open(options)
 	if err != nil {
@@ -113,36 +144,39 @@ func schemaOf[In any]() *jsonschema.Schema {
 	return schema
 }
 
-// decode fills in from a call's arguments, and returns the holder that a hook named.
-func decode(raw json.RawMessage, schema *jsonschema.Schema, in any) (holder string, err error) {
+// decode fills in from a call's arguments, and returns what a hook added.
+func decode(raw json.RawMessage, schema *jsonschema.Schema, in any) (hooked agent.Options, err error) {
 	var arguments map[string]json.RawMessage
 	if len(raw) == 0 {
 		raw = json.RawMessage("{}")
 	}
 	if json.Unmarshal(raw, &arguments) != nil {
-		return "", api.Invalidf("arguments", "they must be a JSON object")
+		return hooked, api.Invalidf("arguments", "they must be a JSON object")
 	}
 	maps.DeleteFunc(arguments, func(_ string, value json.RawMessage) bool { return bytes.Equal(value, []byte("null")) })
-	if value, ok := arguments[holderArgument]; ok && json.Unmarshal(value, &holder) != nil {
-		return "", api.Invalidf(holderArgument, "it must be a string")
+	for name, field := range map[string]*string{holderArgument: &hooked.Holder, dirArgument: &hooked.Dir} {
+		if value, ok := arguments[name]; ok && json.Unmarshal(value, field) != nil {
+			return hooked, api.Invalidf(name, "it must be a string")
+		}
+		delete(arguments, name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(arguments)) {
-		if schema.Properties[name] == nil && name != holderArgument && name != orderArgument {
-			return "", api.Invalidf("arguments", "%.60q is unknown; this tool takes %q", name, schema.PropertyOrder)
+		if schema.Properties[name] == nil && name != orderArgument {
+			return hooked, api.Invalidf("arguments", "%.60q is unknown; this tool takes %q", name, schema.PropertyOrder)
 		}
 	}
 	for _, name := range schema.Required {
 		if arguments[name] == nil {
-			return "", api.Invalidf(name, "it is required")
+			return hooked, api.Invalidf(name, "it is required")
 		}
 	}
 	err = json.Unmarshal(raw, in)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		name := wrong.Field[strings.LastIndexByte(wrong.Field, '.')+1:]
 		want := map[reflect.Kind]string{reflect.String: "a string", reflect.Int64: "a whole number", reflect.Bool: "true or false", reflect.Slice: "an array of strings"}
-		return "", api.Invalidf(name, "got a JSON %s where %s belongs", wrong.Value, cmp.Or(want[wrong.Type.Kind()], "another type"))
+		return hooked, api.Invalidf(name, "got a JSON %s where %s belongs", wrong.Value, cmp.Or(want[wrong.Type.Kind()], "another type"))
 	}
-	return holder, err
+	return hooked, err
 }
 
 // beating puts a heartbeat on each side of a tool. A loss that the first one

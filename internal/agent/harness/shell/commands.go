@@ -26,23 +26,17 @@ type wrapper struct {
 var wrappers = map[string]wrapper{
 	"builtin": {}, "busybox": {}, "chronic": {}, "nocorrect": {}, "noglob": {}, "nohup": {}, "setsid": {}, "unbuffer": {},
 	"caffeinate": {valued: "-t -w"},
-	"chrt":       {skip: 1},
-	"doas":       {valued: "-u -C"},
 	"exec":       {valued: "-a"},
-	"gtimeout":   {valued: "-k -s --kill-after --signal", skip: 1},
-	"ionice":     {valued: "-c -n --class --classdata"},
+	"flock":      {valued: "-w -E --timeout", skip: 1},
 	"nice":       {valued: "-n --adjustment"},
-	"ssh-agent":  {valued: "-a -t"},
 	"stdbuf":     {valued: "-i -o -e"},
-	"strace":     {valued: "-e -o -s"},
 	"sudo":       {valued: "-C -D -g -h -p -R -r -T -t -U -u --user --group --chdir"},
-	"taskset":    {skip: 1},
 	"time":       {valued: "-f -o --format --output"},
 	"timeout":    {valued: "-k -s --kill-after --signal", skip: 1},
 }
 
 func (w *walker) run(c command) {
-	if len(c.args) == 0 || w.defined(c) {
+	if w.bytes += 32 * len(c.args); len(c.args) == 0 || w.bytes > maxBytes || w.defined(c) {
 		return
 	}
 	name, rest := program(c.args[0]), c.args[1:]
@@ -54,33 +48,21 @@ func (w *walker) run(c command) {
 	if w.builtin(name, rest, c.scope) || w.launcher(name, c) {
 		return
 	}
-	for _, arg := range rest {
-		if path, ok := resolve(c.dir, arg); ok && !isOption(arg) {
-			w.Mentions = append(w.Mentions, path)
-		}
-	}
 	switch name {
-	case "git", "hub":
-		w.git(rest, c.scope)
-	case "git-push", "git-send-pack":
-		w.git(append([]string{name[len("git-"):]}, rest...), c.scope)
+	case "git":
+		w.git(rest, c.dir)
 	case "leasefence":
 		w.leasefence(c)
 	default:
+		w.migration(c)
 		w.files(name, rest, c.scope)
 	}
 }
 
-// defined follows an alias or a function that the command itself defined. It
+// defined follows a function that the command itself defined. It
 // is forgotten meanwhile, since it often calls the program of the same name.
 func (w *walker) defined(c command) bool {
 	name := c.args[0]
-	if text, ok := w.aliases[name]; ok {
-		delete(w.aliases, name)
-		w.inner(withArguments(text, c.args[1:]), c.scope)
-		w.aliases[name] = text
-		return true
-	}
 	f, ok := w.functions[name]
 	if ok {
 		delete(w.functions, name)
@@ -137,12 +119,6 @@ func (w *walker) builtin(name string, args []string, s *scope) bool {
 		}
 	case "source", ".":
 		s.sourced = true
-	case "alias":
-		for _, arg := range args {
-			if alias, text, ok := strings.Cut(arg, "="); ok {
-				w.aliases[alias] = text
-			}
-		}
 	case "eval":
 		w.inner(strings.Join(args, " "), s)
 	case "trap":
@@ -175,8 +151,6 @@ func (w *walker) launcher(name string, c command) bool {
 	case "watch":
 		_, args := leadingOptions(rest, "-n --interval")
 		w.inner(strings.Join(args, " "), c.clone())
-	case "su", "script", "flock":
-		w.commandOption(name, c)
 	case "xargs":
 		w.xargs(c)
 	case "find":
@@ -216,19 +190,6 @@ func (w *walker) env(c command) {
 	w.wrapped(c, args)
 }
 
-func (w *walker) commandOption(name string, c command) {
-	if name == "flock" {
-		if _, args := leadingOptions(c.args[1:], "-w -E --timeout"); len(args) > 1 && !isOption(args[1]) {
-			w.wrapped(c, args[1:])
-			return
-		}
-	}
-	found, _ := mixedOptions(c.args[1:], "-c --command")
-	if text, ok := found.value("-c", "--command"); ok {
-		w.inner(text, c.clone())
-	}
-}
-
 func (w *walker) xargs(c command) {
 	found, args := leadingOptions(c.args[1:], "-a -d -E -I -L -n -P -s")
 	input := strings.Fields(c.stdin)
@@ -241,8 +202,8 @@ func (w *walker) xargs(c command) {
 		w.wrapped(c, slices.Concat(args, input))
 		return
 	}
-	for _, item := range input {
-		w.wrapped(c, replaced(args, mark, item))
+	for _, item := range input[:min(len(input), maxSteps)] {
+		w.wrapped(c, w.replaced(args, mark, item))
 	}
 }
 
@@ -259,15 +220,18 @@ func (w *walker) find(c command) {
 		case "-exec", "-execdir", "-ok":
 			action := args[i+1:]
 			if end := slices.IndexFunc(action, func(a string) bool { return a == ";" || a == "+" }); end >= 0 {
-				w.wrapped(c, replaced(action[:end], "{}", match))
+				w.wrapped(c, w.replaced(action[:end], "{}", match))
 			}
 		}
 	}
 }
 
-func replaced(args []string, mark, with string) []string {
+func (w *walker) replaced(args []string, mark, with string) []string {
 	result := make([]string, len(args))
 	for i, arg := range args {
+		if w.bytes += len(arg) + strings.Count(arg, mark)*len(with); w.bytes > maxBytes {
+			return nil
+		}
 		result[i] = strings.ReplaceAll(arg, mark, with)
 	}
 	return result

@@ -7,7 +7,8 @@ import (
 )
 
 func (w *walker) write(dir, word string, tree bool) {
-	if path, ok := resolve(dir, word); ok {
+	if path, ok := resolve(dir, word); ok && w.bytes <= maxBytes {
+		w.bytes += len(path)
 		w.Writes = append(w.Writes, Write{Path: path, Tree: tree})
 	}
 }
@@ -20,7 +21,8 @@ func (w *walker) writeAll(dir string, words []string, tree bool) {
 
 func (w *walker) readAll(dir string, words []string) {
 	for _, word := range words {
-		if path, ok := resolve(dir, word); ok && known(word) {
+		if path, ok := resolve(dir, word); ok && known(word) && w.bytes <= maxBytes {
+			w.bytes += len(path)
 			w.Reads = append(w.Reads, path)
 		}
 	}

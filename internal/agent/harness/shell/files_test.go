@@ -11,7 +11,7 @@ import (
 
 func TestWritesAndReadsOfFiles(t *testing.T) {
 	dir := t.TempDir()
-	for _, name := range []string{".git/HEAD", "db/a.sql", "db/b.sql"} {
+	for _, name := range []string{".git/HEAD", "db/a.sql", "db/b.sql", "db/sub/c"} {
 		path := filepath.Join(dir, name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 			t.Fatal(err)
@@ -19,6 +19,9 @@ func TestWritesAndReadsOfFiles(t *testing.T) {
 		if err := os.WriteFile(path, nil, 0o644); err != nil {
 			t.Fatal(err)
 		}
+	}
+	if err := os.Symlink("db/sub", filepath.Join(dir, "link")); err != nil {
+		t.Fatal(err)
 	}
 	// ">" marks a write, ">>" that of a whole tree, and "<" a read.
 	for command, want := range map[string]string{
@@ -38,6 +41,7 @@ func TestWritesAndReadsOfFiles(t *testing.T) {
 		"git mv db/a.sql db/c.sql":                        ">>db/a.sql >>db/c.sql",
 		"git checkout --ours db/a.sql":                    ">db/a.sql",
 		"git restore --staged db/a.sql":                   "",
+		"echo x > link/../a.sql":                          ">db/a.sql",
 		"dd if=x of=db/a.sql":                             ">db/a.sql",
 		"touch db/$(date +%s).sql":                        ">db/*.sql",
 		"find db -name '*.sql' -delete":                   ">db/*",
@@ -48,7 +52,7 @@ func TestWritesAndReadsOfFiles(t *testing.T) {
 		"cd db; touch $(git rev-parse --show-toplevel)/x": ">x",
 		"apply_patch <<'E'\n*** Update File: db/a.sql\n*** Move to: db/c.sql\n+x\nE": ">db/a.sql >db/c.sql",
 	} {
-		effects := shell.Analyze(t.Context(), command, dir)
+		effects := shell.Analyze(command, dir)
 		var got []string
 		for _, write := range effects.Writes {
 			got = append(got, map[bool]string{false: ">", true: ">>"}[write.Tree]+write.Path)
@@ -75,7 +79,7 @@ func TestWithHolderChangesOnlyTheCallsThatNeedIt(t *testing.T) {
 		"leasefence leases":                                           "",
 		"echo leasefence push":                                        "",
 	} {
-		got, changed := shell.Analyze(t.Context(), command, t.TempDir()).WithHolder(command, "a:1")
+		got, changed := shell.Analyze(command, t.TempDir()).WithHolder(command, "a:1", false)
 		if changed != (want != "") || (changed && got != want) {
 			t.Errorf("%s: got %q (%v), want %q", command, got, changed, want)
 		}
@@ -88,8 +92,8 @@ func FuzzAnalyze(f *testing.F) {
 	}
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, command string) {
-		effects := shell.Analyze(t.Context(), command, dir)
-		if got, changed := effects.WithHolder(command, "h"); !changed && got != command {
+		effects := shell.Analyze(command, dir)
+		if got, changed := effects.WithHolder(command, "h", false); !changed && got != command {
 			t.Errorf("%q became %q", command, got)
 		}
 	})

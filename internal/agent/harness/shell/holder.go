@@ -32,7 +32,11 @@ func (w *walker) leasefence(c command) {
 		own, inner = own[:end], own[end+1:]
 	}
 	found, _ := mixedOptions(own, "--holder")
-	call.Holder, call.Fresh, call.inRun = cmp.Or(found["--holder"], c.vars[holderVariable]), found.has("--fresh"), c.inRun
+	call.Holder, call.inRun = cmp.Or(found["--holder"], c.vars[holderVariable]), c.inRun
+	for _, flag := range settingFlags {
+		_, set := c.vars["LEASEFENCE_"+strings.ToUpper(strings.ReplaceAll(flag[len("--"):], "-", "_"))]
+		call.Elsewhere = call.Elsewhere || (flag != "--holder" && (set || found.has(flag)))
+	}
 	w.Calls = append(w.Calls, call)
 
 	if words := call.Words(); len(words) > 0 && words[0] == "run" {
@@ -59,14 +63,19 @@ func flagOffset(expr *syntax.CallExpr) int {
 // WithHolder returns the analysed command, changed so that its calls of
 // leasefence act as holder, and whether any needed that. The flag goes last,
 // so that a user's permission rule for the start of the command still matches.
-func (e Effects) WithHolder(command, holder string) (string, bool) {
+// If pushes is set, its git pushes act as holder too.
+func (e Effects) WithHolder(command, holder string, pushes bool) (string, bool) {
+	exported := "export " + holderVariable + "=" + api.ShellQuote(holder) + "; " + command
+	if pushes && len(e.Pushes) > 0 {
+		return exported, true
+	}
 	var offsets []int
 	for _, call := range e.Calls {
 		if words := call.Words(); call.Holder != "" || call.inRun || len(words) == 0 || !slices.Contains(holderCommands, words[0]) {
 			continue
 		}
 		if call.flagAt == 0 {
-			return "export " + holderVariable + "=" + api.ShellQuote(holder) + "; " + command, true
+			return exported, true
 		}
 		offsets = append(offsets, call.flagAt)
 	}

@@ -1,28 +1,29 @@
-// Package shell says what a shell command would do, without running it: which
-// git pushes it makes, which files it writes and prints, and how it calls
-// leasefence. It follows chains, subshells, wrappers and git's aliases, but
-// never looks inside a script file or another program.
+// Package shell guesses what a shell command would do, without running it: which
+// files it writes and prints, which work it discards, whether it migrates or
+// pushes, and how it calls leasefence. It follows chains, subshells and wrappers,
+// but never looks inside a script file or another program.
 //
-// It reads git's configuration and lists folders, and changes nothing. It
-// imports only api from this module.
+// It lists folders, and changes nothing. It imports only api from this module.
 package shell
 
 import (
-	"context"
 	"path/filepath"
 	"strings"
 )
 
 // Effects is what a command would do. Every path is absolute.
 type Effects struct {
-	Pushes []Push
 	Writes []Write
 	// Reads are the files whose content the command prints.
-	Reads []string
-	// Mentions are all the arguments, each taken as a path.
-	Mentions []string
+	Reads      []string
+	Discards   []Discard
+	Migrations []Migration
+	// Pushes are the folders in which it runs git push.
+	Pushes []string
+	// Reroutes is true if it changes where git pushes to, or pushes to a URL.
+	Reroutes bool
 	Calls    []Call
-	// Incomplete is true if the command is too long or deep to follow to its end.
+	// Incomplete is true if the command is past Limits.
 	Incomplete bool
 }
 
@@ -40,8 +41,9 @@ type Call struct {
 	Dir  string
 	// Holder is empty unless the command itself chooses one.
 	Holder string
-	// Fresh is true for a run as a new holder.
-	Fresh bool
+	// Elsewhere is true for a run as a new holder, or with another service,
+	// namespace or state folder.
+	Elsewhere bool
 	// inRun is true under `leasefence run`, which hands on its own holder.
 	inRun bool
 	// flagAt is the offset in the command where a flag can be added, or zero.
@@ -50,31 +52,26 @@ type Call struct {
 
 // Analyze returns the effects of a command that starts in dir. It takes every
 // branch of a condition, so it may list more than one run would do.
-func Analyze(ctx context.Context, command, dir string) Effects {
-	w := &walker{ctx: ctx, functions: map[string]function{}, aliases: map[string]string{}, repos: map[string]*repoChanges{}}
-	w.script(command, &scope{dir: dir, vars: map[string]string{}})
+func Analyze(command, dir string) Effects {
+	w := &walker{functions: map[string]function{}}
+	w.script(command, &scope{dir: dir, vars: map[string]string{}, spent: &w.bytes})
+	w.Incomplete = w.Incomplete || w.bytes > maxBytes
 	return w.Effects
 }
 
-// Marks stand in a word for what only a run would tell. They are private-use
-// characters, which no command has a reason to contain.
-const (
-	unknown       = "\uE000"
-	currentBranch = "\uE001"
-)
+// unknown stands in a word for what only a run would tell. It is a private-use
+// character, which no command has a reason to contain.
+const unknown = "\uE000"
 
-func known(word string) bool { return !strings.ContainsAny(word, unknown+currentBranch) }
+func known(word string) bool { return !strings.Contains(word, unknown) }
 
 // resolve returns the absolute path that a word names. A name that is partly
-// unknown still tells its folder, so the marks become a plain "*".
+// unknown still tells its folder, so the mark becomes a plain "*".
 func resolve(dir, word string) (string, bool) {
 	if word == "" || strings.HasPrefix(word, unknown) || (!known(dir) && !filepath.IsAbs(word)) {
 		return "", false
 	}
-	if !known(word) {
-		word = strings.NewReplacer(unknown, "*", currentBranch, "*").Replace(word)
-	}
-	return Resolve(dir, word), true
+	return Resolve(dir, strings.ReplaceAll(word, unknown, "*")), true
 }
 
 // Resolve makes a path absolute as the system does, where ".." after a link
@@ -106,4 +103,12 @@ func enter(dir, word string) string {
 func program(word string) string {
 	name := word[strings.LastIndexAny(word, `/\`)+1:]
 	return strings.TrimSuffix(strings.ToLower(name), ".exe")
+}
+
+// Words lists those of which a command must have one, or else a sign such as ">"
+// or "$", to have any effect but a read.
+func Words() []string {
+	return strings.Fields(`leasefence rm cp mv ln install rsync tee sponge unlink shred touch truncate dd sed gsed perl ruby apply applypatch delete
+		push pack pushurl config remote reset clean stash checkout switch restore branch worktree
+		migrate migration upgrade downgrade up down redo rollback update`)
 }

@@ -1,9 +1,9 @@
 package shell
 
 import (
-	"context"
+	"errors"
 	"maps"
-	"regexp"
+	"runtime"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -13,20 +13,25 @@ import (
 const (
 	maxDepth = 16
 	maxSteps = 20_000
+	maxText  = 1 << 20
+	// maxBytes is for all that its words expand to.
+	maxBytes = 16 << 20
+	// A longer value of a variable is unknown.
+	maxValue = 16 << 10
 )
+
+// Limits says in words what makes a command Incomplete.
+const Limits = "1 MiB of text, 20,000 commands, 16 MiB of expanded words, or deep nesting"
 
 // walker visits the statements of a command in the order of a run.
 type walker struct {
 	Effects
-	ctx       context.Context
 	functions map[string]function
-	aliases   map[string]string
-	repos     map[string]*repoChanges
 
 	// nested is true inside text that is not the command itself, where offsets
 	// mean nothing to the caller.
-	nested                 bool
-	depth, steps, listings int
+	nested                        bool
+	depth, steps, listings, bytes int
 }
 
 type function struct {
@@ -45,28 +50,50 @@ type scope struct {
 	sourced bool
 	inRun   bool
 	stdin   string
+	// spent counts toward maxBytes.
+	spent *int
 }
 
 func (s *scope) clone() *scope {
 	c := *s
+	*s.spent += 32 * (len(s.vars) + len(s.arrays))
 	c.vars, c.arrays = maps.Clone(s.vars), maps.Clone(s.arrays)
 	return &c
 }
 
-var separators = regexp.MustCompile("[\n;&|(){}`]+")
+var errTooDeep = errors.New("the command is nested too deeply")
+
+// shallow stops the parser, which recurses without limit, before its stack grows large.
+type shallow struct{ *strings.Reader }
+
+func (r shallow) Read(p []byte) (int, error) {
+	const maxFrames = 2000
+	if runtime.Callers(maxFrames, make([]uintptr, 1)) > 0 {
+		return 0, errTooDeep
+	}
+	return r.Reader.Read(p)
+}
 
 func (w *walker) script(source string, s *scope) {
+	if w.bytes += len(source); len(source) > maxText || w.bytes > maxBytes {
+		w.Incomplete = true
+		return
+	}
 	for _, language := range []syntax.LangVariant{syntax.LangBash, syntax.LangZsh} {
-		if file, err := syntax.NewParser(syntax.Variant(language)).Parse(strings.NewReader(source), ""); err == nil {
+		file, err := syntax.NewParser(syntax.Variant(language)).Parse(shallow{strings.NewReader(source)}, "")
+		if errors.Is(err, errTooDeep) {
+			w.Incomplete = true
+			return
+		} else if err == nil {
 			w.statements(file.Stmts, s)
 			return
 		}
 	}
 	// A shell runs the lines before a syntax error, and PowerShell has another
 	// grammar, so what does not parse is still read word by word.
-	for _, piece := range separators.Split(source, -1) {
-		words := strings.Fields(strings.NewReplacer(`"`, "", "'", "").Replace(piece))
-		w.run(command{args: words, scope: s})
+	unquoted := strings.NewReplacer(`"`, "", "'", "").Replace(source)
+	for piece := range strings.FieldsFuncSeq(unquoted, func(r rune) bool { return strings.ContainsRune("\n;&|(){}`", r) }) {
+		w.run(command{args: strings.Fields(piece), scope: s})
 	}
 }
 
@@ -94,7 +121,7 @@ func (w *walker) statements(list []*syntax.Stmt, s *scope) {
 
 // statement returns what the statement prints, where that is plain text.
 func (w *walker) statement(stmt *syntax.Stmt, s *scope) string {
-	if w.steps++; w.steps > maxSteps {
+	if w.steps++; w.steps > maxSteps || w.bytes > maxBytes {
 		w.Incomplete = true
 		return unknown
 	}

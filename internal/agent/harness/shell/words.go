@@ -20,6 +20,9 @@ const maxListings = 256
 // the harness gives its shell.
 func (s *scope) Get(name string) expand.Variable {
 	text := func(value string) expand.Variable {
+		if *s.spent += min(len(value), maxValue); len(value) > maxValue || *s.spent > maxBytes {
+			value = unknown
+		}
 		return expand.Variable{Set: true, Kind: expand.String, Str: value}
 	}
 	list, isList := s.arrays[name]
@@ -27,6 +30,12 @@ func (s *scope) Get(name string) expand.Variable {
 		list, isList = s.params, true
 	}
 	if isList {
+		for _, item := range list {
+			*s.spent += 32 + len(item)
+		}
+		if *s.spent > maxBytes {
+			return text(unknown)
+		}
 		return expand.Variable{Set: true, Kind: expand.Indexed, List: append([]string{}, list...)}
 	}
 	if n, err := strconv.Atoi(name); err == nil && n >= 1 && n <= len(s.params) {
@@ -85,7 +94,18 @@ func (w *walker) substitute(list []*syntax.Stmt, s *scope) string {
 func (w *walker) fields(words []*syntax.Word, s *scope) []string {
 	var all []string
 	for _, word := range words {
-		fields, err := guarded(func() ([]string, error) { return expand.Fields(w.expansion(s), word) })
+		if w.bytes > maxBytes {
+			break
+		}
+		fields, err := guarded(word, func() (fields []string, err error) {
+			for field, err := range expand.FieldsSeq(w.expansion(s), word) {
+				if w.bytes += 32 + len(field); err != nil || w.bytes > maxBytes {
+					return nil, err
+				}
+				fields = append(fields, field)
+			}
+			return fields, nil
+		})
 		if err != nil {
 			w.within(word, s.clone())
 			fields = []string{unknown}
@@ -107,22 +127,34 @@ func (w *walker) text(how func(*expand.Config, *syntax.Word) (string, error), wo
 	if word == nil {
 		return ""
 	}
-	text, err := guarded(func() (string, error) { return how(w.expansion(s), word) })
+	text, err := guarded(word, func() (string, error) { return how(w.expansion(s), word) })
 	if err != nil {
 		w.within(word, s.clone())
 		return unknown
 	}
+	w.bytes += len(text)
 	return text
 }
 
 // guarded turns a panic into an error. The parser accepts words, zsh's above
-// all, that the expander panics on.
-func guarded[T any](expandWord func() (T, error)) (result T, err error) {
+// all, that the expander panics on. It refuses a word with a replacement in it,
+// which can multiply a value's size.
+func guarded[T any](word *syntax.Word, expandWord func() (T, error)) (result T, err error) {
 	defer func() {
 		if recover() != nil {
 			err = errors.ErrUnsupported
 		}
 	}()
+	syntax.Walk(word, func(n syntax.Node) bool {
+		if param, ok := n.(*syntax.ParamExp); ok && param.Repl != nil {
+			err = errors.ErrUnsupported
+		}
+		_, inner := n.(*syntax.Stmt)
+		return err == nil && !inner
+	})
+	if err != nil {
+		return result, err
+	}
 	return expandWord()
 }
 
@@ -136,8 +168,6 @@ func (c command) prints() string {
 		return c.dir
 	case "cat":
 		return c.stdin
-	case "git branch --show-current", "git rev-parse --abbrev-ref HEAD", "git symbolic-ref --short HEAD":
-		return currentBranch
 	case "git rev-parse --show-toplevel":
 		return workTree(c.dir)
 	}
@@ -148,10 +178,6 @@ func (c command) prints() string {
 			words = rest
 		}
 		return strings.Join(words, " ")
-	case name == "printf" && len(rest) > 0:
-		if text, used, err := expand.Format(&expand.Config{}, rest[0], rest[1:]); err == nil && used == len(rest)-1 {
-			return text
-		}
 	case (name == "which" || name == "command") && len(rest) > 0:
 		return rest[len(rest)-1]
 	}

@@ -1,0 +1,8 @@
+//go:build unix
+
+package hooks
+
+import "syscall"
+
+// detached keeps a process alive when a harness ends its hook's process group.
+func detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }

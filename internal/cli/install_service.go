@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/leasefence/leasefence/internal/agent/harness/install"
+	"github.com/leasefence/leasefence/internal/cli/config"
+)
+
+func init() {
+	register("install", func() *cobra.Command {
+		return serviceCommand(true, "Keep a local service running, with a user-level systemd or launchd unit",
+			"The unit keeps the server settings of this shell: its LEASEFENCE_* variables, and --config.")
+	})
+	register("uninstall", func() *cobra.Command {
+		return serviceCommand(false, "Stop the local service, and remove its unit", "Its store is kept.")
+	})
+}
+
+func serviceCommand(start bool, short, more string) *cobra.Command {
+	var dryRun bool
+	cmd := &cobra.Command{
+		Use: "service", Short: short, Long: short + ".\n\n" + more,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			unit, changes, err := planService(cmd, start)
+			if err != nil {
+				return err
+			}
+			if !dryRun {
+				if err := applyService(cmd.Context(), unit, changes, start); err != nil {
+					return err
+				}
+			}
+			return printResult(cmd, map[string]any{"dry_run": dryRun, "changes": changes}, func(w io.Writer) {
+				if printChanges(w, changes, dryRun); start && !dryRun {
+					fmt.Fprintln(w, "The service starts now, and whenever you log in. Check it with `leasefence doctor`.")
+				}
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "show the changes, and make none")
+	return cmd
+}
+
+func planService(cmd *cobra.Command, start bool) (install.Unit, install.Plan, error) {
+	program, err := os.Executable()
+	if err != nil {
+		return install.Unit{}, nil, err
+	}
+	// A package manager's link outlives an upgrade, and its target does not.
+	if linked, err := exec.LookPath("leasefence"); err == nil {
+		if target, _ := filepath.EvalSymlinks(linked); target == program {
+			program = linked
+		}
+	}
+	flags := pflag.NewFlagSet("serve", pflag.ContinueOnError)
+	config.AddServerFlags(flags)
+	flags.AddFlag(cmd.Flag("config"))
+	unit, err := install.NewUnit(runtime.GOOS, program, serverVariables(flags))
+	if err != nil {
+		return unit, nil, err
+	}
+	plan := unit.Uninstall
+	if start {
+		if _, err := config.LoadServer(flags); err != nil {
+			return unit, nil, err
+		}
+		plan = unit.Install
+	}
+	changes, err := plan()
+	return unit, changes, err
+}
+
+// serverVariables gives the unit the store that `serve` would open here, since
+// a unit inherits neither the shell's variables nor its folder.
+func serverVariables(flags *pflag.FlagSet) map[string]string {
+	env := map[string]string{}
+	if base := os.Getenv("XDG_DATA_HOME"); base != "" {
+		env["XDG_DATA_HOME"] = base
+	}
+	flags.VisitAll(func(flag *pflag.Flag) {
+		name := "LEASEFENCE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		value := os.Getenv(name)
+		if flag.Changed {
+			value = flag.Value.String()
+		}
+		if value == "" {
+			return
+		}
+		if (flag.Name == "data" || flag.Name == "config" || strings.HasSuffix(flag.Name, "-file")) && value[0] != '~' {
+			value, _ = filepath.Abs(value)
+		}
+		env[name] = value
+	})
+	return env
+}
+
+func applyService(ctx context.Context, unit install.Unit, changes install.Plan, start bool) error {
+	tell := func(args []string) error {
+		if output, err := exec.CommandContext(ctx, args[0], args[1:]...).CombinedOutput(); err != nil {
+			return fmt.Errorf("the unit is written, but `%s` failed: %w. %s", strings.Join(args, " "), err, strings.TrimSpace(string(output)))
+		}
+		return nil
+	}
+	// A unit is read when it starts, so one that runs is stopped first.
+	if start || len(changes) > 0 {
+		_ = tell(unit.Stop)
+	}
+	if err := changes.Apply(); err != nil || !start {
+		return err
+	}
+	for _, args := range unit.Start {
+		if err := tell(args); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,4 @@
+// Package harnesses runs the real coding agents against a scripted model on
+// loopback, in projects set up by nothing but `init` and `install`. It has only
+// tests. scripts/install.d/harnesses.sh pins the programs.
+package harnesses

@@ -204,3 +204,13 @@ func TestFirstPushesToAnEmptySHA256Remote(t *testing.T) {
 	tm.wantBranch("main", sha)
 	tm.wantText(a.ok("timeline"), `created "main"`, `pushed "main"`)
 }
+
+func TestPushToARemoteWithThousandsOfRefs(t *testing.T) {
+	tm := newTeam(t)
+	a := tm.holder("A")
+	tm.remote.AddRefs("refs/heads/archive/", 2000)
+	sha := a.work("one")
+	tm.wantText(a.Git("push", "--progress", "origin", "main", "main:topic"), "Writing objects: 100% (3/3)")
+	tm.wantBranch("main", sha)
+	tm.wantBranch("topic", sha)
+}

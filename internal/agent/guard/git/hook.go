@@ -18,13 +18,18 @@ import (
 // hook as git push would for the local branch of this name, or nil if there is none.
 func (b *Branch) PrePush(ctx context.Context, sha string, output io.Writer) (func(old string) error, error) {
 	r := b.remote
-	lines, err := r.revParse(ctx, "--git-path", "hooks/pre-push")
-	if err != nil {
+	if err := r.locate(ctx); err != nil {
 		return nil, err
 	}
-	hook := lines[0]
-	if !filepath.IsAbs(hook) {
-		hook = filepath.Join(r.git.Dir, hook)
+	hook := filepath.Join(r.commonDir, "hooks", "pre-push")
+	if r.settings.last("core.hookspath") != "" {
+		lines, err := r.revParse(ctx, "--git-path", "hooks/pre-push")
+		if err != nil {
+			return nil, err
+		}
+		if hook = lines[0]; !filepath.IsAbs(hook) {
+			hook = filepath.Join(r.git.Dir, hook)
+		}
 	}
 	if info, err := os.Stat(hook); err != nil || info.Mode()&0o111 == 0 && runtime.GOOS != "windows" {
 		return nil, nil //nolint:nilerr // git takes a hook that it cannot find for none

@@ -46,6 +46,8 @@ type Remote struct {
 
 	// session is what Connect opened, until a push has used it.
 	session *wire.Session
+	// reconnect is set if each later push is to open a session of its own.
+	reconnect bool
 	// credentials is the folder of the cache that Connect set up, if it did.
 	credentials string
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
+	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -76,10 +77,16 @@ func (r *Remote) send(ctx context.Context, options Options, moves ...Move) reply
 	if err := r.locate(ctx); err != nil {
 		return reply{err: err, decided: true}
 	}
+	// A session spares git the search for every object in a long list.
+	if r.session == nil && r.reconnect {
+		r.session, _ = r.host().Open(ctx)
+	}
 	session := r.session
 	if session != nil && !slices.ContainsFunc(moves, func(m Move) bool { return session.Refs[m.Ref] != m.Old }) {
 		r.session = nil
-		return sendOn(ctx, session, options, moves)
+		answer := sendOn(ctx, session, options, moves)
+		r.reconnect = len(session.Refs) >= wire.LongList && !answer.dropped
+		return answer
 	}
 	r.hangUp()
 	// The source of each refspec is a SHA, which no `+` in the push settings can
@@ -207,8 +214,11 @@ func (r *Remote) writer(ctx context.Context, like string) (_ fenceref.Author, er
 			return author, err
 		}
 	}
-	identity, _ := r.git.Run(ctx, "var", "GIT_COMMITTER_IDENT")
-	author.Identity = identity[:strings.LastIndex(identity, ">")+1]
+	name := cmp.Or(os.Getenv("GIT_COMMITTER_NAME"), r.settings.last("committer.name"), r.settings.last("user.name"), "Leasefence")
+	address := cmp.Or(os.Getenv("GIT_COMMITTER_EMAIL"), r.settings.last("committer.email"), r.settings.last("user.email"), os.Getenv("EMAIL"))
+	if clean := strings.NewReplacer("<", "", ">", "", "\n", "").Replace; address != "" {
+		author.Identity = clean(name) + " <" + clean(address) + ">"
+	}
 	r.author = author
 	return author, nil
 }

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/leasefence/leasefence/internal/agent/guard/git/fenceref"
 )
 
 // How far back a push is compared with others' commits. The age does not limit
@@ -20,6 +22,12 @@ const (
 // a stale tree does. It looks back as far as the holder's own last commit that
 // stands, which was made with the earlier ones in sight.
 func (p *push) undone(ctx context.Context) ([]change, error) {
+	// After a push of the holder's own, one process shows that it stands.
+	if p.tip.Kind == fenceref.Push && p.tip.Holder == p.Fence.Holder && p.tip.New == p.expected {
+		if both, err := p.remote.patches(ctx, []string{p.SHA + " " + p.expected, p.expected}); err == nil && len(both[1].net) > 0 && !both[0].reverses(both[1], nil) {
+			return nil, nil
+		}
+	}
 	recent, err := p.remote.changes(ctx, "--no-merges", "--topo-order", "--name-only", "--max-count="+strconv.Itoa(undoCommits), p.expected)
 	if err != nil || len(recent) == 0 {
 		return nil, err

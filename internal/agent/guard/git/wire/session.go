@@ -22,6 +22,9 @@ type Session struct {
 	listing []string
 }
 
+// LongList is the number of refs from which a session is quicker than git push.
+const LongList = 1000
+
 // Options are those of git push.
 type Options struct {
 	Atomic, Progress bool
@@ -144,8 +147,7 @@ func (s *Session) pushBySendPack(ctx context.Context, refspecs []string, options
 // relevant shortens a long list. A ref that stays only says which objects need not
 // be sent, and send-pack would search the repository for each in turn.
 func (s *Session) relevant(ctx context.Context, refspecs []string) []string {
-	const long = 1000
-	if len(s.listing) < long {
+	if len(s.listing) < LongList {
 		return s.listing
 	}
 	tips, err := s.host.Git.Run(ctx, "rev-parse", "--all")

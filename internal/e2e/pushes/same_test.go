@@ -210,7 +210,8 @@ func TestPushToARemoteWithThousandsOfRefs(t *testing.T) {
 	a := tm.holder("A")
 	tm.remote.AddRefs("refs/heads/archive/", 2000)
 	sha := a.work("one")
-	tm.wantText(a.Git("push", "--progress", "origin", "main", "main:topic"), "Writing objects: 100% (3/3)")
+	// The commit, its tree, its file and the step of the fence.
+	tm.wantText(a.Git("push", "--progress", "origin", "main", "main:topic"), "Writing objects: 100% (4/4)")
 	tm.wantBranch("main", sha)
 	tm.wantBranch("topic", sha)
 }

@@ -59,29 +59,21 @@ func (g Acquire) take(c *Command) (Resources, error) {
 		return nil, err
 	}
 	k := Request{
-		Key: g.Key, Resources: g.Resources, Any: g.Any, Shared: g.Shared,
+		Key: g.Key, Resources: g.Resources, Shared: g.Shared,
 		TTLMs: g.TTL.Milliseconds(), Purpose: g.Purpose, IfLastToken: g.IfLastToken,
 	}
-	if g.Any && g.By == ByHolder {
-		// Asking twice gives the same member. Each job gets one of its own.
-		for _, l := range c.leases(func(l Lease) bool { return l.By == ByHolder }) {
-			if members := where(g.Resources, l.Resources.has); len(members) > 0 {
-				k.Resources, k.Any = members[:1], false
-			}
-		}
+	if g.Any {
+		k.Pool = g.Resources[0].Key
+		return g.takeMember(c, k)
 	}
 	began := c.now()
-	if err := c.prepare(k.scope(), g.Wait+lockWait); err != nil {
+	if err := c.prepare(k, g.Wait+lockWait); err != nil {
 		return nil, err
 	}
 	if waited := c.now().Sub(began); waited > time.Second {
 		g.Wait = max(0, g.Wait-waited)
 	}
-	err := g.obtain(c, k)
-	if k.Any {
-		return c.Lease.Resources, err
-	}
-	return k.Resources, err
+	return k.Resources, g.obtain(c, k)
 }
 
 // enter is what every acquire and write begins with: the duties, then unparking.
@@ -96,8 +88,13 @@ func (c *Command) enter(resources Resources) error {
 	return nil
 }
 
-// prepare locks resources, and clears up what other commands left on them.
-func (c *Command) prepare(resources Resources, wait time.Duration) error {
+// prepare locks the scope of k, and clears up what other commands left on it.
+func (c *Command) prepare(k Request, wait time.Duration) error {
+	// The lock of a pool and that of a member do not exclude each other.
+	if _, err := c.recoverIdle(func(old Request) bool { return old.Pool != k.Pool && old.Resources.Overlaps(k.Resources...) }); err != nil {
+		return err
+	}
+	resources := k.scope()
 	if err := c.lock(resources, wait); err != nil {
 		return err
 	}
@@ -107,7 +104,7 @@ func (c *Command) prepare(resources Resources, wait time.Duration) error {
 	if _, err := c.recoverGrants(); err != nil {
 		return err
 	}
-	for _, l := range c.overlapping(resources) {
+	for _, l := range c.overlapping(c.span(resources)) {
 		if err := c.unpark(l); err != nil {
 			return err
 		}
@@ -116,14 +113,15 @@ func (c *Command) prepare(resources Resources, wait time.Duration) error {
 }
 
 func (g Acquire) obtain(c *Command, k Request) (err error) {
-	if k.Any {
-		return g.obtainMember(c, k)
-	}
 	if l, held := c.covering(k.Resources...); held && (k.Shared || !l.Shared) {
 		return g.reuse(c, l)
 	}
 	inTheWay := func() []Lease {
-		return where(c.overlapping(k.Resources), func(l Lease) bool { return !l.Shared || !k.Shared })
+		if k.Shared && !slices.ContainsFunc(c.overlapping(k.Resources), func(l Lease) bool { return !l.Shared }) {
+			return nil
+		}
+		// Shared leases overlap each other, so taking one in can bring another.
+		return c.overlapping(c.span(k.Resources))
 	}
 	own := inTheWay()
 	if len(own) > 0 && g.AsAsked {
@@ -146,27 +144,6 @@ func (g Acquire) obtain(c *Command, k Request) (err error) {
 	if c.Grant, err = c.request(&k, g.Wait); err == nil {
 		c.Lease, err = c.keep(k, c.Grant, c.leaseOf(c.Grant, g.By))
 	}
-	return err
-}
-
-func (g Acquire) obtainMember(c *Command, k Request) (err error) {
-	// A member that the holder has is free only once its lease has lapsed, and
-	// must not then be granted over the holder's own work.
-	free := where(k.Resources, func(r api.Resource) bool { return len(c.overlapping(Resources{r})) == 0 })
-	if len(free) < len(k.Resources) {
-		if err := c.renew(k.Resources, 0, func(Lease) bool { return true }); err != nil && !errors.Is(err, api.ErrHeld) {
-			return err
-		}
-		c.Leases = nil
-	}
-	if c.Grant, err = c.request(&k, g.Wait); err != nil {
-		return err
-	}
-	l := c.leaseOf(c.Grant, g.By)
-	for _, old := range where(c.overlapping(l.Resources), func(old Lease) bool { return !old.Shared || !l.Shared }) {
-		c.s.end(old, api.Refusal{Reason: api.ReasonSuperseded, CurrentToken: l.Token, CurrentHolder: c.Holder})
-	}
-	c.Lease, err = c.keep(k, c.Grant, l)
 	return err
 }
 

@@ -10,8 +10,12 @@ import (
 	"github.com/leasefence/leasefence/api"
 )
 
-// lockWait bounds the wait for another command of the same holder.
-const lockWait = 30 * time.Second
+const (
+	// lockWait bounds the wait for another command of the same holder.
+	lockWait = 30 * time.Second
+	// poll paces a wait that cannot be left to the service's queue.
+	poll = 200 * time.Millisecond
+)
 
 // Goal is what a command is for.
 type Goal interface{ pursue(c *Command) error }
@@ -128,14 +132,23 @@ func (c *Command) covering(resources ...api.Resource) (Lease, bool) {
 	return covering(c.overlapping(resources), resources)
 }
 
+// span returns resources, and all that the holder's leases link them to.
+func (c *Command) span(resources Resources) Resources {
+	wider := resources
+	for _, l := range c.overlapping(resources) {
+		wider = wider.With(l.Resources...)
+	}
+	if len(wider) > len(resources) {
+		return c.span(wider)
+	}
+	return resources
+}
+
 // lock keeps the holder's other commands off resources. A lease is given up
 // whole, so the lock spans all of each one that it touches.
 func (c *Command) lock(resources Resources, wait time.Duration) error {
 	for {
-		scope := resources
-		for _, l := range c.overlapping(resources) {
-			scope = scope.With(l.Resources...)
-		}
+		scope := c.span(resources)
 		if c.locked.Covers(scope...) {
 			return nil
 		}

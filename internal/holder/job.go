@@ -111,7 +111,7 @@ func (c *Command) takeAll() (all Resources, _ error) {
 	if len(all) == 0 {
 		return nil, nil
 	}
-	if err := c.prepare(all, lockWait); err != nil {
+	if err := c.prepare(Request{Resources: all}, lockWait); err != nil {
 		return nil, err
 	}
 	if err := c.renew(all, 0, func(Lease) bool { return true }); err != nil {

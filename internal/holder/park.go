@@ -51,9 +51,7 @@ func (c *Command) unpark(l Lease) error {
 	if err != nil {
 		return c.heard(l, err)
 	}
-	again := c.leaseOf(grant, l.By)
-	again.Unread = l.Unread
-	_, err = c.keep(k, grant, again, l)
+	_, err = c.keep(k, grant, c.leaseOf(grant, l.By), l)
 	return err
 }
 

@@ -53,13 +53,18 @@ func (c *Command) read(read Read, lost []Duty) error {
 	if e.Err != nil {
 		return e.Err
 	}
+	if read.Quiet && read.Lease.Shared {
+		// A reader's job is not held back for news, and so is no look at it.
+		c.s.amend(read.Lease.ID, func(l *Lease) { l.noteRead(read.Resources) })
+		return nil
+	}
 	answered := append(where(stale, func(d Duty) bool {
 		return slices.ContainsFunc(e.Shows, func(r api.Resource) bool { return r.Covers(d.Resources[0]) })
 	}), lost...)
 	// What is news to a model holds its writes back until it has seen the news.
 	for _, r := range c.protected(read.Resources) {
 		since, known := c.s.since(r)
-		if !known || read.Lease.Shared || !c.s.Harness.watching(c.now()) {
+		if !known || !c.s.Harness.watching(c.now()) {
 			continue
 		}
 		leaseID := ""
@@ -80,7 +85,7 @@ func (c *Command) read(read Read, lost []Duty) error {
 		// A lease is not looked past: whoever came after it makes it a loss.
 		c.look(r, cmp.Or(read.Lease.Token, e.Last[r.Key]))
 	}
-	c.s.amend(read.Lease.ID, func(l *Lease) { l.Unread = false })
+	c.s.amend(read.Lease.ID, func(l *Lease) { l.noteRead(read.Resources) })
 	c.s.answer(c.now(), func(d Duty) bool { return slices.ContainsFunc(answered, d.same) })
 	return nil
 }

@@ -20,15 +20,11 @@ type Release struct {
 }
 
 func (g Release) pursue(c *Command) error {
-	for _, k := range where(c.s.Requests, func(k Request) bool { return g.Resources.selects(k.Resources) }) {
-		if c.lock(k.scope(), 0) == nil {
-			recovered, err := c.recoverGrants()
-			if c.Leases = append(c.Leases, recovered...); err != nil {
-				return err
-			}
-		}
+	var err error
+	if c.Leases, err = c.recoverIdle(func(k Request) bool { return g.Resources.selects(k.Resources) }); err != nil {
+		return err
 	}
-	err := c.eachLease(lockWait, func(l Lease) bool { return g.Resources.selects(l.Resources) }, func(l Lease) error {
+	err = c.eachLease(lockWait, func(l Lease) bool { return g.Resources.selects(l.Resources) }, func(l Lease) error {
 		switch {
 		case !c.s.inUse(l):
 			return c.release(l, g.Note)

@@ -19,8 +19,8 @@ const requestLife = 24 * time.Hour
 type Request struct {
 	Key       string    `json:"key"`
 	Resources Resources `json:"resources"`
-	// Any asks for one of Resources.
-	Any         bool       `json:"any,omitzero"`
+	// Pool is set to ask for one of Resources. It is the key of the pool's first member.
+	Pool        string     `json:"pool,omitzero"`
 	Shared      bool       `json:"shared,omitzero"`
 	TTLMs       int64      `json:"ttl_ms,omitzero"`
 	Purpose     string     `json:"purpose,omitzero"`
@@ -32,8 +32,8 @@ type Request struct {
 // scope is what a command locks while it waits for the answer. The members of a
 // pool stay unlocked, so that the holder can release the one that is waited for.
 func (k Request) scope() Resources {
-	if k.Any {
-		return Resources{{Name: k.Resources[0].Name, Key: "\x00" + strings.ReplaceAll(k.Resources[0].Key, "/", "\x00")}}
+	if k.Pool != "" {
+		return Resources{{Name: k.Resources[0].Name, Key: "\x00" + strings.ReplaceAll(k.Pool, "/", "\x00")}}
 	}
 	return k.Resources
 }
@@ -43,7 +43,7 @@ func (c *Command) send(k Request, wait time.Duration) Event {
 		Resources: k.Resources.Names(), Holder: c.Holder, TTLMs: k.TTLMs, WaitMs: wait.Milliseconds(),
 		Purpose: k.Purpose, IfLastToken: k.IfLastToken, IdempotencyKey: k.Key,
 	}
-	if k.Any {
+	if k.Pool != "" {
 		req.Resources, req.AnyOf = nil, req.Resources
 	}
 	if k.Shared {
@@ -111,6 +111,19 @@ func (c *Command) recoverGrants() (released []api.Lease, _ error) {
 	return released, nil
 }
 
+// recoverIdle does that for the requests that pick selects, if their locks are free.
+func (c *Command) recoverIdle(pick func(Request) bool) (released []api.Lease, _ error) {
+	for _, k := range where(c.s.Requests, pick) {
+		if c.lock(k.scope(), 0) == nil {
+			recovered, err := c.recoverGrants()
+			if released = append(released, recovered...); err != nil {
+				return released, err
+			}
+		}
+	}
+	return released, nil
+}
+
 // passOver lets parked leases be taken back after a grant that was to continue
 // them. That grant showed that nobody came, and is not itself someone.
 func (c *Command) passOver(k Request, granted api.Token) {
@@ -141,6 +154,7 @@ func (c *Command) leaseOf(grant api.Grant, by Taker) Lease {
 func (c *Command) keep(k Request, grant api.Grant, l Lease, continued ...Lease) (Lease, error) {
 	for _, old := range continued {
 		l.Ref, l.By, l.Note = old.Ref, longerLived(l.By, old.By), old.Note
+		l.noteRead(old.readParts())
 		c.s.drop(old.ID)
 	}
 	c.s.answered(k)

@@ -69,8 +69,10 @@ type Lease struct {
 	Parked bool `json:"parked,omitzero"`
 	// SealedIn lists the project roots whose guards have this token.
 	SealedIn []string `json:"sealed_in,omitzero"`
-	// Unread is true from the grant until the state has been read.
-	Unread bool `json:"unread,omitzero"`
+	// Unread is true from the grant until all of its state has been read. Until
+	// then, Read has the parts that have been.
+	Unread bool      `json:"unread,omitzero"`
+	Read   Resources `json:"read,omitzero"`
 	// Note is for the next holder, from a release that waits for a job to end.
 	Note string `json:"note,omitzero"`
 	// Resumed is true from a lapse until it is known that no reader came in it.
@@ -96,6 +98,22 @@ func (l Lease) SealToken(r api.Resource) api.Token {
 // seal it in any order, and a reader needs none above its own token.
 func (l Lease) SealedAnyway(r api.Resource, refusal api.Refusal) bool {
 	return !l.Resources.Covers(r) || (l.Shared && refusal.CurrentToken <= l.Token)
+}
+
+// readParts returns the resources whose state was read under the lease, or under
+// one that it continues.
+func (l Lease) readParts() Resources {
+	if l.Unread {
+		return l.Read
+	}
+	return l.Resources
+}
+
+func (l *Lease) noteRead(parts Resources) {
+	l.Read = l.readParts().With(parts...)
+	if l.Unread = !l.Read.Covers(l.Resources...); !l.Unread {
+		l.Read = nil
+	}
 }
 
 // Ready reports whether the lease may be written under in the project at place.

@@ -49,7 +49,6 @@ func (g Acquire) widen(c *Command, k Request, own []Lease) error {
 // for resources. It returns a token after which nothing of the holder's was
 // granted. Joining the queue instead would mean letting go first.
 func (c *Command) awaitRoom(own []Lease, resources Resources, wait time.Duration) (api.Token, error) {
-	const poll = 200 * time.Millisecond
 	for deadline := c.now().Add(wait); ; {
 		last, inTheWay := c.room(own, resources)
 		if inTheWay != nil && !errors.Is(inTheWay, api.ErrHeld) {

@@ -39,11 +39,11 @@ func (g Write) pursue(c *Command) error {
 			return err
 		}
 	}
-	if err := c.prepare(Resources{g.Resource}, lockWait); err != nil {
+	if err := c.prepare(Request{Resources: Resources{g.Resource}}, lockWait); err != nil {
 		return err
 	}
 	l, held := c.covering(g.Resource)
-	if !g.Alone && (!held || l.Unread) {
+	if !g.Alone && !l.readParts().Covers(g.Resource) {
 		return c.noLease(g.Resource)
 	}
 	if err := c.cleared(g.Touches); err != nil {
@@ -66,7 +66,7 @@ func (g Write) pursue(c *Command) error {
 func (g Write) under(c *Command, l Lease) (string, error) {
 	c.Lease = l
 	if err := c.extend(l, api.ClaimRequest{LeaseID: l.ID, Resource: g.Resource.Name, Detail: api.Clip(g.Detail, api.MaxTextBytes)}).Err; err != nil {
-		return "", c.heard(l, err)
+		return "", cmp.Or(c.overheard(l, err), c.noLease(g.Resource))
 	}
 	l, err := c.outlastReaders(l)
 	if c.Lease = l; err == nil {

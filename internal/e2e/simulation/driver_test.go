@@ -1,0 +1,195 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/holder"
+	"github.com/leasefence/leasefence/internal/holder/drive"
+	"github.com/leasefence/leasefence/internal/service/lease"
+)
+
+// command is one process at work on a goal. It does what drive.Host.Run does, in
+// halves that the world can put anything between.
+type command struct {
+	*holder.Command
+	name  string
+	actor *actor
+	goal  holder.Goal
+	job   *job
+	then  func(holder.Result)
+	began int
+
+	// step is still to be taken or, if it is nil, event is still to be heard.
+	step    holder.Step
+	since   time.Time
+	event   holder.Event
+	locked  holder.Resources
+	mayWait bool
+	queued  *lease.Ask
+	landed  bool
+	over    bool
+
+	// faulted is true once a step has failed, and crowded once the holder has had
+	// another command or a job beside it.
+	faulted, crowded bool
+}
+
+func (w *world) begin(a *actor, goal holder.Goal, then func(holder.Result)) *command {
+	w.tick++
+	c := &command{name: fmt.Sprintf("%s.%d", a.name, w.tick), actor: a, goal: goal, then: then, began: w.tick}
+	c.Command = holder.Begin(holder.Env{
+		Holder: a.name, Service: "service", Place: a.tree.name, Tree: a.tree.name,
+		Protected: holder.Resources{folder}, TreeLooked: maps.Clone(a.tree.looked), Nonce: c.name + "-key-",
+	}, goal)
+	c.crowded = slices.ContainsFunc(w.jobs, func(j *job) bool { return j.actor == a })
+	for _, other := range w.commandsOf(a) {
+		c.crowded, other.crowded = true, true
+	}
+	w.commands = append(w.commands, c)
+	w.say("%s begins %v", c.name, described{goal})
+	return c
+}
+
+// complete runs a command to its end.
+func (w *world) complete(c *command) holder.Result {
+	for !c.over && w.broken == nil {
+		w.advance(c)
+	}
+	return c.Result
+}
+
+func (w *world) advance(c *command) {
+	if c.over || w.broken != nil {
+		return
+	}
+	w.tick++
+	w.now = w.now.Add(5 * time.Millisecond)
+	if w.tick-c.began > 20*choices {
+		w.fail(progress, "%s does not end", c.name)
+	}
+	if c.step == nil {
+		w.hear(c)
+		return
+	}
+	w.acting = c
+	event, taken := w.take(c)
+	if w.acting = nil; taken {
+		w.counts["steps"]++
+		w.say("%s   %v: %v", c.name, described{c.step}, described{event})
+		c.step, c.event = nil, event
+	}
+}
+
+func (w *world) hear(c *command) {
+	c.event.At, c.since = w.now, w.now
+	w.scripting(c)
+	w.update(c.actor, func(s *holder.State) { c.step = c.Step(s, c.event) })
+	switch step := c.step.(type) {
+	case holder.Lock:
+		c.locked = nil
+	case holder.Commit:
+		w.checkCommit(c, step.Lease)
+	case nil:
+		w.say("%s ends: %v", c.name, described{c.Err})
+		w.remove(c)
+		for _, key := range slices.Sorted(maps.Keys(c.Looked)) {
+			c.actor.tree.looked.Set(key, max(c.Looked[key], c.actor.tree.looked[key]))
+		}
+		w.checkResult(c)
+		if c.then != nil {
+			c.then(c.Result)
+		}
+	}
+}
+
+func (w *world) remove(c *command) {
+	c.over = true
+	c.Close()
+	w.commands = slices.DeleteFunc(w.commands, func(other *command) bool { return other == c })
+}
+
+func (w *world) kill(c *command) {
+	w.say("%s is killed", c.name)
+	w.counts["crashes"]++
+	w.remove(c)
+	w.hangUp(c)
+	if c.job != nil {
+		w.endJob(c.job)
+	}
+}
+
+// hangUp is what a server does when a waiting caller has gone.
+func (w *world) hangUp(c *command) {
+	if c.queued != nil {
+		w.apply(&lease.Leave{Ask: *c.queued})
+		c.queued = nil
+	}
+}
+
+// take reports false if the step has to wait.
+func (w *world) take(c *command) (holder.Event, bool) {
+	switch step := c.step.(type) {
+	case holder.Lock:
+		if !slices.ContainsFunc(w.commandsOf(c.actor), func(other *command) bool { return other.locked.Overlaps(step.Resources...) }) {
+			c.locked = step.Resources
+			return holder.Event{}, true
+		}
+		w.now = w.now.Add(200 * time.Millisecond)
+		return holder.Event{Err: holder.ErrBusy}, w.now.Sub(c.since) >= step.Wait
+	case holder.Pause:
+		w.pass(time.Duration(step))
+		return holder.Event{}, true
+	case holder.Seal:
+		return w.seal(c, step.Lease), true
+	case holder.Read:
+		return w.read(c, step), true
+	case holder.Foresee:
+		return holder.Event{Err: w.written(c).changedFrom(c.actor)}, true
+	case holder.Commit:
+		return w.commit(c, step.Lease), true
+	}
+	return w.call(c)
+}
+
+var (
+	errOutage    = api.Errorf(api.CodeUnavailable, "the service is out of reach")
+	errLostReply = api.Errorf(api.CodeUnavailable, "the reply was lost")
+	errResource  = errors.New("the resource is out of reach")
+)
+
+// fault reports whether a command meets an outage now. One makes the next likelier.
+func (w *world) fault(c *command) bool {
+	if !w.chance(w.outages) && (!c.faulted || w.outages == 0 || !w.chance(300)) {
+		return false
+	}
+	w.counts["outages"]++
+	c.faulted = true
+	return true
+}
+
+func (w *world) call(c *command) (holder.Event, bool) {
+	down := w.fault(c)
+	if down && w.chance(500) {
+		w.hangUp(c)
+		return holder.Event{Err: errOutage}, true
+	}
+	acquire, _ := c.step.(api.AcquireRequest)
+	c.mayWait = w.now.Sub(c.since).Milliseconds() < acquire.WaitMs && !down
+	event := drive.Call(context.Background(), w.service, c.step)
+	if _, releases := c.step.(api.ReleaseRequest); releases && event.Err == nil {
+		w.released(c, w.grants[event.Lease.Token])
+	}
+	if down {
+		return holder.Event{Err: errLostReply}, true
+	}
+	if c.queued != nil {
+		w.pass(500 * time.Millisecond)
+	}
+	return event, c.queued == nil
+}

@@ -111,7 +111,7 @@ func (w *world) readTarget(a *actor, t *target) {
 	seen, now := &a.seen[t.index], versionOf(t.version)
 	w.update(a, func(s *holder.State) {
 		if t.resource == branch {
-			*seen = s.Pin(t.resource, a.tree.name, *seen, now)
+			*seen = holder.Seen{Version: now}
 		} else if !maps.Equal(seen.Version, now) {
 			*seen = s.Saw(t.resource, *seen, now, holder.Printed, w.now)
 		}
@@ -140,7 +140,7 @@ func (w *world) commit(c *command, l holder.Lease) holder.Event {
 	}
 	w.checkLanding(c, t)
 	seen := &a.seen[t.index]
-	*seen = holder.Seen{Version: versionOf(t.version), Pending: versionOf(t.version + 1), PinnedBy: seen.PinnedBy}
+	*seen = holder.Seen{Version: versionOf(t.version), Pending: versionOf(t.version + 1)}
 	a.wrote(t)
 	if t.resource == branch && w.fault(c) {
 		// The push has landed, and git has not heard.

@@ -61,7 +61,11 @@
 //     single request. Then their parent is acquired, which supersedes them all.
 //   - timeline: the p50 of reading one resource's 100 events, spread evenly through
 //     a history of a million and of ten thousand.
-//   - soak: 16 clients renew and claim, wait in line, and abandon leases on ever new
+//   - tenants: one client cycles on an empty server, and again once it has 1,000
+//     namespaces and, in the client's own, 100,000 leases and 5,000 waiters, ten to
+//     a resource. Then it cycles while 50 waiters for 256 names come and go, and
+//     while all the leases are revoked.
+//   - soak: 16 clients renew and claim, queue, and abandon leases on ever new
 //     names. /metrics is sampled 30 times. Flat means that the median of the last
 //     third is within 10% of the middle third's; in the first, caches fill.
 package main

@@ -21,7 +21,8 @@ type scenario struct {
 // scenarios begins with those that share the servers with live leases.
 var scenarios = []scenario{
 	{"cycle", (*scale).cycle}, {"parent", (*scale).parent}, {"memory", (*scale).memory}, {"restart", (*scale).restart},
-	{"handoff", (*scale).handOff}, {"lapse", (*scale).lapse}, {"timeline", (*scale).timeline}, {"soak", (*scale).soak},
+	{"handoff", (*scale).handOff}, {"lapse", (*scale).lapse}, {"timeline", (*scale).timeline},
+	{"tenants", (*scale).tenants}, {"soak", (*scale).soak},
 }
 
 // scale runs scenarios on one store.

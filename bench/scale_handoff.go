@@ -10,8 +10,8 @@ func (sc *scale) handOff(ctx context.Context) error {
 		return err
 	}
 	// One more client than there are waiters holds the lock.
-	line := func(waiters int) trial {
+	queue := func(waiters int) trial {
 		return load{clients: waiters + 1, prefix: "line", contended: true}.on(s, leanClient)
 	}
-	return sc.compare(ctx, "A hand-off, with 1,000 against 16 waiters", 2, timePerStep, line(1000), line(16))
+	return sc.compare(ctx, "A hand-off, with 1,000 against 16 waiters", 2, timePerStep, queue(1000), queue(16))
 }

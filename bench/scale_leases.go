@@ -166,16 +166,20 @@ func killAndStart(ctx context.Context, processes []*process) error {
 	return nil
 }
 
-// expectHeld polls, since the gauge follows the store only every so often.
 func expectHeld(ctx context.Context, s *system, want int) error {
+	return expectGauge(ctx, s, "leasefence_live_leases", want)
+}
+
+// expectGauge polls, since a gauge follows the store only every so often.
+func expectGauge(ctx context.Context, s *system, gauge string, want int) error {
 	var last string
 	err := poll(ctx, 100*time.Millisecond, patience, func() (bool, error) {
-		held, err := scrape(ctx, s, `leasefence_live_leases{lease_namespace="default"}`)
+		held, err := scrape(ctx, s, gauge+`{lease_namespace="default"}`)
 		last = fmt.Sprint(held, err)
 		return err == nil && int(held[0]) == want, nil
 	})
 	if err != nil {
-		return fmt.Errorf("expected %d live leases and last read %s: %w", want, last, err)
+		return fmt.Errorf("expected %s to be %d and last read %s: %w", gauge, want, last, err)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -17,7 +18,7 @@ func at(ms int64, v verb, holder string, token api.Token, r reply) request {
 }
 
 func grantAt(ms int64, holder string, token api.Token, previous sighting) request {
-	return at(ms, acquire, holder, 0, reply{own: sighting{holder, token, ms, ms + 100}, other: previous})
+	return at(ms, acquire, holder, 0, reply{own: sighting{holder, token, ms, ms + 100, false}, other: previous})
 }
 
 func TestTheModelExcusesOnlyWhatAnUnansweredRequestExplains(t *testing.T) {
@@ -53,6 +54,38 @@ func TestTheModelExcusesOnlyWhatAnUnansweredRequestExplains(t *testing.T) {
 	} {
 		history := append([]request{grantAt(1000, "A", 5, sighting{})}, c.then...)
 		if verdict, _ := linearizable(history, true); (verdict == porcupine.Ok) != c.legal {
+			t.Errorf("%s: porcupine said %s", name, verdict)
+		}
+	}
+}
+
+func TestTheModelLetsOnlyReadersOverlap(t *testing.T) {
+	writer := func(ms int64, token api.Token) request { return grantAt(ms, fmt.Sprint(token), token, sighting{}) }
+	asReader := func(r request) request {
+		r.shared, r.own.shared = true, true
+		return r
+	}
+	again := func(ms int64, v verb) request {
+		return asReader(at(ms, v, "5", 5, reply{own: sighting{token: 5, expires: ms + 100}}))
+	}
+	// Each follows the shared grant of 5 at 1000, which runs to 1100.
+	for name, c := range map[string]struct {
+		then  []request
+		legal bool
+	}{
+		"a second reader":          {[]request{asReader(writer(1010, 6))}, true},
+		"a writer beside it":       {[]request{writer(1010, 6)}, false},
+		"a writer after it":        {[]request{writer(1100, 6)}, true},
+		"a reader beside a writer": {[]request{writer(1100, 6), asReader(writer(1110, 7))}, false},
+		"a resume after a reader":  {[]request{asReader(writer(1100, 6)), again(1300, renew)}, true},
+		"a resume after a writer":  {[]request{writer(1100, 6), again(1300, renew)}, false},
+		"a claim":                  {[]request{again(1010, claim)}, false},
+	} {
+		history := append([]request{asReader(writer(1000, 5))}, c.then...)
+		for i := range history {
+			history[i].group = readersGroup
+		}
+		if verdict, _ := linearizable(history, false); (verdict == porcupine.Ok) != c.legal {
 			t.Errorf("%s: porcupine said %s", name, verdict)
 		}
 	}

@@ -26,10 +26,10 @@ type request struct {
 	group string
 	// holder is that of one acquire and its retries, so it names a lease even
 	// before its token is known.
-	holder string
-	token  api.Token
-	ttl    int64
-	waits  bool
+	holder        string
+	token         api.Token
+	ttl           int64
+	waits, shared bool
 
 	// first is when the first attempt was sent. All three count from the start
 	// of the load, on the test's own clock.
@@ -49,6 +49,8 @@ type reply struct {
 	resumed    bool
 	// queued is set if a HELD names waiters.
 	queued bool
+	// resource is the one that the reply is about, if it says.
+	resource string
 }
 
 // sighting is what a reply shows of a lease. Zero times were not shown.
@@ -56,6 +58,7 @@ type sighting struct {
 	holder           string
 	token            api.Token
 	granted, expires int64
+	shared           bool
 }
 
 func (r *request) isGrant() bool { return r.verb == acquire && r.code == "" }
@@ -64,23 +67,23 @@ func (r *request) isGrant() bool { return r.verb == acquire && r.code == "" }
 func (r *request) inDoubt() bool { return r.code == api.CodeUnavailable }
 
 func sightingOf(l api.Lease) sighting {
-	return sighting{l.Holder, l.Token, l.GrantedAt.UnixMilli(), l.ExpiresAt.UnixMilli()}
+	return sighting{l.Holder, l.Token, l.GrantedAt.UnixMilli(), l.ExpiresAt.UnixMilli(), l.Mode == api.ModeShared}
 }
 
 func replyOf(l api.Lease, err error) reply {
 	if err == nil {
-		return reply{at: l.AsOf.UnixMilli(), own: sightingOf(l)}
+		return reply{at: l.AsOf.UnixMilli(), own: sightingOf(l), resource: l.Resources[0]}
 	}
 	e, ok := errors.AsType[*api.Error](err)
 	if !ok {
 		return reply{code: api.Code(err.Error())}
 	}
 	r := reply{
-		code: e.Code, reason: e.Reason, at: e.AsOf.UnixMilli(), queued: len(e.Waiters) > 0,
+		code: e.Code, reason: e.Reason, at: e.AsOf.UnixMilli(), queued: len(e.Waiters) > 0, resource: e.Resource,
 		own: sighting{token: e.Token}, other: sighting{holder: e.CurrentHolder, token: e.CurrentToken},
 	}
 	if len(e.HeldBy) > 0 {
-		r.other = sightingOf(e.HeldBy[0])
+		r.other, r.resource = sightingOf(e.HeldBy[0]), e.HeldBy[0].Resources[0]
 	}
 	return r
 }

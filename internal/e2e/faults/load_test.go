@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,9 +71,10 @@ type caller struct {
 	id, turns uint64
 	rand      *rand.Rand
 
-	ask     api.AcquireRequest
-	group   string
-	granted api.Grant
+	ask api.AcquireRequest
+	// resource is the one asked for or, of a pool, the member that the last reply was about.
+	resource string
+	granted  api.Grant
 }
 
 // compete takes a lease, works under it, and releases or abandons it. Half of
@@ -81,7 +83,16 @@ func (c *caller) compete() {
 	group := fmt.Sprint("r", c.rand.IntN(groups))
 	ttl := []int64{100, 100, 150, 400, 1000, 1500}[c.rand.IntN(6)]
 	wait := []int64{0, 0, 0, 200}[c.rand.IntN(4)]
-	if !c.acquire(group, group+[]string{"", "/part"}[c.rand.IntN(2)], ttl, wait) {
+	ask := api.AcquireRequest{TTLMs: ttl, WaitMs: wait}
+	switch part := []string{"", "/part"}[c.rand.IntN(2)]; c.rand.IntN(8) {
+	case 0:
+		ask.AnyOf = []string{group + part, fmt.Sprint("r", c.rand.IntN(groups), part)}
+	case 1, 2:
+		ask.Resource, ask.Mode = readersGroup+part, []api.Mode{api.ModeShared, api.ModeShared, api.ModeExclusive}[c.rand.IntN(3)]
+	default:
+		ask.Resource = group + part
+	}
+	if !c.acquire(ask) {
 		return
 	}
 	for range c.rand.IntN(3) {
@@ -100,18 +111,18 @@ func (c *caller) compete() {
 
 // keep holds a lease with an hour's TTL for as long as the service lets it.
 func (c *caller) keep() {
-	group := fmt.Sprint(keptGroup, c.turns)
-	for held := c.acquire(group, group, time.Hour.Milliseconds(), 0); held && !c.stopped.Load(); {
+	ask := api.AcquireRequest{Resource: fmt.Sprint(keptGroup, c.turns), TTLMs: time.Hour.Milliseconds()}
+	for held := c.acquire(ask); held && !c.stopped.Load(); {
 		time.Sleep(20 * time.Millisecond)
 		held = c.send([]verb{renew, claim, check}[c.rand.IntN(3)])
 	}
 }
 
-func (c *caller) acquire(group, resource string, ttl, wait int64) bool {
+func (c *caller) acquire(ask api.AcquireRequest) bool {
 	c.turns++
-	holder := fmt.Sprintf("client-%d-turn-%d", c.id, c.turns)
-	c.group, c.granted = group, api.Grant{}
-	c.ask = api.AcquireRequest{Resource: resource, Holder: holder, TTLMs: ttl, WaitMs: wait, IdempotencyKey: "idempotency-" + holder}
+	ask.Holder = fmt.Sprintf("client-%d-turn-%d", c.id, c.turns)
+	ask.IdempotencyKey = "idempotency-" + ask.Holder
+	c.ask, c.resource, c.granted = ask, cmp.Or(ask.Resource, cmp.Or(ask.AnyOf...)), api.Grant{}
 	return c.send(acquire)
 }
 
@@ -119,7 +130,7 @@ func (c *caller) acquire(group, resource string, ttl, wait int64) bool {
 // ends. It records every attempt, and reports whether the last succeeded.
 func (c *caller) send(v verb) bool {
 	r := request{
-		verb: v, group: c.group, holder: c.ask.Holder, token: c.granted.Token, ttl: c.ask.TTLMs, waits: c.ask.WaitMs > 0,
+		verb: v, shared: c.ask.Mode == api.ModeShared, holder: c.ask.Holder, token: c.granted.Token, ttl: c.ask.TTLMs, waits: c.ask.WaitMs > 0,
 		first: time.Since(c.began),
 	}
 	for pause := 10 * time.Millisecond; !c.stopped.Load(); pause = 60 * time.Millisecond {
@@ -135,6 +146,10 @@ func (c *caller) send(v verb) bool {
 		r.sent = time.Since(c.began)
 		r.reply, err = c.attempt(service, v)
 		r.answered = time.Since(c.began)
+		if v == acquire && c.ask.AnyOf != nil {
+			c.resource = cmp.Or(r.resource, c.resource)
+		}
+		r.group, _, _ = strings.Cut(c.resource, "/")
 		c.note(s, r, err)
 		if !r.inDoubt() {
 			return err == nil
@@ -153,9 +168,9 @@ func (c *caller) attempt(service *client.Client, v verb) (r reply, err error) {
 	case renew:
 		answer, err = service.Renew(ctx, api.RenewRequest{LeaseID: id})
 	case claim:
-		answer, err = service.Claim(ctx, api.ClaimRequest{LeaseID: id, Resource: c.ask.Resource})
+		answer, err = service.Claim(ctx, api.ClaimRequest{LeaseID: id, Resource: c.resource})
 	case check:
-		answer.Lease, err = service.Check(ctx, api.CheckRequest{Token: c.granted.Token, Resource: c.ask.Resource})
+		answer.Lease, err = service.Check(ctx, api.CheckRequest{Token: c.granted.Token, Resource: c.resource})
 	case release:
 		answer.Lease, err = service.Release(ctx, api.ReleaseRequest{LeaseID: id})
 	}

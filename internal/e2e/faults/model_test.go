@@ -183,7 +183,11 @@ func linearizable(history []request, restarts bool) (porcupine.CheckResult, stri
 			byGroup[r.group] = append(byGroup[r.group], porcupine.Operation{Input: &history[i], Call: int64(r.sent), Return: int64(r.answered)})
 		}
 	}
-	for _, operations := range byGroup {
+	for group, operations := range byGroup {
+		spec := spec
+		if group == readersGroup {
+			spec = m.readersSpec()
+		}
 		if verdict := porcupine.CheckOperationsTimeout(spec, operations, 5*time.Minute); verdict != porcupine.Ok {
 			return verdict, whereItFails(spec, operations)
 		}

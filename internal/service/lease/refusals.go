@@ -32,7 +32,10 @@ func (t *txn) recordRefusal(e *Event) {
 		source = lease
 	}
 	length, last := t.Mark(Mark{RunLength, source}), t.Mark(Mark{RunEvent, source})
-	if length >= wholeRun {
+	// A count, from the last of the whole run on, shows that more may follow unrecorded.
+	if length == wholeRun-1 {
+		e.Count = 1
+	} else if length >= wholeRun {
 		e.Count = length - 1<<(bits.Len64(uint64(length))-1) + 1
 	}
 	if t.Micros-last > runEnds {

@@ -30,18 +30,69 @@ func mustOpen(t *testing.T, dir string, opts store.Options, files vfs.FS) *Store
 	return s
 }
 
-func TestFormat1Opens(t *testing.T) {
-	opts, clock := storetest.FixtureOptions()
-	if dir := os.Getenv(storetest.FixtureEnv); dir != "" {
-		storetest.WriteFixture(t, mustOpen(t, dir, opts, vfs.Default), clock)
-		return
-	}
-	dir := t.TempDir()
-	if err := os.CopyFS(dir, os.DirFS("testdata/format-v1")); err != nil {
+func copyOf(t *testing.T, dir string) string {
+	t.Helper()
+	copied := t.TempDir()
+	if err := os.CopyFS(copied, os.DirFS(dir)); err != nil {
 		t.Fatal(err)
 	}
+	return copied
+}
+
+func TestFormat1OpensWhereverItsMigrationIsCutOff(t *testing.T) {
+	opts, clock := storetest.FixtureOptions()
 	clock.Advance(storetest.FixtureAge)
-	storetest.CheckFixture(t, mustOpen(t, dir, opts, vfs.Default))
+	storetest.CheckFixture(t, mustOpen(t, copyOf(t, "testdata/format-v1"), opts, vfs.Default))
+
+	marked := copyOf(t, "testdata/format-v1")
+	if err := checkFormat(marked); err != nil {
+		t.Fatal(err)
+	}
+	if format, _ := os.ReadFile(filepath.Join(marked, formatFile)); string(format) != "2\n" {
+		t.Fatalf("the format is %q", format)
+	}
+	// One step is taken at each start, and only what was synced is kept of it.
+	slow, memory, steps := opts, vfs.NewCrashableMem(), 0
+	slow.Policy.Batch = 1
+	if _, err := vfs.Clone(vfs.Default, memory, marked, marked, vfs.CloneSync); err != nil {
+		t.Fatal(err)
+	}
+	for dir := marked; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		parent, err := memory.OpenDir(filepath.Dir(dir))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := errors.Join(parent.Sync(), parent.Close()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for done := false; !done; steps++ {
+		s := mustOpen(t, marked, opts, memory.CrashClone(vfs.CrashCloneCfg{}))
+		storetest.CheckFixture(t, s)
+		if err := s.Close(); err != nil {
+			t.Fatal(err)
+		}
+		s = mustOpen(t, marked, slow, memory)
+		done, memory = s.namespaces[api.DefaultNamespace].header.Repair.Set == 0, memory.CrashClone(vfs.CrashCloneCfg{})
+		if err := s.Close(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if steps < 3 {
+		t.Errorf("it was cut off only %d times", steps)
+	}
+}
+
+func TestFormat2Opens(t *testing.T) {
+	opts, clock := storetest.FixtureOptions()
+	if dir := os.Getenv(storetest.FixtureEnv); dir != "" {
+		s := mustOpen(t, dir, opts, vfs.Default)
+		storetest.WriteFixture(t, s, clock)
+		storetest.WriteFormat2(t, s)
+		return
+	}
+	clock.Advance(storetest.FixtureAge)
+	storetest.CheckFormat2(t, mustOpen(t, copyOf(t, "testdata/format-v2"), opts, vfs.Default))
 }
 
 func TestANewerFormatIsRefusedUntouched(t *testing.T) {

@@ -34,24 +34,58 @@ func TestEveryScriptCompiles(t *testing.T) {
 	}
 }
 
-func TestFormat1Opens(t *testing.T) {
+func serveFixture(t *testing.T, name string) Config {
+	t.Helper()
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS("testdata/"+name)); err != nil {
+		t.Fatal(err)
+	}
+	return Config{URL: testredis.Start(t, "--dir", dir).URL()}
+}
+
+// Each step is one script, so a kill can fall only between two.
+func TestFormat1OpensWhereverItsMigrationIsCutOff(t *testing.T) {
+	for steps, done := 0, false; !done; steps++ {
+		opts, clock := storetest.FixtureOptions()
+		const written = 2 * time.Minute
+		clock.Advance(written)
+		cfg, slow := serveFixture(t, "format-v1"), opts
+		slow.Policy.Batch = 1
+		killed, err := Open(t.Context(), cfg, slow)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for range steps {
+			done = storetest.Do(t, killed, &lease.List{Limit: 1}).Header.Repair.Set == 0
+		}
+		if err := killed.Close(); err != nil || done && steps < 3 {
+			t.Fatalf("after %d steps: %v", steps, err)
+		}
+
+		s := connect(t, cfg, opts)
+		if names, err := s.Namespaces(t.Context()); err != nil || !slices.Equal(names, []string{api.DefaultNamespace}) {
+			t.Fatalf("the namespaces are %q, %v", names, err)
+		}
+		if waiters := storetest.Do(t, s, &lease.Waiters{Limit: 10}).Waiters; len(waiters) != 1 || waiters[0].Holder != "agent-D" {
+			t.Fatalf("after %d steps the waiters are %+v", steps, waiters)
+		}
+		clock.Advance(storetest.FixtureAge - written)
+		storetest.CheckFixture(t, s)
+	}
+}
+
+func TestFormat2Opens(t *testing.T) {
 	opts, clock := storetest.FixtureOptions()
 	if dir := os.Getenv(storetest.FixtureEnv); dir != "" {
 		server := testredis.Start(t, "--dir", dir)
-		storetest.WriteFixture(t, connect(t, Config{URL: server.URL()}, opts), clock)
+		s := connect(t, Config{URL: server.URL()}, opts)
+		storetest.WriteFixture(t, s, clock)
+		storetest.WriteFormat2(t, s)
 		server.Do("save")
 		return
 	}
-	dir := t.TempDir()
-	if err := os.CopyFS(dir, os.DirFS("testdata/format-v1")); err != nil {
-		t.Fatal(err)
-	}
 	clock.Advance(storetest.FixtureAge)
-	s := connect(t, Config{URL: testredis.Start(t, "--dir", dir).URL()}, opts)
-	if names, err := s.Namespaces(t.Context()); err != nil || !slices.Equal(names, []string{api.DefaultNamespace}) {
-		t.Fatalf("the namespaces are %q, %v", names, err)
-	}
-	storetest.CheckFixture(t, s)
+	storetest.CheckFormat2(t, connect(t, serveFixture(t, "format-v2"), opts))
 }
 
 func TestANewerFormatIsRefusedUntouched(t *testing.T) {

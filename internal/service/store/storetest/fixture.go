@@ -70,5 +70,28 @@ func CheckFixture(tb testing.TB, s store.Store) {
 	}
 }
 
+// WriteFormat2 adds to a fixture what format 1 did not have.
+func WriteFormat2(tb testing.TB, s store.Store) {
+	tb.Helper()
+	op := Acquire("agent-R", "pool/1,pool/2")
+	op.Shared, op.Pool, op.TTL = true, true, time.Hour.Milliseconds()
+	Do(tb, s, op)
+}
+
+// CheckFormat2 fails unless all that WriteFormat2 left is there, and works.
+func CheckFormat2(tb testing.TB, s store.Store) {
+	tb.Helper()
+	op := Acquire("agent-W", "pool")
+	if result := Do(tb, s, op); describe(op, &result) != "blocked; 35 agent-R held 3540s shared" {
+		tb.Fatalf("a writer got %s", describe(op, &result))
+	}
+	if e := Do(tb, s, &lease.Events{Limit: 1, Reverse: true}).Events[0]; !e.Shared || !e.Pool {
+		tb.Fatalf("the grant's event is %+v", e)
+	}
+	if listed := Do(tb, s, &lease.List{Holder: "agent-B", Limit: 10}).Leases; len(listed) != 1 {
+		tb.Fatalf("agent-B has %+v", listed)
+	}
+}
+
 // FixtureAge is how far to advance a new clock before opening a fixture.
 const FixtureAge = 3 * time.Minute

@@ -49,6 +49,7 @@ function t.recordRefusal(e)
   local source, lease = sources(e.key, e.token, e.reason, e.grantedAt)
   if lease and header.refusals * REFUSAL_SHARE < max(env.maxEvents, WHOLE_RUN * REFUSAL_SHARE) then source = lease end
   local length, last = t.mark('n' .. source), t.mark('e' .. source)
+  if length == WHOLE_RUN - 1 then e.count = 1 end
   if length >= WHOLE_RUN then e.count = length - 2 ^ (select(2, math.frexp(length)) - 1) + 1 end
   if micros - last > RUN_ENDS then length = 0 end
   length = length + 1

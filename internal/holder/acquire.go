@@ -1,6 +1,7 @@
 package holder
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -52,6 +53,7 @@ func (g Acquire) take(c *Command) (Resources, error) {
 	case checkTTL(g.TTL) != nil:
 		return nil, checkTTL(g.TTL)
 	}
+	c.attempt = cmp.Or(c.attempt, "acquire "+g.Resources.String())
 	if err := c.enter(g.Resources); err != nil {
 		return nil, err
 	}

@@ -72,8 +72,10 @@ type Command struct {
 	stop  func()
 	yield func(Step) bool
 
-	locked Resources
-	keys   int
+	// attempt says what was tried, for the history of a refusal.
+	attempt string
+	locked  Resources
+	keys    int
 	// elsewhere has the ids of leases that belong to another service.
 	elsewhere []string
 }

@@ -140,8 +140,10 @@ func (c *Command) allowed(resources Resources, writing bool) error {
 	switch {
 	case err == nil:
 	case d.LeaseID != "":
-		r, _ := api.ParseResource(d.Refusal.Resource)
-		c.reportRefusal(d.LeaseID, r, err)
+		c.do(api.ReportRequest{
+			LeaseID: d.LeaseID, Resource: d.Refusal.Resource, Type: api.EventFenced, Reason: d.Refusal.Reason,
+			Detail: api.Clip(cmp.Or(c.attempt, "a tool call"), api.MaxTextBytes),
+		})
 	case d.missed():
 		// With no lease to report under, the service records the refusal by making it.
 		c.do(api.AcquireRequest{Resource: d.Refusal.Resource, Holder: c.Holder, TTLMs: oneWriteTTL.Milliseconds(), IfLastToken: new(api.Token)})

@@ -84,6 +84,7 @@ type Edit struct {
 
 func (g Edit) pursue(c *Command) error {
 	resources := Resources{g.Resource}
+	c.attempt = g.Purpose
 	if err := c.enter(resources); err != nil {
 		return err
 	}

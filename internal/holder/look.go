@@ -132,6 +132,7 @@ func (c *Command) cleared(touches Resources) error {
 type Clear struct{ Touches Resources }
 
 func (g Clear) pursue(c *Command) error {
+	c.attempt = "push"
 	if err := c.enter(g.Touches); err != nil {
 		return err
 	}

@@ -31,6 +31,7 @@ type Write struct {
 }
 
 func (g Write) pursue(c *Command) error {
+	c.attempt = g.Detail
 	if err := c.enter(Resources{g.Resource}); err != nil {
 		return err
 	}

@@ -114,6 +114,7 @@ func (o One) Read(_ context.Context, since guard.Version) (guard.Reading, error)
 	found, unreadable := Copy(&text, o.Root, o.Path)
 	switch {
 	case unreadable != nil, found.SHA256 == HashOf(since):
+		// The listing before it says what is wrong with a file that cannot be read.
 	case found.Size > maxShown || !utf8.Valid(text.kept) || bytes.IndexByte(text.kept, 0) >= 0:
 		reading.Lines = []string{"You have not read it as it is now. " + ReadAdvice(o.Path)}
 	case found.SHA256 == "":
@@ -125,7 +126,7 @@ func (o One) Read(_ context.Context, since guard.Version) (guard.Reading, error)
 			reading.Lines = append(reading.Lines, "| "+api.Printable(strings.TrimSuffix(line, "\n")))
 		}
 	}
-	return reading, nil
+	return reading, nil //nolint:nilerr // as above
 }
 
 // Still is FENCED unless the file has a hash. It takes no lock, so it only warns.

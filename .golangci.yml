@@ -99,7 +99,10 @@ linters:
   exclusions:
     rules:
       - linters: [forbidigo]
-        path-except: ^internal/(service/lease|holder)/
+        path-except: ^internal/(service/lease|holder)/[^/]*\.go$
+      - linters: [unparam]
+        path: ^internal/holder/
+        text: pursue - result 0
 
 formatters:
   enable: [gofmt]

@@ -6,11 +6,11 @@ debian_packages git make curl jq redis-server postgresql pgbouncer mariadb-serve
 command -v python3 >/dev/null || debian_packages python3
 command -v npm >/dev/null || debian_packages nodejs npm
 
-go_program golangci-lint github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 go_program migrate github.com/golang-migrate/migrate/v4/cmd/migrate@v4.20.1 postgres
 go_program goose github.com/pressly/goose/v3/cmd/goose@v3.28.0 \
 	no_azuresql,no_mssql,no_clickhouse,no_mysql,no_sqlite3,no_libsql,no_vertica,no_ydb
 
+conda_program golangci-lint golangci-lint=2.12.2
 conda_program ruff ruff
 conda_program mypy mypy
 conda_program valkey-server valkey-server

@@ -12,6 +12,7 @@ import (
 
 	"github.com/leasefence/leasefence/api/client"
 	"github.com/leasefence/leasefence/internal/testkit"
+	"github.com/leasefence/leasefence/internal/testkit/testdb"
 	"github.com/leasefence/leasefence/internal/testkit/testgit"
 	"github.com/leasefence/leasefence/internal/testkit/testserver"
 )
@@ -25,18 +26,6 @@ func readDoc(t *testing.T, name string) string {
 		t.Fatal(err)
 	}
 	return string(text)
-}
-
-// codeBlocks returns the contents of a page's blocks in one language.
-func codeBlocks(t *testing.T, page, language string) (blocks []string) {
-	t.Helper()
-	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(readDoc(t, page), -1) {
-		blocks = append(blocks, match[1])
-	}
-	if len(blocks) == 0 {
-		t.Fatalf("%s has no %s block", page, language)
-	}
-	return blocks
 }
 
 // runShell runs a page's commands as one script. A comment on a line of its own
@@ -64,7 +53,7 @@ func runShell(t *testing.T, dir, url, commands string, env ...string) {
 }
 
 func TestTheReadmeStartsTheServiceAndCurlGetsFenced(t *testing.T) {
-	blocks := codeBlocks(t, "README.md", "sh")
+	blocks := testkit.CodeBlocks(t, "README.md", "sh")
 	if targets := regexp.MustCompile(`(?m)^make (\S+)`).FindAllString(blocks[0], -1); fmt.Sprint(targets) != "[make run make test make demo]" {
 		t.Fatalf("the first screen has %q, and this test knows of others", targets)
 	}
@@ -85,21 +74,59 @@ func TestTheReadmeStartsTheServiceAndCurlGetsFenced(t *testing.T) {
 	runShell(t, t.TempDir(), url, recipe("demo")+"# B's work is INTACT\n")
 }
 
+// newcomer is the environment of someone who has git and nothing of ours yet.
+func newcomer(t *testing.T) []string {
+	return append(testgit.Env(), "HOME="+t.TempDir(), "TMPDIR="+t.TempDir(), "LEASEFENCE_STATE_DIR="+t.TempDir())
+}
+
 func TestTheReadmeWorksInAProject(t *testing.T) {
+	testkit.Program(t, "docs", "make", "make")
+	psql := testdb.PostgresProgram(t, "psql")
 	checkout := testgit.NewRemote(t).Clone()
-	checkout.Git("checkout", "-b", "feat/billing")
 	checkout.Commit("db/migrations/0042_currency.sql", "CREATE TABLE invoices (currency text);", "Add a currency")
-	checkout.Commit("docs/plan.md", "old", "Plan")
-	checkout.Commit("new-plan.md", "new", "Plan again")
-	commands := strings.ReplaceAll("\n"+strings.Join(codeBlocks(t, "README.md", "console"), ""), "\n$ ", "\n")
-	runShell(t, checkout.Dir, testserver.Start(t).URL, commands+"cat docs/plan.md\n# currency is in 0042\ncat docs/plan.md\n# new\n",
-		append(testgit.Env(), "HOME="+t.TempDir(), "LEASEFENCE_STATE_DIR="+t.TempDir(), "DATABASE_URL=sqlite:"+filepath.Join(t.TempDir(), "dev.db"))...)
+	checkout.Commit("Makefile", "migrate:\n\t"+psql+` "$$DATABASE_URL" -f db/migrations/0042_currency.sql`, "Migrate with psql")
+	commands := strings.ReplaceAll("\n"+strings.Join(testkit.CodeBlocks(t, "README.md", "console"), ""), "\n$ ", "\n")
+	runShell(t, checkout.Dir, testserver.Start(t).URL, commands+`# claude: set up
+leasefence state db/migrations
+# invoices
+git push origin HEAD
+# To leasefence::
+`, append(newcomer(t), "DATABASE_URL="+testdb.Postgres(t).URL)...)
+}
+
+func TestTheTutorialWorks(t *testing.T) {
+	runShell(t, t.TempDir(), testserver.Start(t).URL, strings.Join(testkit.CodeBlocks(t, "docs/tutorial.md", "sh"), ""), newcomer(t)...)
+}
+
+func TestEveryGuaranteeNamesATestThatExists(t *testing.T) {
+	var tests strings.Builder
+	for _, dir := range []string{"api/client", "internal"} {
+		if err := fs.WalkDir(os.DirFS(repoRoot), dir, func(path string, _ fs.DirEntry, err error) error {
+			if strings.HasSuffix(path, "_test.go") {
+				tests.WriteString(readDoc(t, path))
+			}
+			return err
+		}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	rows, name := regexp.MustCompile(`(?m)^\|.*`).FindAllString(readDoc(t, "docs/guarantees.md"), -1), regexp.MustCompile(`\bTest\w+`)
+	for _, row := range rows[2:] {
+		if !name.MatchString(row) {
+			t.Errorf("no test is named in %s", row)
+		}
+		for _, test := range name.FindAllString(row, -1) {
+			if !strings.Contains(tests.String(), "\nfunc "+test+"(") {
+				t.Errorf("docs/guarantees.md names %s, which does not exist", test)
+			}
+		}
+	}
 }
 
 func TestTheRunbookWorks(t *testing.T) {
 	s := testserver.Start(t)
 	hourLease(t, s.URL, "db/migrations")
-	runShell(t, t.TempDir(), s.URL, strings.Join(codeBlocks(t, "docs/runbook.md", "sh"), ""))
+	runShell(t, t.TempDir(), s.URL, strings.Join(testkit.CodeBlocks(t, "docs/runbook.md", "sh"), ""))
 }
 
 func TestLinksBetweenPagesLeadSomewhere(t *testing.T) {

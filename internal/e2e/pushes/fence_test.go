@@ -70,6 +70,7 @@ func TestTakeOverCanBeTakenBack(t *testing.T) {
 	restore := regexp.MustCompile(`git fetch \S+ \S+`).FindString(a.Git("push", "--force", "-o", "take-over"))
 	tm.wantBranch("main", a.Branch("main"))
 	tm.wantText(a.ok("timeline", "--json"), theirs+" -> "+a.Branch("main"), restore)
+	tm.wantText(a.ok("timeline"), restore)
 	tm.remote.Git("gc", "--prune=now")
 	person := tm.person()
 	if person.Git(strings.Fields(restore)[1:]...); person.Branch("restored-"+theirs[:12]) != theirs {

@@ -27,7 +27,9 @@ type Displaced struct {
 	Restore string `json:"restore"`
 }
 
-func (d Displaced) String() string {
+func (d Displaced) String() string { return d.summary() + "; restore them with: " + d.Restore }
+
+func (d Displaced) summary() string {
 	where := "on the remote"
 	if d.Local {
 		where = "in this clone only"
@@ -36,8 +38,8 @@ func (d Displaced) String() string {
 	for _, commit := range d.Commits.Newest {
 		shas = append(shas, commit.SHA)
 	}
-	return fmt.Sprintf("The take-over displaced %s of others (newest first: %s). They are kept %s until %s; restore them with: %s",
-		plural(d.Commits.Count, "commit"), strings.Join(shas, " "), where, d.Until.Format(time.DateOnly), d.Restore)
+	return fmt.Sprintf("The take-over displaced %s of others (newest first: %s). They are kept %s until %s",
+		plural(d.Commits.Count, "commit"), strings.Join(shas, " "), where, d.Until.Format(time.DateOnly))
 }
 
 // keep makes what a take-over is about to displace reachable by a ref of ours,

@@ -85,7 +85,8 @@ func (p Pushed) History() string {
 		text = p.describe(func(sha string) string { return sha })
 	}
 	if p.Displaced != nil {
-		text += ". " + p.Displaced.String()
+		// The command comes first, since the timeline shows only the start of a long text.
+		text = fmt.Sprintf("took over; restore with `%s`; %s. %s.", p.Displaced.Restore, text, p.Displaced.summary())
 	}
 	return text
 }

@@ -16,7 +16,7 @@ func find(pid int) (Process, bool) {
 	if err != nil || open < 0 || len(fields) <= started {
 		return Process{}, false
 	}
-	p := Process{PID: pid, name: stat[open+1 : end], halted: strings.Contains("TZX", fields[state])}
+	p := Process{PID: pid, name: stat[open+1 : end], halted: strings.ContainsAny(fields[state], "TZX")}
 	p.parent, _ = strconv.Atoi(fields[parent])
 	p.Started, _ = strconv.ParseUint(fields[started], 10, 64)
 	return p, true

@@ -32,6 +32,7 @@ func TestAnOrdinaryDayMeetsNoRefusal(t *testing.T) {
 		s.do(s.read(s.file(migrations + "/0042_currency.up.sql")))
 		s.edits(migrations+"/0045_note.up.sql", "ALTER TABLE invoices ADD COLUMN note text;\n")
 		s.compact(fmt.Sprintf(`You hold \"%s\"`, migrations))
+		s.do(s.read(s.file(migrations + "/0045_note.up.sql")))
 		s.edits(migrations+"/0045_note.up.sql", "ALTER TABLE invoices ADD COLUMN notes text;\n")
 		s.works("git add -A", "git commit -qm 'Add notes'", "git push")
 		s.stop()

@@ -45,7 +45,7 @@ var claude = product{
 	setUp: func(u *user, url string, everything bool) []string {
 		u.put(".claude.json", encode(object{"projects": object{u.root: object{"hasTrustDialogAccepted": true}}}))
 		u.put(".claude/settings.json", encode(object{"enableAllProjectMcpServers": true, "permissions": object{"allow": append([]string{}, flags(everything, "Bash")...)}}))
-		return []string{"ANTHROPIC_BASE_URL=" + url, "ANTHROPIC_API_KEY=dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"}
+		return []string{"ANTHROPIC_BASE_URL=" + url, "ANTHROPIC_API_KEY=dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "CLAUDE_CODE_AUTO_COMPACT_WINDOW=100000"}
 	},
 	args: func(prompt string, resume, _ bool) []string {
 		return append([]string{"-p", prompt, "--model", "claude-sonnet-4-5", "--permission-mode", "acceptEdits"}, flags(resume, "--continue")...)
@@ -60,7 +60,7 @@ var claude = product{
 		return call("Agent", object{"description": "help", "prompt": prompt, "subagent_type": "general-purpose", "run_in_background": false})
 	},
 	mcp:  func(tool string) string { return "mcp__leasefence__" + tool },
-	full: 185_000,
+	full: 95_000,
 }
 
 var codex = product{

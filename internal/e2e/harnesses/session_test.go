@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/leasefence/leasefence/internal/testkit"
+	"github.com/tidwall/gjson"
 )
 
 var lastID atomic.Int64
@@ -181,7 +182,7 @@ func (s *session) compact(truth string) {
 			return
 		}
 	}
-	s.Fatal("the conversation was not compacted")
+	s.Fatalf("the conversation was not compacted. It ends:\n%.1500s", gjson.Get(s.now.body, "messages|@reverse|0").Raw)
 }
 
 // stop ends the turn, and with it the process.

@@ -33,7 +33,7 @@ func (c *call) holder(configured string) string {
 
 // introduce lets the programs that a call starts find their session.
 func (c *call) introduce() error {
-	if c.session == "" || c.optionsErr != nil {
+	if c.session == "" || c.options.Sessions() == "" {
 		return nil
 	}
 	sessions, id := c.options.Sessions(), c.identity()

@@ -21,7 +21,7 @@ const refused = "Leasefence refused this call: "
 // steer says why a call may not run, where no guard could refuse it later.
 func (c *call) steer(ctx context.Context, effects shell.Effects) (string, error) {
 	if c.tool.tooLarge || effects.Incomplete {
-		if p, err := project.Locate(existingFolder(c.dir)); err != nil || p.HasFile {
+		if p, _ := project.Locate(existingFolder(c.dir)); p == nil || p.HasFile {
 			return fmt.Sprintf("%sit is too large to check. The limits are %d MiB for a patch or an argument and, for a command, %s. Split it up, or put it in a script.",
 				refused, maxMember>>20, shell.Limits), nil
 		}

@@ -120,9 +120,10 @@ func field(event []byte, key string) []byte {
 		return nil
 	}
 	for i := 1; i < len(rest); i++ {
-		if rest[i] == '"' {
+		switch rest[i] {
+		case '"':
 			return rest[1:i]
-		} else if rest[i] == '\\' {
+		case '\\':
 			i++
 		}
 	}

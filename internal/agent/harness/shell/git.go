@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"strings"
@@ -58,9 +59,7 @@ func (w *walker) git(args []string, dir string) {
 
 func (w *walker) discards(name string, found options, operands []string, dir string) {
 	add := func(d Discard) {
-		if d.Dir == "" {
-			d.Dir = dir
-		}
+		d.Dir = cmp.Or(d.Dir, dir)
 		if slices.ContainsFunc(d.Paths, func(path string) bool { return !known(path) }) {
 			d.Paths = nil
 		}
@@ -84,17 +83,11 @@ func (w *walker) discards(name string, found options, operands []string, dir str
 			add(Discard{Untracked: true, Paths: append(operands, ".")[:max(len(operands), 1)]})
 		}
 	case "stash":
-		if first != "push" {
-			rest = existing(dir, operands)
-		}
-		if first == "" || first == "push" || first == "save" || len(rest) == len(operands) {
-			add(Discard{Changed: true, Untracked: found.has("-u", "-a", "--include-untracked", "--all"), Paths: rest})
+		if paths, stashes := stashed(operands, dir); stashes {
+			add(Discard{Changed: true, Untracked: found.has("-u", "-a", "--include-untracked", "--all"), Paths: paths})
 		}
 	case "checkout", "switch", "restore":
-		paths := existing(dir, operands)
-		if name == "switch" || (found.has("-S", "--staged") && !found.has("-W", "--worktree")) {
-			paths = nil
-		}
+		paths := restored(name, found, operands, dir)
 		if w.writeAll(dir, paths, false); forced || paths != nil {
 			add(Discard{Changed: true, Paths: paths})
 		}
@@ -103,7 +96,7 @@ func (w *walker) discards(name string, found options, operands []string, dir str
 		}
 	case "branch":
 		for _, branch := range operands {
-			if found.has("-D") || (forced && found.has("-d", "--delete")) {
+			if found.has("-D") || forced {
 				add(Discard{Branch: branch, Keep: "HEAD"})
 			}
 		}
@@ -112,6 +105,25 @@ func (w *walker) discards(name string, found options, operands []string, dir str
 			add(Discard{Dir: enter(dir, rest[0]), Changed: true, Untracked: true})
 		}
 	}
+}
+
+// stashed tells a stash that saves and resets from the other subcommands.
+func stashed(operands []string, dir string) (paths []string, stashes bool) {
+	switch {
+	case len(operands) == 0 || operands[0] == "save":
+		return nil, true
+	case operands[0] == "push":
+		return operands[1:], true
+	}
+	return operands, len(existing(dir, operands)) == len(operands)
+}
+
+// restored returns the paths that a checkout or a restore overwrites.
+func restored(name string, found options, operands []string, dir string) []string {
+	if name == "switch" || (found.has("-S", "--staged") && !found.has("-W", "--worktree")) {
+		return nil
+	}
+	return existing(dir, operands)
 }
 
 // existing tells paths from the names of commits.

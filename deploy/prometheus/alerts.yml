@@ -91,7 +91,7 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: "The line in {{ $labels.lease_namespace }} has not emptied for 30 minutes."
+          summary: "The queue in {{ $labels.lease_namespace }} has not emptied for 30 minutes."
 
       - alert: LeasefenceKeysRefused
         expr: sum by (job) (increase(leasefence_refusals_total{code="UNAUTHORIZED"}[10m])) > 20

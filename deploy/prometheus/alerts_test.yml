@@ -191,7 +191,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: leasefence, lease_namespace: shop}
             exp_annotations:
-              summary: The line in shop has not emptied for 30 minutes.
+              summary: The queue in shop has not emptied for 30 minutes.
 
   - name: a mistyped key passes, and a stream of them warns
     interval: 1m

@@ -176,7 +176,7 @@ func TestWaitingInLineHoldsUpNoOtherCommand(t *testing.T) {
 		_, err := a.Acquire(t.Context(), agent.AcquireRequest{Resources: []string{"src/x"}, Wait: 5 * time.Minute})
 		waited <- err
 	}()
-	testkit.Eventually(t, "A to be in line", func() bool { return strings.Contains(b.state("src/x").Text(), `waiting: 1, first "A"`) })
+	testkit.Eventually(t, "A to be waiting", func() bool { return strings.Contains(b.state("src/x").Text(), `waiting: 1, first "A"`) })
 	w.ok(a.write("src/y", "meanwhile"))
 	b.release()
 	w.ok(<-waited)

@@ -29,7 +29,7 @@ func acquireCommand() *cobra.Command {
 		Args:    cobra.MinimumNArgs(1),
 	}, func(cmd *cobra.Command, a *agent.Agent, args []string) (err error) {
 		req.Resources = args
-		clearLine := showLine(cmd.Context(), a, req)
+		clearLine := showQueue(cmd.Context(), a, req)
 		got, err := a.Acquire(cmd.Context(), req)
 		clearLine()
 		if err != nil {

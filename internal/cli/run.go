@@ -132,7 +132,7 @@ func runUnderLease(cmd *cobra.Command, a *agent.Agent, req agent.AcquireRequest,
 	return exitStatus(code)
 }
 
-// startRun gives up its place in line on a signal.
+// startRun gives up its place in the queue on a signal.
 func startRun(ctx context.Context, a *agent.Agent, req agent.AcquireRequest, signals <-chan os.Signal) (*agent.Run, error) {
 	waiting, cancel := context.WithCancel(ctx)
 	caught := make(chan os.Signal, 1)
@@ -145,7 +145,7 @@ func startRun(ctx context.Context, a *agent.Agent, req agent.AcquireRequest, sig
 		case <-waiting.Done():
 		}
 	}()
-	clearLine := showLine(waiting, a, req)
+	clearLine := showQueue(waiting, a, req)
 	run, err := a.StartRun(waiting, req)
 	clearLine()
 	cancel()

@@ -90,7 +90,7 @@ func timelineCommand() *cobra.Command {
 	flags.StringVar(&since, "since", "", "start at this `time`: "+momentExamples)
 	flags.StringVar(&until, "until", "", "end at this `time`")
 	flags.IntVar(&t.limit, "limit", 500, "show the last `N` events that match; 0 for all")
-	flags.BoolVarP(&follow, "follow", "f", false, "go on to print events as they happen; with --json, one entry a line")
+	flags.BoolVarP(&follow, "follow", "f", false, "go on to print events as they happen; with --json, one entry per line")
 	cmd.MarkFlagsMutuallyExclusive("follow", "until")
 	return cmd
 }

@@ -179,7 +179,7 @@ func (p *plain) write(ctx context.Context, guarded, others []git.Move, touches [
 		return err
 	}
 	for _, pushed := range w.pushed {
-		fmt.Fprint(p.stderr, notices(pushed))
+		fmt.Fprint(p.stderr, warnings(pushed))
 	}
 	return nil
 }

@@ -37,10 +37,10 @@ type Pushed struct {
 
 // Text says what was pushed, and what is weaker if the host took no fence.
 func (p Pushed) Text() string {
-	return fmt.Sprintf("%s (token %d)\n", api.Printable(p.String()), p.Token) + notices(p.Pushed)
+	return fmt.Sprintf("%s (token %d)\n", api.Printable(p.String()), p.Token) + warnings(p.Pushed)
 }
 
-func notices(p git.Pushed) (text string) {
+func warnings(p git.Pushed) (text string) {
 	if p.Displaced != nil {
 		text += api.Printable(p.Displaced.String()) + "\n"
 	}

@@ -37,7 +37,7 @@ func serverSettings(s *server.Config) []setting {
 		{"history.retention", &s.Retention, "how long events and ended leases are kept"},
 		{"history.max_events", &s.MaxEvents, "the most events kept in a namespace"},
 		{"limits.hold", &s.MaxHold, "the longest that a lease lasts however often it is renewed; 0 for no limit"},
-		{"limits.wait", &s.MaxWait, "the longest wait in line"},
+		{"limits.wait", &s.MaxWait, "the longest wait in the queue"},
 		{"limits.resources", &s.MaxResources, "the most resources in a lease"},
 		{"limits.body_bytes", &s.MaxBodyBytes, "the largest request body"},
 		{"limits.leases", &s.MaxLeases, "the most held leases in a namespace"},
@@ -116,7 +116,7 @@ func checkServer(s *server.Config) error {
 	case s.MaxHold != 0 && s.MaxHold < s.MinTTL:
 		return api.Invalidf("limits.hold", "%s is shorter than ttl.min (%s)", s.MaxHold, s.MinTTL)
 	case s.MaxSkew > time.Second:
-		return api.Invalidf("tokens.max_skew", "%s is more than 1s; grants pause for twice this after a break, and requests wait only 3s", s.MaxSkew)
+		return api.Invalidf("tokens.max_skew", "%s is more than 1s; grants pause for twice this after Redis restarts or fails over, and requests wait only 3s", s.MaxSkew)
 	case new(slog.Level).UnmarshalText([]byte(s.LogLevel)) != nil:
 		return api.Invalidf("log.level", "%q is not debug, info, warn or error", s.LogLevel)
 	case s.LogFormat != "text" && s.LogFormat != "json":

@@ -23,8 +23,8 @@ var (
 	sameOrigin = http.NewCrossOriginProtection()
 )
 
-// admit decides whether a request may go on, and fills in who is calling.
-func (h *handler) admit(c *call, rt route) (err error) {
+// checkAccess decides whether a request may go on, and fills in who is calling.
+func (h *handler) checkAccess(c *call, rt route) (err error) {
 	if err := h.checkBrowser(c.r); err != nil {
 		return err
 	}

@@ -128,7 +128,7 @@ func (h *handler) serve(rt route) http.HandlerFunc {
 		began := time.Now()
 		c := &call{w: w, r: r, ctx: r.Context()}
 		defer h.finish(c)
-		err := h.admit(c, rt)
+		err := h.checkAccess(c, rt)
 		var reply any
 		if err == nil {
 			reply, err = rt.handle(c)

@@ -65,7 +65,7 @@ type acquireArguments struct {
 	Any     bool   `json:"any,omitzero" jsonschema:"take one of resources, whichever is free"`
 	Purpose string `json:"purpose,omitzero" jsonschema:"what you will do, in a line that other agents see"`
 	TTLMs   int64  `json:"ttl_ms,omitzero" jsonschema:"how long the lease lasts after each tool call; leave it out for the default"`
-	WaitMs  int64  `json:"wait_ms,omitzero" jsonschema:"how long to wait in line if it is held; keep it under 50000, since a harness may give up on a call after a minute"`
+	WaitMs  int64  `json:"wait_ms,omitzero" jsonschema:"how long to wait if it is held; keep it under 50000, since a harness may give up on a call after a minute"`
 }
 
 func acquire(ctx context.Context, a *agent.Agent, in acquireArguments) (string, error) {

@@ -28,7 +28,7 @@ type Config struct {
 	CAFile, CertFile, KeyFile string
 	// Replicas is how many must have an operation before it is answered.
 	Replicas int
-	// Pause is how long grants wait after a break in Redis's history. They are
+	// Pause is how long grants wait after a restart, failover or loss of data. They are
 	// then refused while Redis's clock is behind ours by more than MaxSkew.
 	Pause, MaxSkew time.Duration
 }
@@ -93,11 +93,11 @@ func (s *Store) Do(ctx context.Context, req store.Request) (lease.Result, error)
 		}
 		switch result.Outcome {
 		case clockBehind:
-			return lease.Result{}, fmt.Errorf("after a break in its history, Redis's clock is more than %s behind this server's, so a token might repeat; set the clocks", s.cfg.MaxSkew)
+			return lease.Result{}, fmt.Errorf("after a restart, failover or loss of data, Redis's clock is more than %s behind this server's, so a token might repeat; set the clocks", s.cfg.MaxSkew)
 		case paused:
 			appended = append(appended, result.Appended...)
 			if !sleep(ctx) {
-				return lease.Result{}, errors.New("grants are paused for a moment after a break in Redis's history")
+				return lease.Result{}, errors.New("grants are paused for a moment after Redis restarted, failed over or lost data")
 			}
 		default:
 			if appended != nil {

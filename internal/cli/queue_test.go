@@ -26,7 +26,7 @@ func TestAWaitingAcquireShowsWhoIsAheadOnATerminal(t *testing.T) {
 			_, _ = c.Release(t.Context(), api.ReleaseRequest{LeaseID: grant.LeaseID})
 		}
 	}()
-	testkit.Eventually(t, "B to be in line", func() bool {
+	testkit.Eventually(t, "B to be waiting", func() bool {
 		state, err := c.State(t.Context(), "db")
 		return err == nil && len(state.Waiters) == 1
 	})
@@ -52,6 +52,6 @@ func TestAWaitingAcquireShowsWhoIsAheadOnATerminal(t *testing.T) {
 		t.Fatal(err)
 	}
 	if err := cmd.Wait(); err != nil {
-		t.Errorf("once its turn came: %v", err)
+		t.Errorf("once it was granted: %v", err)
 	}
 }

@@ -15,10 +15,10 @@ import (
 	"github.com/leasefence/leasefence/internal/service/duration"
 )
 
-// showLine keeps one line of a terminal up to date with who is ahead of a
+// showQueue keeps one line of a terminal up to date with who is ahead of a
 // waiting acquire, and returns the function that clears it. Off a terminal it
 // prints nothing, since a model would only pay for the text.
-func showLine(ctx context.Context, a *agent.Agent, req agent.AcquireRequest) (done func()) {
+func showQueue(ctx context.Context, a *agent.Agent, req agent.AcquireRequest) (done func()) {
 	terminal := int(os.Stderr.Fd())
 	resources, err := a.Project.Names(req.Resources)
 	if req.Wait == 0 || err != nil || !term.IsTerminal(terminal) {

@@ -46,7 +46,7 @@ func open(dir string, opts store.Options, files vfs.FS) (_ *Store, err error) {
 		return nil, err
 	}
 	s := &Store{
-		dir: dir, opts: opts, lock: flock.New(filepath.Join(dir, lockFile)), fs: &patientFS{FS: files, log: opts.Log},
+		dir: dir, opts: opts, lock: flock.New(filepath.Join(dir, lockFile)), fs: &patientFS{FS: &logFS{FS: files}, log: opts.Log},
 		queue: make(chan *job, 4*maxGroup), closing: make(chan struct{}), stopped: make(chan struct{}),
 	}
 	if locked, err := s.lock.TryLock(); err != nil {

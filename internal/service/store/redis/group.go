@@ -3,6 +3,7 @@ package redis
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 	"time"
 
@@ -56,11 +57,14 @@ func (s *Store) drain(ns *namespace, group []*call) {
 // answer applies a group, tells its callers, and returns the sender's next.
 func (s *Store) answer(ctx context.Context, ns *namespace, group []*call) []*call {
 	s.apply(ctx, ns, group)
-	next := ns.line.next()
 	for _, c := range group {
 		close(c.done)
 	}
-	return next
+	if len(group) > 2 {
+		// The requests that are ready to run get to share the next script.
+		runtime.Gosched()
+	}
+	return ns.line.next()
 }
 
 // apply gives each call of a group its result or its error.

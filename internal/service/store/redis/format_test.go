@@ -19,6 +19,8 @@ import (
 // With LEASEFENCE_TEST_LUA_DIR set, this also writes the scripts out for the linter.
 func TestEveryScriptCompiles(t *testing.T) {
 	server := testredis.Start(t)
+	server.Do("function", "load", rulesLibrary().source)
+	sources := map[string]string{"library": rulesLibrary().source}
 	for name, script := range map[string]func() *script{
 		"ready": readyScript, "register": registerScript, "apply": applyScript, "apply-when-full": applyWhenFullScript,
 	} {
@@ -26,8 +28,11 @@ func TestEveryScriptCompiles(t *testing.T) {
 		if sha := server.Do("script", "load", script.source); sha != script.sha {
 			t.Errorf("%s loaded as %v, not %s", name, sha, script.sha)
 		}
-		if dir := os.Getenv("LEASEFENCE_TEST_LUA_DIR"); dir != "" {
-			if err := os.WriteFile(filepath.Join(dir, name+".lua"), []byte(script.source), 0o600); err != nil {
+		sources[name] = script.source
+	}
+	if dir := os.Getenv("LEASEFENCE_TEST_LUA_DIR"); dir != "" {
+		for name, source := range sources {
+			if err := os.WriteFile(filepath.Join(dir, name+".lua"), []byte(source), 0o600); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -50,7 +50,7 @@ func assemble() string {
 	for _, name := range baseRules {
 		b.WriteString(luaFile("rules/"+name) + "\n")
 	}
-	b.WriteString("setmetatable(t, { __index = function(_, wanted)\n")
+	b.WriteString("setmetatable(t, { __index = function(_, missing)\n")
 	defined := regexp.MustCompile(`(?m)^function t\.(\w+)`)
 	for _, name := range luaNames("rules") {
 		if slices.Contains(baseRules, name) {
@@ -58,11 +58,11 @@ func assemble() string {
 		}
 		var tests []string
 		for _, match := range defined.FindAllStringSubmatch(luaFile("rules/"+name), -1) {
-			tests = append(tests, fmt.Sprintf("wanted == %q", match[1]))
+			tests = append(tests, fmt.Sprintf("missing == %q", match[1]))
 		}
 		fmt.Fprintf(&b, "if %s then\n%send\n", strings.Join(tests, "\nor "), luaFile("rules/"+name))
 	}
-	b.WriteString("return rawget(t, wanted)\nend })\nreturn t.runner(function(operation)\n")
+	b.WriteString("return rawget(t, missing)\nend })\nreturn t.runner(function(operation)\n")
 	for _, name := range luaNames("ops") {
 		fmt.Fprintf(&b, "if operation == %q then\n%send\n", name, luaFile("ops/"+name))
 	}

@@ -7,8 +7,8 @@ local function apply(key)
     result.events[#result.events + 1] = newestFirst[i]
   end
   local found, cursor = t.list(key, '', nil, STATE_LIMIT, MAX_SCANNED)
-  local waiters, add = t.pageOfWaiters(STATE_LIMIT)
-  result.leases, result.waiters = t.views(found), waiters
+  local listed, add = t.pageOfWaiters(STATE_LIMIT)
+  result.leases, result.waiters = t.views(found), listed
   result.more, result.lastToken = t.eachWaiter({ key }, false, 0, ENDLESS, add) or cursor ~= nil, t.newest(key)
   for _, l in ipairs(found) do
     if not l.shared then result.lastToken = max(result.lastToken, l.token) end

@@ -73,13 +73,13 @@ local function store(stored)
 end
 
 -- runner returns a function that applies the operations in its arguments, in order, and
--- stores their changes together. define returns an operation by its name. One that
+-- stores their changes together. An operation that
 -- vouches tells its caller that it owns something, and so waits out the pause after a break.
-function t.runner(define)
+function t.runner(operationNamed)
   local ops, stored, doubt = {}, nil, nil
 
   local function apply(first, name, server, key, ...)
-    local op = ops[name] or define(name)
+    local op = ops[name] or operationNamed(name)
     ops[name], env.server, env.key = op, server, key
     if first then
       doubt = not env.absent and watchHistory()

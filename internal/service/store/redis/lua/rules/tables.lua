@@ -85,12 +85,12 @@ function t.highestMark(names)
 end
 
 -- All sets of one sorted set have score 0, so members sort by their bytes.
-local function member(set, key, n)
+local function memberOf(set, key, n)
   return (set == 'e' or set == 'f') and HISTORY or LIVE, set .. key .. '\0' .. digits(n)
 end
 
 function t.file(set, key, n, present)
-  local zset, name = member(set, key, n)
+  local zset, name = memberOf(set, key, n)
   changedMembers[zset] = changedMembers[zset] or {}
   changedMembers[zset][name], work.load = present, work.load + 1
 end
@@ -113,8 +113,8 @@ end
 
 -- scan returns entries, each a key and a number, strictly between two others.
 function t.scan(set, afterKey, afterN, beforeKey, beforeN, limit, reverse)
-  local zset, from = member(set, afterKey, afterN)
-  local _, to = member(set, beforeKey, beforeN)
+  local zset, from = memberOf(set, afterKey, afterN)
+  local _, to = memberOf(set, beforeKey, beforeN)
   flushMembers(zset)
   if reverse then from, to = to, from end
   local entries = call(reverse and 'ZREVRANGEBYLEX' or 'ZRANGEBYLEX', zset, '(' .. from, '(' .. to, 'LIMIT', '0', limit)

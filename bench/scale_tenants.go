@@ -46,6 +46,7 @@ func (sc *scale) idleNamespaces(ctx context.Context, s *system) error {
 	// With the default one, this is the limit. Redis pauses each for a second at first.
 	namespaces := 1000/sc.shrink - 1
 	var makers errgroup.Group
+	makers.SetLimit(250)
 	for n := range namespaces {
 		makers.Go(func() error {
 			return once(ctx, s, func(h *httpHolder) error {

@@ -1,7 +1,5 @@
 package lease
 
-import "math/bits"
-
 // Anyone who may read can cause refusals without end, so they are folded, lest
 // they push all else out of the history. Those of one source form a run, of
 // which the first wholeRun are recorded, and then one at each doubling.
@@ -36,7 +34,11 @@ func (t *txn) recordRefusal(e *Event) {
 	if length == wholeRun-1 {
 		e.Count = 1
 	} else if length >= wholeRun {
-		e.Count = length - 1<<(bits.Len64(uint64(length))-1) + 1
+		recorded := int64(wholeRun)
+		for 2*recorded <= length {
+			recorded *= 2
+		}
+		e.Count = length - recorded + 1
 	}
 	if t.Micros-last > runEnds {
 		length = 0

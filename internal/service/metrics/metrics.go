@@ -139,7 +139,7 @@ func (m *Metrics) Event(e *lease.Event) {
 		if len(e.Resources) == 0 {
 			m.resets.Inc()
 		}
-	case api.EventClaim, api.EventFenced, api.EventFloor, api.EventRead:
+	case api.EventClaim, api.EventFenced, api.EventFloor, api.EventRead, api.EventSilence:
 	}
 }
 

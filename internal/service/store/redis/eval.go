@@ -106,7 +106,7 @@ func (s *Store) primary(ctx context.Context, key string) (*goredis.Client, error
 func persist[T any](ctx context.Context, try func() (T, error)) (T, error) {
 	for {
 		value, err := try()
-		if err == nil || !neverRan(err) || !sleep(ctx) {
+		if err == nil || !neverRan(err) || !sleep(ctx, 0) {
 			return value, err
 		}
 	}
@@ -126,9 +126,9 @@ func refusedWith(err error, prefixes ...string) bool {
 }
 
 // sleep waits a moment before another attempt, and reports whether to make it.
-func sleep(ctx context.Context) bool {
+func sleep(ctx context.Context, atLeast time.Duration) bool {
 	select {
-	case <-time.After(50 * time.Millisecond):
+	case <-time.After(max(atLeast, 50*time.Millisecond)):
 		return true
 	case <-ctx.Done():
 		return false

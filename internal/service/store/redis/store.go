@@ -96,7 +96,9 @@ func (s *Store) Do(ctx context.Context, req store.Request) (lease.Result, error)
 			return lease.Result{}, fmt.Errorf("after a restart, failover or loss of data, Redis's clock is more than %s behind this server's, so a token might repeat; set the clocks", s.cfg.MaxSkew)
 		case paused:
 			appended = append(appended, result.Appended...)
-			if !sleep(ctx) {
+			// Its Gap is what is left of the pause. A thousand namespaces that polled
+			// meanwhile would swamp Redis.
+			if !sleep(ctx, time.Duration(result.Gap)*time.Millisecond) {
 				return lease.Result{}, errors.New("grants are paused for a moment after Redis restarted, failed over or lost data")
 			}
 		default:

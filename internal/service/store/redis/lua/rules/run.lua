@@ -87,7 +87,7 @@ function t.runner(operationNamed)
       stored = store(stored)
     end
     if op.vouches and doubt then
-      result.outcome = doubt
+      result.outcome, result.gap = doubt, header.pausedUntil - now
     else
       if header.repairSet ~= '' or header.latest > now + CLOCK_SLACK then t.repair() end
       op.apply(...)

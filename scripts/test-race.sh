@@ -1,0 +1,8 @@
+#!/bin/sh
+# Runs the service's concurrent code under the race detector, which needs a C compiler.
+# The HTTP tests drive the queue, the sweepers and both stores.
+set -eu
+cd "$(dirname "$0")/.."
+
+go test -race -vet=off -count=1 -timeout 15m ./internal/service/httpapi \
+	-run 'Wait|Pool|Crowd|Deadlock|Shared|Lapses|Revoke|Stream|Stop|Limit'

@@ -50,7 +50,10 @@ func (s *Server) start() {
 	if err != nil {
 		s.tb.Fatalf("starting the service: %v", err)
 	}
-	s.URL = running.URL
+	// A restart keeps the URL, which requests in flight may be reading.
+	if s.URL != running.URL {
+		s.URL = running.URL
+	}
 	s.stop = sync.OnceFunc(func() {
 		if err := running.Stop(); err != nil {
 			s.tb.Errorf("stopping the service: %v", err)

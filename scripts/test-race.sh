@@ -4,5 +4,5 @@
 set -eu
 cd "$(dirname "$0")/.."
 
-go test -race -vet=off -count=1 -timeout 15m ./internal/service/httpapi \
+CGO_ENABLED=1 go test -race -vet=off -count=1 -timeout 15m ./internal/service/httpapi \
 	-run 'Wait|Pool|Crowd|Deadlock|Shared|Lapses|Revoke|Stream|Stop|Limit'

@@ -189,6 +189,29 @@ func TestReadersEndNoSessionOfEachOtherAndTheNextWriterEndsAll(t *testing.T) {
 	})
 }
 
+func TestALaterReaderLeavesAnEarlierOneItsSessions(t *testing.T) {
+	eachServer(t, func(t *testing.T, db *testdb.DB) {
+		newHolder(t, db.URL, "writer", 0).grant(33)
+		// A reader seals just above the last writer, and runs with its lease's own token.
+		read := func(name string, token api.Token) *job {
+			reader := newHolder(t, db.URL, name, 34)
+			reader.fence.Shared = true
+			must(t, reader.seal())
+			reader.fence.Token = token
+			return reader.run()
+		}
+		first := read("first", 50)
+		early := first.session("SELECT 1")
+		late := read("second", 60).session("SELECT 1")
+		must(t, send(early, "SELECT 1"))
+		first.session("SELECT 1")
+		newHolder(t, db.URL, "writer", 0).grant(70)
+		if send(early, "SELECT 1") == nil || send(late, "SELECT 1") == nil {
+			t.Fatal("a reader outlived the writer's seal")
+		}
+	})
+}
+
 func TestSealFailsWhereItCannotEndTheOtherUsersSession(t *testing.T) {
 	eachServer(t, func(t *testing.T, db *testdb.DB) {
 		link := db.Ordinary()

@@ -126,7 +126,7 @@ func (g *gate) with(ctx context.Context, work func(*session) error) (err error) 
 
 // mend seals and records the open sessions again, for a tool that dropped our tables with its own.
 func (g *gate) mend(ctx context.Context, s *session) error {
-	if err := s.seal(ctx, g.fence); err != nil {
+	if err := g.reseal(ctx, s); err != nil {
 		return err
 	}
 	if err := s.prepareSessions(ctx, g.fence); err != nil {
@@ -145,6 +145,23 @@ func (g *gate) mend(ctx context.Context, s *session) error {
 		}
 	}
 	return g.confirm(ctx, s)
+}
+
+// reseal puts back a fence that has gone. A reader's goes no higher than it was:
+// its own token would end the sessions of every reader who came before it.
+func (g *gate) reseal(ctx context.Context, s *session) error {
+	fence := g.fence
+	if fence.Shared {
+		if err := s.prepare(ctx); err != nil {
+			return err
+		}
+		rows, err := s.check(ctx, fence)
+		if err != nil {
+			return err
+		}
+		fence.Token = max(rows.own.Token, min(g.level, fence.Token), 1)
+	}
+	return s.seal(ctx, fence)
 }
 
 // rest lets go of the connection. On MySQL, where our tables are among the tool's

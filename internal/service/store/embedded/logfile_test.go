@@ -42,20 +42,18 @@ func bigGrant(n int) *lease.Acquire {
 	return op
 }
 
-func TestABackupMadeAmidWritesOpens(t *testing.T) {
+func TestWritesWaitWhileABackupCopiesTheLog(t *testing.T) {
 	files := &slowCopyFS{FS: vfs.Default}
 	s := mustOpen(t, t.TempDir(), storetest.Options(), files)
 	before := storetest.Do(t, s, storetest.Acquire("A", "db"))
-	files.meanwhile = sync.OnceFunc(func() {
-		for n := range 16 {
-			if try(s, bigGrant(n)) != nil {
-				return
-			}
-		}
-	})
+	var meanwhile error
+	files.meanwhile = sync.OnceFunc(func() { meanwhile = try(s, bigGrant(0)) })
 	backup, err := s.Backup(t.Context())
 	if err != nil {
 		t.Fatal(err)
+	}
+	if meanwhile == nil {
+		t.Error("the log was written to while it was being copied")
 	}
 	storetest.Do(t, s, &lease.Release{ID: storetest.ID(before)})
 	after := storetest.Do(t, mustOpen(t, backup, storetest.Options(), vfs.Default), storetest.Acquire("B", "db"))

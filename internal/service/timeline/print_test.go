@@ -62,6 +62,19 @@ func tell(t *testing.T, events ...*lease.Event) string {
 	return b.String()
 }
 
+func TestOnlyALostLeaseIsSaidToBeUnread(t *testing.T) {
+	for reason, want := range map[api.Reason]bool{
+		api.ReasonSuperseded: true, api.ReasonUnread: true, api.ReasonChanged: false, api.ReasonReadOnly: false,
+	} {
+		refusal := event("14:26:20", api.EventFenced, "agent-A", 33, "14:26:10")
+		refusal.Reason = reason
+		got := tell(t, event("14:26:10", api.EventGrant, "agent-A", 33, "14:26:10"), refusal)
+		if strings.Contains(got, unreadNote) != want {
+			t.Errorf("after %s, the note should be there: %t\n%s", reason, want, got)
+		}
+	}
+}
+
 func TestTheIncidentReadsAsOneList(t *testing.T) {
 	got := tell(t,
 		event("14:26:10", api.EventGrant, "agent-A", 33, "14:26:10"),

@@ -132,8 +132,9 @@ func (s *Story) advance(sp *span, e *lease.Event, r *row) {
 		sp.place = r.place
 	case api.EventFenced:
 		sp.refused = true
-		// A read is reported under a lease, so a stray token can have none.
-		if len(sp.holds) > 0 && e.Reason != api.ReasonReadOnly {
+		// A read is reported only under a lease that was lost, so none is awaited
+		// of a stray token, or after a refusal that leaves the lease standing.
+		if len(sp.holds) > 0 && e.Reason != api.ReasonReadOnly && e.Reason != api.ReasonChanged {
 			if sp.unread == 0 {
 				h.unread = append(h.unread, sp)
 			}

@@ -10,7 +10,7 @@ import (
 func (t *telling) lanes(reply *api.Timeline) {
 	var ranked [ranks][]*span
 	for _, sp := range slices.Backward(t.spans) {
-		if !t.about(sp.place) || !t.by(sp.holder) || !t.touches(t.reach(sp)) || !t.showsSpan(sp) {
+		if !t.about(sp.place) || !t.by(sp.holder) || !t.showsSpan(sp) || !t.touches(t.reach(sp)) {
 			continue
 		}
 		h, rank := sp.holder, sp.rank()
@@ -64,11 +64,14 @@ func (t *telling) showsSpan(sp *span) bool {
 		return true
 	}
 	words := t.in(&t.visible(sp.place).text) | t.in(sp.holder.name)
-	if sp.purpose != nil {
-		words |= t.in(sp.purpose)
-	}
 	if sp.pool || sp.mode != "" {
 		words |= t.search(kindOf(sp.mode, sp.pool))
+	}
+	if !t.mayShow(sp.pairs, words) {
+		return false
+	}
+	if sp.purpose != nil {
+		words |= t.in(sp.purpose)
 	}
 	return t.shows(sp, words)
 }

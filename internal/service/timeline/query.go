@@ -37,6 +37,8 @@ type telling struct {
 	Query
 	holder *holder
 	terms  []string
+	// pairs are those of each term.
+	pairs []pairs
 	// all has the bit of each term, and digits those that can be in a token.
 	all, digits uint16
 	// unread is the note on a refusal that no read has followed.
@@ -51,6 +53,7 @@ func (s *Story) Tell(q Query) api.Timeline {
 	s.queries++
 	t := &telling{Story: s, Query: q, holder: s.holders[q.Holder], terms: strings.Fields(fold(q.Text)), unread: newText(unreadNote)}
 	for i, word := range t.terms {
+		t.pairs = append(t.pairs, pairsOf(word))
 		if t.all |= 1 << i; strings.Trim(word, "0123456789") == "" {
 			t.digits |= 1 << i
 		}
@@ -131,11 +134,11 @@ func (t *telling) selected(r *row) *row {
 		return nil
 	}
 	if t.all != 0 {
-		words := t.in(&r.form.text) | t.in(&r.place.text) | t.in(r.holder.name) | t.in(r.detail)
+		words := t.in(&r.form.text) | t.in(&r.place.text) | t.in(r.holder.name)
 		if r.form.kind == api.EventFenced && stored.unread == r.id {
 			words |= t.in(&t.unread)
 		}
-		if !t.shows(stored, words) {
+		if !t.mayShow(r.pairs, words) || !t.shows(stored, words|t.in(r.detail)) {
 			return nil
 		}
 		stored.matched = t.queries
@@ -196,6 +199,17 @@ func (t *telling) in(x *text) uint16 {
 		x.found = found{t.queries, t.search(x.folded)}
 	}
 	return x.words
+}
+
+// mayShow reports whether text with some pairs can have all the query's words
+// but those already found.
+func (t *telling) mayShow(has pairs, words uint16) bool {
+	for i, needed := range t.pairs {
+		if words&(1<<i) == 0 && needed&^has != 0 {
+			return false
+		}
+	}
+	return true
 }
 
 // shows reports whether some of the query's words and a span's token make up all.

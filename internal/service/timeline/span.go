@@ -22,6 +22,8 @@ type span struct {
 	// last that returned it.
 	matched, chosen             uint32
 	held, lapsed, pool, refused bool
+	// pairs cover its purpose and its token.
+	pairs pairs
 	// digits is what its token has of a query's words.
 	digits found
 	// purpose is nil until the grant or the lease itself has been seen.
@@ -94,7 +96,7 @@ func (s *Story) newSpan(token api.Token, name string, at int64) *span {
 	if s.holders[name] == nil {
 		s.holders[name] = &holder{name: s.words.text(name)}
 	}
-	sp := &span{token: token, holder: s.holders[name], from: at, to: at}
+	sp := &span{token: token, holder: s.holders[name], from: at, to: at, pairs: pairsOf(token.String())}
 	sp.holder.spans++
 	s.spans = append(s.spans, sp)
 	return sp
@@ -115,6 +117,7 @@ func (s *Story) advance(sp *span, e *lease.Event, r *row) {
 	switch e.Type {
 	case api.EventGrant:
 		sp.purpose, sp.waited, sp.pool = r.detail, e.Waited, e.Pool
+		sp.pairs |= sp.purpose.pairs
 		sp.took = s.takeOver(sp, e.At)
 	case api.EventExpire:
 		sp.stop(e.At)

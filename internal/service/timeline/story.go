@@ -52,7 +52,9 @@ type row struct {
 	count                int64
 	span                 *span
 	// holder is the span's, and spares a query the look at that.
-	holder  *holder
+	holder *holder
+	// pairs cover its detail and its token.
+	pairs   pairs
 	place   *place
 	form    *form
 	detail  *text
@@ -83,7 +85,7 @@ func (s *Story) Add(e *lease.Event) {
 	}
 	spans := len(s.spans)
 	r.span = s.spanOf(e, r.place)
-	r.holder = r.span.holder
+	r.holder, r.pairs = r.span.holder, r.span.pairs|r.detail.pairs
 	lapse := s.hear(e, r.span)
 	s.advance(r.span, e, &r)
 	r.form = s.words.form(e, facts(e, r.span.took))
@@ -109,6 +111,7 @@ func (s *Story) Observe(now int64, header lease.Header, live []*lease.Lease, wai
 		}
 		if sp.purpose == nil {
 			sp.place, sp.purpose = s.words.place(l.Resources), s.words.text(l.Purpose)
+			sp.pairs |= sp.purpose.pairs
 		}
 		if sp.held {
 			s.held, sp.ttl = append(s.held, sp), l.TTL

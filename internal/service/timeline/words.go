@@ -16,6 +16,19 @@ import (
 type text struct {
 	shown, folded string
 	found
+	pairs pairs
+}
+
+// pairs has a bit for each two bytes that are next to each other in some text.
+// A word with any other bit is not in that text, so a search need not fetch it.
+type pairs uint64
+
+func pairsOf(folded string) (p pairs) {
+	const scatter = 0x9e3779b1
+	for i := 1; i < len(folded); i++ {
+		p |= 1 << ((uint32(folded[i-1])<<8 | uint32(folded[i])) * scatter >> 26)
+	}
+	return p
 }
 
 // found has a bit for each word of a query that a text has. Many rows share a
@@ -25,7 +38,10 @@ type found struct {
 	words uint16
 }
 
-func newText(shown string) text { return text{shown: shown, folded: fold(shown)} }
+func newText(shown string) text {
+	folded := fold(shown)
+	return text{shown: shown, folded: folded, pairs: pairsOf(folded)}
+}
 
 // place is the resources of an event or a lease.
 type place struct {

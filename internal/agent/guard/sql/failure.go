@@ -4,10 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent/guard"
 )
+
+// sealerLag is how long a holder whose connection broke looks for a seal that explains it.
+const sealerLag = time.Second
 
 // diagnose turns a failure into FENCED if a newer holder has sealed: one that
 // was evicted sees only a broken connection.
@@ -18,7 +22,13 @@ func (g *Guard) diagnose(ctx context.Context, fence guard.Fence, failure error, 
 	if left == "" {
 		left = "That migration changed nothing."
 	}
-	_, err := g.recheck(ctx, fence, !g.system.answered(failure))
+	broken := !g.system.answered(failure)
+	_, err := g.recheck(ctx, fence, broken)
+	// A sealer polls for the lock, so the holder that it evicted can get there first.
+	for start := time.Now(); broken && err == nil && time.Since(start) < sealerLag; {
+		time.Sleep(sealerLag / 10)
+		_, err = g.recheck(ctx, fence, false)
+	}
 	if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Code == api.CodeFenced {
 		return api.Fenced(refusal.Refusal, "The database itself refused it.", left)
 	}

@@ -32,6 +32,7 @@ const lockClass = "1279675971"
 
 const (
 	pgLockNotAvailable = "55P03"
+	pgTerminated       = "57P01"
 	pgCannotConnectNow = "57P03"
 	pgTooManyClients   = "53300"
 )
@@ -161,7 +162,7 @@ func (p *postgres) present(ctx context.Context, s *session, fence guard.Fence, k
 
 func (p *postgres) answered(err error) bool {
 	code := pgCode(err)
-	return code != "" && code != pgCannotConnectNow && code != pgTooManyClients
+	return code != "" && code != pgTerminated && code != pgCannotConnectNow && code != pgTooManyClients
 }
 
 func pgCode(err error) string {

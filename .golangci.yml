@@ -49,7 +49,7 @@ linters:
         client:
           files: ["**/api/client/**", "!$test"]
           list-mode: lax
-          allow: [github.com/leasefence/leasefence/internal/holder$]
+          allow: [github.com/leasefence/leasefence/internal/holder]
           deny:
             - {pkg: github.com/leasefence/leasefence/internal, desc: the client takes only the holder's rule book from internal}
         rule-books:

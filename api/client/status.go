@@ -66,6 +66,9 @@ func (s Status) String() string {
 
 func leaseLine(lease api.Lease) string {
 	names, deadline := quoted(lease.Resources...), lease.ExpiresAt.UTC().Format(time.RFC3339)
+	if lease.Mode == api.ModeShared {
+		names += " (shared, so it allows no write)"
+	}
 	if lease.State == api.StateHeld {
 		return fmt.Sprintf("You hold %s, token %d, until %s unless a tool call renews it.", names, lease.Token, deadline)
 	}

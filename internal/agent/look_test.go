@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/api/client"
@@ -89,6 +91,22 @@ func TestAPushTellsOtherWorkTreesAndNotItsOwn(t *testing.T) {
 	}
 	w.ok(far.push("go.sum"))
 	w.fenced(person.push("go.sum"), api.ReasonChanged)
+}
+
+func TestANewWorkTreeIsToldOnlyOfWhatCameAfterIt(t *testing.T) {
+	w := newProtectedWorld(t)
+	checkOut := func(name string, ago time.Duration) *fileHolder {
+		tree, made := w.otherTree(), time.Now().Add(-ago)
+		tree.put(".git", "gitdir: elsewhere")
+		w.ok(os.Chtimes(filepath.Join(tree.root, ".git"), made, made))
+		return tree.holder(name)
+	}
+	w.ok(w.holder("A").push(migration))
+	w.lapse()
+	before, after := checkOut("before", 24*time.Hour), checkOut("after", time.Minute)
+	w.fenced(before.push(migration), api.ReasonChanged)
+	w.ok(errors.Join(after.push(migration), after.push(migration)))
+	w.fenced(checkOut("meanwhile", time.Minute).push(migration), api.ReasonChanged)
 }
 
 func TestUnderAHarnessAReadCountsOnceTheModelHasSeenIt(t *testing.T) {

@@ -76,7 +76,7 @@ func (a *Agent) Pushed(ctx context.Context, touches []api.Resource, detail strin
 func (a *Agent) touching(write *WriteRequest, touches []api.Resource) drive.Host {
 	host := (&errand{Agent: a, write: write}).host()
 	if len(touches) > 0 {
-		host.TreeLooked = a.folder.TreeLooked(a.Project.Root)
+		host.TreeLooked, host.TreeMade = a.folder.TreeLooked(a.Project.Root), a.Project.CheckedOut()
 	}
 	return host
 }

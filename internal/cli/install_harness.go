@@ -80,6 +80,11 @@ func finishInstall(cmd *cobra.Command, h install.Harness, p *project.Project, re
 		for _, name := range hooks.SafeCommands {
 			result.Granted = append(result.Granted, "leasefence "+name)
 		}
+		if h.GrantsTools {
+			for _, name := range hooks.SafeTools {
+				result.Granted = append(result.Granted, "the MCP tool "+name)
+			}
+		}
 	}
 	if result.DryRun {
 		return nil

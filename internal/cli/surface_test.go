@@ -177,6 +177,9 @@ func (s *surface) addMetrics(t *testing.T) {
 func (s *surface) addSource(t *testing.T) {
 	jsonName := regexp.MustCompile("`json:\"(\\w+)")
 	if err := fs.WalkDir(os.DirFS(repoRoot), ".", func(path string, entry fs.DirEntry, err error) error {
+		if filepath.Base(path) == "node_modules" {
+			return fs.SkipDir
+		}
 		public := strings.HasPrefix(path, "api/")
 		if err != nil || !public && !strings.HasPrefix(path, "internal/") || filepath.Ext(path) != ".go" || strings.HasSuffix(path, "_test.go") {
 			return err

@@ -31,6 +31,8 @@ type Env struct {
 	Protected Resources
 	// TreeLooked has the newest looks of any holder in this work tree.
 	TreeLooked Looks
+	// TreeMade is when the work tree was checked out, if that is known.
+	TreeMade time.Time
 	// Nonce is random text, of which the command makes its keys.
 	Nonce string
 }

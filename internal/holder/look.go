@@ -116,7 +116,10 @@ func (c *Command) cleared(touches Resources) error {
 	for _, r := range touches {
 		since, looked := c.s.Looked.whole(r)
 		if !looked {
-			since, _ = c.TreeLooked.whole(r)
+			var err error
+			if since, err = c.treeLook(r); err != nil {
+				return err
+			}
 			if met, known := c.s.since(r); known {
 				since = min(since, met)
 			}
@@ -126,6 +129,26 @@ func (c *Command) cleared(touches Resources) error {
 		}
 	}
 	return c.allowed(touches, true)
+}
+
+// treeLook returns the work tree's last look at r. Being checked out counts as one
+// if nobody has had r since.
+func (c *Command) treeLook(r api.Resource) (api.Token, error) {
+	if token, looked := c.TreeLooked.whole(r); looked || c.TreeMade.IsZero() {
+		return token, nil
+	}
+	e := c.do(Look{Resource: r})
+	work := where(e.State.Events, func(event api.Event) bool {
+		return event.Holder != c.Holder && event.Mode != api.ModeShared &&
+			(event.Type == api.EventGrant || event.Type == api.EventWrite || event.Type == api.EventRelease)
+	})
+	// The service's clock need not agree with this one, so ages are compared.
+	if e.Err != nil || len(work) == 0 || e.State.AsOf.Sub(work[len(work)-1].At) <= c.now().Sub(c.TreeMade) ||
+		slices.ContainsFunc(e.State.Leases, func(l api.Lease) bool { return l.State == api.StateHeld && l.Holder != c.Holder }) {
+		return 0, e.Err
+	}
+	c.Looked.Set(r.Key, e.State.LastToken)
+	return e.State.LastToken, nil
 }
 
 // Clear asks whether a push that needs no lease may change protected resources.

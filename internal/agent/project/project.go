@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/leasefence/leasefence/api"
 )
@@ -139,4 +140,15 @@ func (p *Project) IsPath(r api.Resource) bool {
 	first, _, _ := strings.Cut(r.Name, "/")
 	_, isBranch := Branch(r)
 	return !isBranch && (!strings.Contains(first, ":") || present(filepath.Join(p.Root, first)))
+}
+
+// CheckedOut returns when git made this work tree, or zero if that is unknown. It
+// goes by a file that git writes once: a clone's description, or a work tree's .git.
+func (p *Project) CheckedOut() time.Time {
+	for _, name := range []string{".git/description", ".git"} {
+		if info, err := os.Stat(filepath.Join(p.Root, name)); err == nil && info.Mode().IsRegular() {
+			return info.ModTime()
+		}
+	}
+	return time.Time{}
 }

@@ -19,7 +19,7 @@ var opencodePlugin string
 func Harnesses() []Harness {
 	return []Harness{
 		{
-			Name: "claude", Title: "Claude Code", Grants: true, parts: claudeParts, obstacles: claudeObstacles,
+			Name: "claude", Title: "Claude Code", Grants: true, GrantsTools: true, parts: claudeParts, obstacles: claudeObstacles,
 			Next: "Restart Claude Code, and approve the leasefence MCP server when it asks.",
 		},
 		{
@@ -27,7 +27,7 @@ func Harnesses() []Harness {
 			Next: "Restart Codex.",
 		},
 		{
-			Name: "gemini", Title: "Gemini CLI", Grants: true, parts: geminiParts, obstacles: geminiObstacles,
+			Name: "gemini", Title: "Gemini CLI", Grants: true, GrantsTools: true, parts: geminiParts, obstacles: geminiObstacles,
 			Next: "Restart Gemini CLI. It refuses to work where it cannot find leasefence on PATH.",
 		},
 		{

@@ -21,9 +21,10 @@ type Harness struct {
 	Title string
 	// Next is what the user must still do in the product.
 	Next string
-	// Grants is true if an install permits hooks.SafeCommands.
-	Grants bool
-	parts  func(p *project.Project) []part
+	// Grants is true if an install permits hooks.SafeCommands, and GrantsTools if
+	// it permits hooks.SafeTools too.
+	Grants, GrantsTools bool
+	parts               func(p *project.Project) []part
 	// obstacles are the user's choices in the product that keep hooks from firing.
 	obstacles func(p *project.Project) []string
 }

@@ -173,7 +173,7 @@ func TestToolCallsKeepALeaseAndSilenceLetsItLapse(t *testing.T) {
 		a.OK("read_file", project)
 	}
 	team.Server.Advance(50 * time.Minute)
-	a.OK("lease_status", nil, `HELD: "docs"`)
+	a.OK("lease_status", nil, `You hold "docs"`)
 	b.Refused("acquire", docs, "HELD")
 	team.Server.Advance(10 * time.Minute)
 	a.OK("lease_status", nil, `LAPSED: "docs"`)
@@ -210,7 +210,7 @@ func TestEachAgentBehindOneServerIsItsOwnHolder(t *testing.T) {
 	thread.OK("acquire", args{"resource": "docs", "ttl_ms": 3_600_000})
 	plain.Refused("acquire", args{"resource": "docs"}, "HELD", "codex:t1")
 	thread.Refused("acquire", args{"resource": "docs", "_holder": "claude:s1/sub"}, "HELD")
-	plain.OK("lease_status", args{"_holder": "codex:t1"}, `HELD: "docs"`)
+	plain.OK("lease_status", args{"_holder": "codex:t1"}, `You hold "docs"`)
 	if got := member.Leasefence("status"); !strings.Contains(got, `"shell"`) || strings.Contains(got, `"docs"`) {
 		t.Errorf("the shell's status is:\n%s", got)
 	}
@@ -224,7 +224,7 @@ func TestLeasesOutliveTheServerProcess(t *testing.T) {
 	if err := session.Close(); err != nil {
 		t.Fatalf("the server did not end cleanly: %v", err)
 	}
-	front(t, connect(t, member), nil).OK("lease_status", nil, `HELD: "docs"`)
+	front(t, connect(t, member), nil).OK("lease_status", nil, `You hold "docs"`)
 }
 
 func TestAnOutageRefusesWritesAndIsNeverFenced(t *testing.T) {

@@ -1,6 +1,9 @@
 #!/bin/sh
-# Checks that every package compiles for Windows, which has no release archive.
+# Checks that the packages with code of their own for Windows compile there. It has
+# no release archive, and compiling every dependency again would take minutes.
 set -eu
 cd "$(dirname "$0")/.."
 
-CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build -gcflags='all=-N -l -dwarf=false' ./...
+export CGO_ENABLED=0 GOOS=windows GOARCH=amd64
+go build -gcflags='all=-N -l -dwarf=false' ./internal/agent/child ./internal/agent/session ./internal/agent/guard/file \
+	./internal/agent/guard/git/receive ./internal/service/auth

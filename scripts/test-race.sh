@@ -5,5 +5,5 @@
 set -eu
 cd "$(dirname "$0")/.."
 
-CGO_ENABLED=1 go test -race -gcflags='all=-N -l -dwarf=false' -vet=off -count=1 -timeout 15m ./internal/service/httpapi \
+CGO_ENABLED=1 go test -race -gcflags='all=-N -l -dwarf=false' -vet=off -count=1 -timeout 15m "$@" ./internal/service/httpapi \
 	-run 'Wait|Pool|Crowd|Deadlock|Shared|Lapses|Revoke|Stream|Stop|Limit'

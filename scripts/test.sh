@@ -8,8 +8,8 @@ export LEASEFENCE_TEST_SKIP_LOG
 trap 'rm -f "$LEASEFENCE_TEST_SKIP_LOG"' EXIT
 
 # Cached results would not know that a program has been installed since.
-# Many suites mostly wait for real programs, so four run at once.
-go test -p 4 -count=1 -timeout 30m "$@" ./...
+# Many suites mostly wait for real programs, so four run at once. make lint runs go vet.
+go test -p 4 -vet=off -count=1 -timeout 30m "$@" ./...
 status=$?
 
 if [ -s "$LEASEFENCE_TEST_SKIP_LOG" ]; then

@@ -3,12 +3,12 @@ package cli
 import (
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"testing"
 	"time"
 
+	"github.com/leasefence/leasefence/internal/testkit"
 	"github.com/leasefence/leasefence/internal/testkit/testgit"
 	"github.com/leasefence/leasefence/internal/testkit/testserver"
 )
@@ -17,11 +17,7 @@ import (
 // processes that each send one new commit to a local remote. They take turns,
 // so that the machine's load falls on both, and the medians are reported.
 func BenchmarkPush(b *testing.B) {
-	program := filepath.Join(b.TempDir(), "leasefence")
-	build := exec.Command("go", "build", "-o", program, "../../cmd/leasefence")
-	if output, err := build.CombinedOutput(); err != nil {
-		b.Fatalf("%v\n%s", err, output)
-	}
+	program := testkit.Binary(b)
 	plain, fenced := testgit.NewRemote(b).Clone(), testgit.NewRemote(b).Clone()
 	env := append(os.Environ(), "LEASEFENCE_URL="+testserver.Start(b).URL, "LEASEFENCE_STATE_DIR="+b.TempDir(), "LEASEFENCE_HOLDER=bench")
 	timed := func(clone *testgit.Repo, name string, args ...string) time.Duration {

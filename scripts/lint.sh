@@ -3,6 +3,10 @@
 set -eu
 cd "$(dirname "$0")/.."
 
+# golangci-lint's cache is keyed by content but holds paths, so one shared with another
+# checkout reports that checkout's files, which no exclusion or nolint comment matches.
+export GOLANGCI_LINT_CACHE="$PWD/.tools/lint-cache"
+
 go build ./...
 go vet ./...
 go mod tidy -diff

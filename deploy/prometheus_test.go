@@ -54,10 +54,10 @@ func TestEveryAlertIsDocumentedAndPassesItsRuleTests(t *testing.T) {
 			}
 		}
 	}
-	manual := read(t, "../docs/deploy.md")
+	manual := read(t, "../docs/operations.md")
 	for _, name := range alertNames(t) {
 		if !fires[name] || !quiet[name] || !strings.Contains(manual, "| `"+name+"` |") {
-			t.Errorf("%s needs a test in which it fires, one in which it is quiet, and a row in docs/deploy.md", name)
+			t.Errorf("%s needs a test in which it fires, one in which it is quiet, and a row in docs/operations.md", name)
 		}
 	}
 }

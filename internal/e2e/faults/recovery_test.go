@@ -71,7 +71,7 @@ func TestALapsedLeaseDoesNotComeBackFromARedisSnapshot(t *testing.T) {
 	}
 }
 
-// These are the steps in docs/operations.md, with no clock to help.
+// These are the steps in docs/redis.md, with no clock to help.
 func TestMovingToRedisKeepsTokensRising(t *testing.T) {
 	t.Parallel()
 	embedded := startServer(t, "--data", t.TempDir(), "--tokens-clock-floor=false")

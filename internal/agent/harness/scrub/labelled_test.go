@@ -68,7 +68,7 @@ func measure(t *testing.T, set string) score {
 	return s
 }
 
-// The figures are those in docs/harnesses/scrub.md.
+// The figures are those in docs/harnesses/own.md.
 func TestLabelledSetsScoreAsDocumented(t *testing.T) {
 	for set, want := range map[string]score{
 		"development.txt": {WithClaim: 170, Missed: 64, WithFacts: 197, Damaged: 17},

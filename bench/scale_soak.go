@@ -13,12 +13,12 @@ func (sc *scale) soak(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	line := &fence{resource: "line"}
+	queue := &fence{resource: "queue"}
 	work := repeating(s, 16, func(h *httpHolder, n int) step {
 		own, taken := &fence{resource: fmt.Sprint("mix/", n)}, 0
 		switch n % 4 {
 		case 0:
-			return func() error { return load{contended: true}.cycle(h, line) }
+			return func() error { return load{contended: true}.cycle(h, queue) }
 		case 1:
 			h.ttl = 5 * time.Second
 			return func() error {

@@ -13,14 +13,14 @@ import (
 // waiter is a request in the queue, and how news reaches it.
 type waiter struct {
 	caller  Caller
-	ask     lease.Ask
+	terms   lease.Terms
 	granted chan api.Grant
 	wake    chan struct{}
 }
 
 // Acquire grants a lease, waiting in the queue for it if the request allows.
 func (s *Service) Acquire(ctx context.Context, caller Caller, req api.AcquireRequest) (api.Grant, error) {
-	ask, err := s.ask(caller, req)
+	terms, err := s.terms(caller, req)
 	if err != nil {
 		return api.Grant{}, err
 	}
@@ -28,9 +28,9 @@ func (s *Service) Acquire(ctx context.Context, caller Caller, req api.AcquireReq
 		return api.Grant{}, err
 	}
 	if req.WaitMs > 0 {
-		return s.waitFor(ctx, caller, ask, time.Duration(req.WaitMs)*time.Millisecond)
+		return s.waitFor(ctx, caller, terms, time.Duration(req.WaitMs)*time.Millisecond)
 	}
-	result, err := s.do(ctx, caller, &lease.Acquire{Ask: ask})
+	result, err := s.do(ctx, caller, &lease.Acquire{Terms: terms})
 	if err != nil {
 		return api.Grant{}, err
 	}
@@ -44,23 +44,23 @@ func granted(caller Caller, result *lease.Result) (api.Grant, error) {
 	return grantView(caller.Namespace, result.Lease, result.Leases, result.Now), nil
 }
 
-func (s *Service) waitFor(ctx context.Context, caller Caller, ask lease.Ask, wait time.Duration) (api.Grant, error) {
-	w := &waiter{caller: caller, ask: ask, granted: make(chan api.Grant, 1), wake: make(chan struct{}, 1)}
-	s.waiters.Store(ask.Secret, w)
-	defer s.waiters.Delete(ask.Secret)
+func (s *Service) waitFor(ctx context.Context, caller Caller, terms lease.Terms, wait time.Duration) (api.Grant, error) {
+	w := &waiter{caller: caller, terms: terms, granted: make(chan api.Grant, 1), wake: make(chan struct{}, 1)}
+	s.waiters.Store(terms.Secret, w)
+	defer s.waiters.Delete(terms.Secret)
 
 	// There is no hurry for what can only take or keep a place in the queue.
-	unhurried := s.crowd.count(w, 1) > 1 && !ask.Shared && !ask.Pool
+	unhurried := s.crowd.count(w, 1) > 1 && !terms.Shared && !terms.Pool
 	defer s.crowd.count(w, -1)
 
 	for giveUp := time.Now().Add(wait); ; {
 		left := time.Until(giveUp)
 		result, err := s.send(ctx, store.Request{
-			Namespace: caller.Namespace, Key: caller.Key, Op: &lease.Acquire{Ask: ask, Wait: left > 0}, Unhurried: unhurried,
+			Namespace: caller.Namespace, Key: caller.Key, Op: &lease.Acquire{Terms: terms, Wait: left > 0}, Unhurried: unhurried,
 		})
 		if err != nil {
 			// The store is in trouble, so the caller is not kept for this.
-			s.spawn(func() { s.leave(caller, ask) })
+			s.spawn(func() { s.leave(caller, terms) })
 			return api.Grant{}, err
 		}
 		if result.Outcome != lease.Waiting && ctx.Err() == nil {
@@ -78,7 +78,7 @@ func (s *Service) waitFor(ctx context.Context, caller Caller, ask lease.Ask, wai
 			err = errStopping()
 		}
 		if err := cmp.Or(err, ctx.Err(), caller.denied()); err != nil {
-			s.leave(caller, ask)
+			s.leave(caller, terms)
 			return api.Grant{}, err
 		}
 		if grant.Token != 0 {
@@ -89,8 +89,8 @@ func (s *Service) waitFor(ctx context.Context, caller Caller, ask lease.Ask, wai
 
 // leave gives up a place in the queue, or a grant that nobody will hear of. If the
 // store fails, the place or the lease times out instead.
-func (s *Service) leave(caller Caller, ask lease.Ask) {
-	if _, err := s.do(s.running, caller, &lease.Leave{Ask: ask}); err != nil {
+func (s *Service) leave(caller Caller, terms lease.Terms) {
+	if _, err := s.do(s.running, caller, &lease.Leave{Terms: terms}); err != nil {
 		s.log.Debug("could not withdraw a waiter", "error", err)
 	}
 }
@@ -103,7 +103,7 @@ func (s *Service) tellWaiters(namespace string, result *lease.Result) {
 			continue
 		}
 		s.spawn(func() {
-			s.leave(Caller{Namespace: namespace}, lease.Ask{Secret: h.Lease.Secret, Resources: h.Lease.Resources, Idempotency: h.Lease.Idempotency})
+			s.leave(Caller{Namespace: namespace}, lease.Terms{Secret: h.Lease.Secret, Resources: h.Lease.Resources, Idempotency: h.Lease.Idempotency})
 		})
 	}
 	for _, wake := range result.Wakes {

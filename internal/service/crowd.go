@@ -11,13 +11,13 @@ import (
 )
 
 const (
-	// askEvery is how often a waiter asks again, or has its place kept for it. That
+	// retryEvery is how often a waiter asks again, or has its place kept for it. That
 	// is well within lease.AliveFor, and makes up for a wake that was lost.
-	askEvery = time.Second
+	retryEvery = time.Second
 	// Once this server's waiters want more than smallCrowd resources in all, they
-	// share that many asks a second, though each asks at least every askAtLatest.
-	smallCrowd  = 128
-	askAtLatest = time.Minute
+	// share that many retries a second, though each asks at least every retryAtLatest.
+	smallCrowd    = 128
+	retryAtLatest = time.Minute
 	// stayBatch bounds the resources of the waiters in one lease.Stay.
 	stayBatch = 32
 )
@@ -36,10 +36,10 @@ type wanted struct{ namespace, resource string }
 
 // count takes a waiter in or out, and returns how many want its first resource.
 func (c *crowd) count(w *waiter, n int) int {
-	at := wanted{w.caller.Namespace, w.ask.Resources[0].Key}
+	at := wanted{w.caller.Namespace, w.terms.Resources[0].Key}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.resources += n * len(w.ask.Resources)
+	c.resources += n * len(w.terms.Resources)
 	delete(c.resting[at.namespace], w)
 	if c.firsts[at] += n; c.firsts[at] == 0 {
 		delete(c.firsts, at)
@@ -54,20 +54,20 @@ func (s *Service) rest(w *waiter, ticket int64) time.Duration {
 	defer c.mu.Unlock()
 	if c.resources <= smallCrowd {
 		delete(c.resting[namespace], w)
-		return askEvery
+		return retryEvery
 	}
 	if c.resting[namespace] == nil {
 		c.resting[namespace] = map[*waiter]lease.Place{}
 		s.spawn(func() { s.keepPlaces(namespace) })
 	}
-	c.resting[namespace][w] = lease.Place{Ticket: ticket, Secret: w.ask.Secret}
-	longest := min(2*askEvery*time.Duration(c.resources)/smallCrowd, askAtLatest)
-	return askEvery + rand.N(longest-askEvery)
+	c.resting[namespace][w] = lease.Place{Ticket: ticket, Secret: w.terms.Secret}
+	longest := min(2*retryEvery*time.Duration(c.resources)/smallCrowd, retryAtLatest)
+	return retryEvery + rand.N(longest-retryEvery)
 }
 
 // keepPlaces runs for as long as a namespace has resting waiters.
 func (s *Service) keepPlaces(namespace string) {
-	for ticks := time.Tick(askEvery); ; {
+	for ticks := time.Tick(retryEvery); ; {
 		select {
 		case <-ticks:
 		case <-s.running.Done():
@@ -99,7 +99,7 @@ func (s *Service) stay(namespace string, resting map[*waiter]lease.Place) error 
 			if w.caller.denied() != nil {
 				offer(w.wake, struct{}{})
 			}
-			op.Places, size = append(op.Places, resting[w]), size+len(w.ask.Resources)
+			op.Places, size = append(op.Places, resting[w]), size+len(w.terms.Resources)
 		}
 		if _, err := s.do(s.running, Caller{Namespace: namespace}, &op); err != nil {
 			return err

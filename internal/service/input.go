@@ -88,56 +88,56 @@ func (c Caller) wholeNamespace(action string) error {
 	return nil
 }
 
-func (s *Service) ask(caller Caller, req api.AcquireRequest) (ask lease.Ask, err error) {
+func (s *Service) terms(caller Caller, req api.AcquireRequest) (terms lease.Terms, err error) {
 	switch api.Mode(strings.ToLower(strings.TrimSpace(string(req.Mode)))) {
 	case "", api.ModeExclusive:
 	case api.ModeShared:
-		ask.Shared = true
+		terms.Shared = true
 	default:
-		return ask, api.Invalidf("mode", `%.40q is neither "exclusive" nor "shared"`, req.Mode)
+		return terms, api.Invalidf("mode", `%.40q is neither "exclusive" nor "shared"`, req.Mode)
 	}
-	ask.Pool = req.AnyOf != nil
-	if ask.Resources, err = s.resources(caller, req); err != nil {
-		return ask, err
+	terms.Pool = req.AnyOf != nil
+	if terms.Resources, err = s.resources(caller, req); err != nil {
+		return terms, err
 	}
-	if ask.Holder, err = holder(req.Holder); err != nil {
-		return ask, err
-	} else if ask.Holder == "" {
-		return ask, api.Invalidf("holder", "a name is required")
+	if terms.Holder, err = holder(req.Holder); err != nil {
+		return terms, err
+	} else if terms.Holder == "" {
+		return terms, api.Invalidf("holder", "a name is required")
 	}
-	if ask.Purpose, err = text("purpose", req.Purpose); err != nil {
-		return ask, err
+	if terms.Purpose, err = text("purpose", req.Purpose); err != nil {
+		return terms, err
 	}
-	if ask.TTL, err = s.ttl(req.TTLMs); err != nil {
-		return ask, err
+	if terms.TTL, err = s.ttl(req.TTLMs); err != nil {
+		return terms, err
 	}
 	if req.IfLastToken != nil {
-		ask.Conditional, ask.IfLastToken = true, *req.IfLastToken
+		terms.Conditional, terms.IfLastToken = true, *req.IfLastToken
 	}
 	if req.IdempotencyKey != "" {
 		if len(req.IdempotencyKey) > maxIdempotencyKeyBytes {
-			return ask, api.Invalidf("Idempotency-Key", "it is %d bytes long; the limit is %d", len(req.IdempotencyKey), maxIdempotencyKeyBytes)
+			return terms, api.Invalidf("Idempotency-Key", "it is %d bytes long; the limit is %d", len(req.IdempotencyKey), maxIdempotencyKeyBytes)
 		}
 		// One API key must not be able to fetch another's lease id.
 		key := sha256.Sum256([]byte(caller.Key + "\x00" + req.IdempotencyKey))
-		ask.Idempotency, ask.Fingerprint = string(key[:16]), fingerprint(&ask)
+		terms.Idempotency, terms.Fingerprint = string(key[:16]), fingerprint(&terms)
 	}
-	if ask.TTL == 0 {
-		ask.TTL = s.limits.DefaultTTL.Milliseconds()
+	if terms.TTL == 0 {
+		terms.TTL = s.limits.DefaultTTL.Milliseconds()
 	}
-	ask.Secret = rand.Text()
-	return ask, nil
+	terms.Secret = rand.Text()
+	return terms, nil
 }
 
 // fingerprint stands for an acquire's body. The wait is no part of it, since a
 // retry has less of that left.
-func fingerprint(ask *lease.Ask) string {
-	body := fmt.Appendf(nil, "%d %t %d %q %q", ask.TTL, ask.Conditional, ask.IfLastToken, ask.Holder, ask.Purpose)
-	for _, r := range ask.Resources {
+func fingerprint(terms *lease.Terms) string {
+	body := fmt.Appendf(nil, "%d %t %d %q %q", terms.TTL, terms.Conditional, terms.IfLastToken, terms.Holder, terms.Purpose)
+	for _, r := range terms.Resources {
 		body = append(append(body, 0), r.Key...)
 	}
-	if ask.Shared || ask.Pool {
-		body = fmt.Appendf(body, "\x01%t %t", ask.Shared, ask.Pool)
+	if terms.Shared || terms.Pool {
+		body = fmt.Appendf(body, "\x01%t %t", terms.Shared, terms.Pool)
 	}
 	sum := sha256.Sum256(body)
 	return string(sum[:8])

@@ -31,7 +31,7 @@ type command struct {
 	event   holder.Event
 	locked  holder.Resources
 	mayWait bool
-	queued  *lease.Ask
+	queued  *lease.Terms
 	landed  bool
 	over    bool
 
@@ -127,7 +127,7 @@ func (w *world) kill(c *command) {
 // hangUp is what a server does when a waiting caller has gone.
 func (w *world) hangUp(c *command) {
 	if c.queued != nil {
-		w.apply(&lease.Leave{Ask: *c.queued})
+		w.apply(&lease.Leave{Terms: *c.queued})
 		c.queued = nil
 	}
 }

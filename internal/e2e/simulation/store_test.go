@@ -130,7 +130,7 @@ func (m *memory) Do(_ context.Context, req store.Request) (lease.Result, error) 
 	}
 	result := w.apply(acquire)
 	if c.queued = nil; result.Outcome == lease.Waiting {
-		c.queued, result.Outcome = &acquire.Ask, lease.Blocked
+		c.queued, result.Outcome = &acquire.Terms, lease.Blocked
 	}
 	return result, nil
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/leasefence/leasefence/internal/service/auth"
 )
 
-// whoamiPath answers in any namespace, so that a key can learn where it may go.
+// whoamiPath answers in any namespace, so that a key can find out where it may go.
 const whoamiPath = "/v1/whoami"
 
 var (

@@ -128,7 +128,7 @@ func TestAWebPageCannotDriveTheService(t *testing.T) {
 		r.with("Sec-Fetch-Site", "same-site").with("Origin", "http://127.0.0.1:3000"),
 		r.with("Host", "rebound.example:7433").with("Origin", "http://rebound.example:7433").with("Sec-Fetch-Site", "same-origin"),
 	} {
-		page.post("/v1/acquire", ask+"}").want(403, `"code":"FORBIDDEN"`)
+		page.post("/v1/acquire", opening+"}").want(403, `"code":"FORBIDDEN"`)
 		page.get("/v1/check?resource=db&token=1").want(403)
 	}
 	for _, ours := range []rig{
@@ -153,9 +153,9 @@ func TestEachLimitRefusesAndNamesItsSetting(t *testing.T) {
 	overloaded(r.post("/v1/acquire", `{"resource":"other","holder":"A"}`), "limits.leases")
 	b := r.wait(t.Context(), "db", "B")
 	overloaded(r.post("/v1/acquire", `{"resource":"db","holder":"C","wait_ms":60000}`), "limits.waiters")
-	r.post("/v1/acquire?namespace=second", ask+"}").want(200)
-	overloaded(r.post("/v1/acquire?namespace=third", ask+"}"), "limits.namespaces")
-	go r.post("/v1/acquire?namespace=second", ask+`,"wait_ms":60000}`)
+	r.post("/v1/acquire?namespace=second", opening+"}").want(200)
+	overloaded(r.post("/v1/acquire?namespace=third", opening+"}"), "limits.namespaces")
+	go r.post("/v1/acquire?namespace=second", opening+`,"wait_ms":60000}`)
 	r.await("/v1/state?namespace=second&resource=db", `"since"`)
 	overloaded(r.post("/v1/acquire", `{"resource":"db","holder":"C","wait_ms":60000}`), "limits.waiting_requests")
 	r.follow("")

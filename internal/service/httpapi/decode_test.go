@@ -19,32 +19,32 @@ import (
 	"github.com/leasefence/leasefence/internal/service/store/storetest"
 )
 
-const ask = `{"resource":"db","holder":"A"`
+const opening = `{"resource":"db","holder":"A"`
 
 var badRequests = []struct{ path, body, want string }{
 	{"/v1/acquire", "", "body: it must be a JSON object"},
 	{"/v1/acquire", "resource=db&holder=A", "body: it must be a JSON object"},
 	{"/v1/acquire", "null", "body: it must be a JSON object"},
-	{"/v1/acquire", ask, "body: malformed JSON: it ends too soon"},
-	{"/v1/acquire", ask + ",}", "body: malformed JSON at byte"},
-	{"/v1/acquire", ask + "} {}", "body: malformed JSON at byte"},
-	{"/v1/acquire", ask + `,"purpose":"` + "\xe9" + `"}`, "invalid UTF-8"},
-	{"/v1/acquire", ask + `,"holder":"B"}`, "holder: it is given twice"},
-	{"/v1/acquire", ask + `,"Holder":"B"}`, "Holder: it is given twice"},
-	{"/v1/acquire", ask + `,"ttl":5000}`, "ttl: unknown field"},
-	{"/v1/acquire", ask + `,"namespace":"x"}`, "?namespace=NAME"},
-	{"/v1/acquire", ask + `,"ttl_ms":"5s"}`, "ttl_ms: it must be a whole number, not a string"},
-	{"/v1/acquire", ask + `,"ttl_ms":1.5}`, "ttl_ms: it must be a whole number"},
-	{"/v1/acquire", ask + `,"ttl_ms":0}`, "ttl_ms: 0 is too short"},
-	{"/v1/acquire", ask + `,"ttl_ms":-1}`, "ttl_ms: -1 is outside 100 to 3600000"},
-	{"/v1/acquire", ask + `,"ttl_ms":9223372036854775807}`, "is outside 100 to 3600000"},
-	{"/v1/acquire", ask + `,"ttl_ms":99999999999999999999}`, "ttl_ms: the number is too large"},
-	{"/v1/acquire", ask + `,"wait_ms":-5}`, "wait_ms: -5 is outside 0 to 600000"},
-	{"/v1/acquire", ask + `,"wait_ms":600001}`, "wait_ms: 600001 is outside"},
-	{"/v1/acquire", ask + `,"if_last_token":-1}`, `if_last_token: \"-1\" is not a token`},
-	{"/v1/acquire", ask + `,"if_last_token":9007199254740992}`, "is not a token"},
-	{"/v1/acquire", ask + `,"resources":["x"]}`, "not both"},
-	{"/v1/acquire", ask + `,"purpose":"` + strings.Repeat("x", 4097) + `"}`, "purpose: it is 4097 bytes"},
+	{"/v1/acquire", opening, "body: malformed JSON: it ends too soon"},
+	{"/v1/acquire", opening + ",}", "body: malformed JSON at byte"},
+	{"/v1/acquire", opening + "} {}", "body: malformed JSON at byte"},
+	{"/v1/acquire", opening + `,"purpose":"` + "\xe9" + `"}`, "invalid UTF-8"},
+	{"/v1/acquire", opening + `,"holder":"B"}`, "holder: it is given twice"},
+	{"/v1/acquire", opening + `,"Holder":"B"}`, "Holder: it is given twice"},
+	{"/v1/acquire", opening + `,"ttl":5000}`, "ttl: unknown field"},
+	{"/v1/acquire", opening + `,"namespace":"x"}`, "?namespace=NAME"},
+	{"/v1/acquire", opening + `,"ttl_ms":"5s"}`, "ttl_ms: it must be a whole number, not a string"},
+	{"/v1/acquire", opening + `,"ttl_ms":1.5}`, "ttl_ms: it must be a whole number"},
+	{"/v1/acquire", opening + `,"ttl_ms":0}`, "ttl_ms: 0 is too short"},
+	{"/v1/acquire", opening + `,"ttl_ms":-1}`, "ttl_ms: -1 is outside 100 to 3600000"},
+	{"/v1/acquire", opening + `,"ttl_ms":9223372036854775807}`, "is outside 100 to 3600000"},
+	{"/v1/acquire", opening + `,"ttl_ms":99999999999999999999}`, "ttl_ms: the number is too large"},
+	{"/v1/acquire", opening + `,"wait_ms":-5}`, "wait_ms: -5 is outside 0 to 600000"},
+	{"/v1/acquire", opening + `,"wait_ms":600001}`, "wait_ms: 600001 is outside"},
+	{"/v1/acquire", opening + `,"if_last_token":-1}`, `if_last_token: \"-1\" is not a token`},
+	{"/v1/acquire", opening + `,"if_last_token":9007199254740992}`, "is not a token"},
+	{"/v1/acquire", opening + `,"resources":["x"]}`, "not both"},
+	{"/v1/acquire", opening + `,"purpose":"` + strings.Repeat("x", 4097) + `"}`, "purpose: it is 4097 bytes"},
 	{"/v1/acquire", `{"resource":"db"}`, "holder: a name is required"},
 	{"/v1/acquire", `{"resource":"db","holder":"a\u001bb"}`, "holder: it contains a control character"},
 	{"/v1/acquire", `{"holder":"A"}`, "resource: a name is required"},
@@ -54,8 +54,8 @@ var badRequests = []struct{ path, body, want string }{
 	{"/v1/acquire", `{"holder":"A","resources":["a",7]}`, "resources[1]: it must be a string, not a number"},
 	{"/v1/acquire", `{"holder":"A","resources":["a","../b"]}`, "resources[1]: the name"},
 	{"/v1/acquire", `{"holder":"A","resources":[` + strings.Repeat(`"a",`, 256) + `"a"]}`, "there are 257; the limit is 256"},
-	{"/v1/acquire?namespace=a}b", ask + "}", "namespace: "},
-	{"/v1/acquire?namspace=a", ask + "}", "namspace: unknown query parameter"},
+	{"/v1/acquire?namespace=a}b", opening + "}", "namespace: "},
+	{"/v1/acquire?namspace=a", opening + "}", "namspace: unknown query parameter"},
 	{"/v1/renew", `{}`, "lease_id: it is required"},
 	{"/v1/renew", `{"token":1}`, "token: unknown field"},
 	{"/v1/check", `{"resource":"db"}`, "token: it is required"},
@@ -89,8 +89,8 @@ func TestBadInputIsInvalidAndChangesNothing(t *testing.T) {
 	} {
 		r.get(query).want(400, `"code":"INVALID"`, want)
 	}
-	r.post("/v1/acquire", `%s,"purpose":"%s"}`, ask, strings.Repeat("x", 1<<20)).want(413, `"code":"INVALID"`, "limit of 1048576 bytes")
-	r.post("/v1/acquire", `%s,"purpose ":"x"}`, ask).want(400, "ends with a space")
+	r.post("/v1/acquire", `%s,"purpose":"%s"}`, opening, strings.Repeat("x", 1<<20)).want(413, `"code":"INVALID"`, "limit of 1048576 bytes")
+	r.post("/v1/acquire", `%s,"purpose ":"x"}`, opening).want(400, "ends with a space")
 	r.get("/v1/absent").want(404, `"code":"INVALID"`)
 	if got := r.get("/v1/acquire").want(405, `"code":"INVALID"`).header; got.Get("Allow") != "POST" || got.Get("Content-Type") != "application/problem+json" {
 		t.Errorf("the headers are %v", got)
@@ -127,7 +127,7 @@ func FuzzRequestBodies(f *testing.F) {
 			}
 		}
 	}
-	f.Add(uint8(0), []byte(ask+`,"ttl_ms":100,"wait_ms":1,"purpose":"x","if_last_token":"0"}`))
+	f.Add(uint8(0), []byte(opening+`,"ttl_ms":100,"wait_ms":1,"purpose":"x","if_last_token":"0"}`))
 	f.Add(uint8(4), []byte(`{"lease_id":"lfl_1_A","resource":"db","detail":"x"}`))
 	st, err := embedded.Open(f.TempDir(), storetest.Options())
 	if err != nil {

@@ -12,7 +12,7 @@ const shown = 16
 // Acquire asks for a lease. A waiting caller's server repeats it when it is woken
 // or to keep the place in the queue, and a last time without Wait to give that up.
 type Acquire struct {
-	Ask
+	Terms
 	Wait bool
 }
 
@@ -34,16 +34,16 @@ func (op *Acquire) apply(t *txn) {
 		t.result.Outcome = Again
 		return
 	}
-	if earlier := t.earlierGrant(&op.Ask, held); earlier != nil {
-		t.repeat(&op.Ask, earlier)
+	if earlier := t.earlierGrant(&op.Terms, held); earlier != nil {
+		t.repeat(&op.Terms, earlier)
 		return
 	}
-	w := t.waiterOf(&op.Ask)
+	w := t.waiterOf(&op.Terms)
 	if w != nil && w.Fingerprint != op.Fingerprint {
 		t.result.Outcome = KeyReused
 		return
 	}
-	if refusal := t.unmetCondition(&op.Ask); refusal.Reason != "" {
+	if refusal := t.unmetCondition(&op.Terms); refusal.Reason != "" {
 		t.fence(refusal, &Event{Resources: op.Resources, Holder: op.Holder, Token: op.IfLastToken, Detail: "acquire"})
 		t.dequeue(w, false)
 		return
@@ -59,7 +59,7 @@ func (op *Acquire) decide(t *txn, held []*Lease, w *Waiter) {
 	}
 	var free []api.Resource
 	if op.Pool {
-		free = t.freeMember(&op.Ask, ticket)
+		free = t.freeMember(&op.Terms, ticket)
 	} else if len(held) == 0 && !t.someoneAhead(op.Resources, op.Shared, op.Holder, ticket) {
 		free = op.Resources
 	}
@@ -67,8 +67,8 @@ func (op *Acquire) decide(t *txn, held []*Lease, w *Waiter) {
 	case free == nil && t.overrun:
 		t.result.Outcome = Again
 	case free == nil && op.Wait:
-		if w != nil || !t.refuseDeadlock(&op.Ask) {
-			t.enqueue(&op.Ask, w)
+		if w != nil || !t.refuseDeadlock(&op.Terms) {
+			t.enqueue(&op.Terms, w)
 		}
 	case free == nil:
 		t.block(op.Resources, op.Shared, held, ticket)
@@ -77,20 +77,20 @@ func (op *Acquire) decide(t *txn, held []*Lease, w *Waiter) {
 		t.result.Outcome = TooManyLeases
 		t.dequeue(w, false)
 	default:
-		t.answer(t.grant(&op.Ask, free, t.Key, since))
+		t.answer(t.grant(&op.Terms, free, t.Key, since))
 		t.dequeue(w, true)
 	}
 }
 
-func (t *txn) isFree(resources []api.Resource, ask *Ask, ticket int64) bool {
-	return len(t.blockers(resources, ask.Shared, 1)) == 0 && !t.someoneAhead(resources, ask.Shared, ask.Holder, ticket)
+func (t *txn) isFree(resources []api.Resource, terms *Terms, ticket int64) bool {
+	return len(t.blockers(resources, terms.Shared, 1)) == 0 && !t.someoneAhead(resources, terms.Shared, terms.Holder, ticket)
 }
 
 // freeMember returns the first free member of a pool, or nil. One whose holder
 // has lapsed, and may yet resume, is taken only if there is no other.
-func (t *txn) freeMember(ask *Ask, ticket int64) (lapsed []api.Resource) {
-	for _, member := range ask.choices() {
-		if !t.isFree(member, ask, ticket) {
+func (t *txn) freeMember(terms *Terms, ticket int64) (lapsed []api.Resource) {
+	for _, member := range terms.choices() {
+		if !t.isFree(member, terms, ticket) {
 			continue
 		}
 		if last := t.find(t.newest(member[0])); last == nil || t.state(last) != api.StateLapsed {
@@ -104,19 +104,19 @@ func (t *txn) freeMember(ask *Ask, ticket int64) (lapsed []api.Resource) {
 }
 
 // earlierGrant returns the lease that this same request was granted before.
-func (t *txn) earlierGrant(ask *Ask, held []*Lease) *Lease {
-	if key := ask.grantKey(); key != "" {
+func (t *txn) earlierGrant(terms *Terms, held []*Lease) *Lease {
+	if key := terms.grantKey(); key != "" {
 		return t.find(api.Token(t.Mark(Mark{Granted, key})))
 	}
-	if len(held) > 0 && held[0].Secret == ask.Secret {
+	if len(held) > 0 && held[0].Secret == terms.Secret {
 		return held[0]
 	}
 	return nil
 }
 
 // repeat answers with an earlier grant, resumed if it has lapsed meanwhile.
-func (t *txn) repeat(ask *Ask, l *Lease) {
-	if l.Fingerprint != ask.Fingerprint {
+func (t *txn) repeat(terms *Terms, l *Lease) {
+	if l.Fingerprint != terms.Fingerprint {
 		t.result.Outcome = KeyReused
 		return
 	}
@@ -129,21 +129,21 @@ func (t *txn) repeat(ask *Ask, l *Lease) {
 }
 
 // unmetCondition returns why if_last_token fails, or a zero Refusal.
-func (t *txn) unmetCondition(ask *Ask) api.Refusal {
-	if !ask.Conditional {
+func (t *txn) unmetCondition(terms *Terms) api.Refusal {
+	if !terms.Conditional {
 		return api.Refusal{}
 	}
-	last := ask.IfLastToken
-	refusal := api.Refusal{Resource: ask.Resources[0].Name, Token: last}
-	switch newest, at := t.newestOf(ask.Resources); {
+	last := terms.IfLastToken
+	refusal := api.Refusal{Resource: terms.Resources[0].Name, Token: last}
+	switch newest, at := t.newestOf(terms.Resources); {
 	case newest > last:
 		refusal.Reason, refusal.Resource = api.ReasonSuperseded, at.Name
 		t.nameCurrent(&refusal, newest)
-	case newest < last && t.resumedAfter(last, ask.Resources):
+	case newest < last && t.resumedAfter(last, terms.Resources):
 		refusal.Reason = api.ReasonSuperseded
 	case t.header.Lost > 0 && last <= t.header.Lost:
 		refusal.Reason = api.ReasonReset
-	case last > t.header.Counter || !t.historyReaches(last, ask.Resources):
+	case last > t.header.Counter || !t.historyReaches(last, terms.Resources):
 		refusal.Reason = api.ReasonUnknown
 	default:
 		return api.Refusal{}
@@ -172,7 +172,7 @@ func (t *txn) block(resources []api.Resource, shared bool, held []*Lease, ticket
 }
 
 // grant makes the lease. Nothing held may keep it out.
-func (t *txn) grant(ask *Ask, resources []api.Resource, key string, since int64) *Lease {
+func (t *txn) grant(terms *Terms, resources []api.Resource, key string, since int64) *Lease {
 	t.header.Counter++
 	if t.Policy.ClockFloor {
 		t.header.Counter = max(t.header.Counter, api.Token(t.Micros))
@@ -181,9 +181,9 @@ func (t *txn) grant(ask *Ask, resources []api.Resource, key string, since int64)
 		t.header.First = t.header.Counter
 	}
 	l := &Lease{
-		Token: t.header.Counter, Secret: ask.Secret, Holder: ask.Holder, Purpose: ask.Purpose,
-		Resources: resources, Shared: ask.Shared, TTL: ask.TTL, GrantedAt: t.now,
-		Idempotency: ask.grantKey(), Fingerprint: ask.Fingerprint,
+		Token: t.header.Counter, Secret: terms.Secret, Holder: terms.Holder, Purpose: terms.Purpose,
+		Resources: resources, Shared: terms.Shared, TTL: terms.TTL, GrantedAt: t.now,
+		Idempotency: terms.grantKey(), Fingerprint: terms.Fingerprint,
 		Previous: make([]api.Token, len(resources)),
 	}
 	for i, r := range resources {
@@ -199,7 +199,7 @@ func (t *txn) grant(ask *Ask, resources []api.Resource, key string, since int64)
 	}
 	t.hold(l)
 	e := t.eventOf(l, api.EventGrant, l.Purpose)
-	e.Key, e.Waited, e.Pool = key, max(0, t.now-since), ask.Pool
+	e.Key, e.Waited, e.Pool = key, max(0, t.now-since), terms.Pool
 	t.record(e)
 	return l
 }

@@ -55,19 +55,19 @@ func (op *Floor) apply(t *txn) {
 	}
 }
 
-// Break tells the rules that the store has restarted, so that a lease which is
+// Interruption tells the rules that the store has restarted, so that a lease which is
 // past its deadline now does not resume. A store applies it by itself.
-type Break struct {
+type Interruption struct {
 	// DataLost is set if the data is known to be older than what was once
 	// acknowledged. Every lease then ends as reset.
 	DataLost bool
 }
 
 // Name implements Op.
-func (*Break) Name() string { return "break" }
+func (*Interruption) Name() string { return "interruption" }
 
-func (op *Break) apply(t *txn) {
-	t.header.BrokeAt = t.now
+func (op *Interruption) apply(t *txn) {
+	t.header.InterruptedAt = t.now
 	if !op.DataLost {
 		return
 	}

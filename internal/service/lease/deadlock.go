@@ -11,19 +11,19 @@ const (
 	maxBlockers, maxWaits, maxAhead = 64, 16, 8
 )
 
-// refuseDeadlock refuses an Ask that could be granted only after its own holder
+// refuseDeadlock refuses a request that could be granted only after its own holder
 // has let go of something that others are waiting for.
-func (t *txn) refuseDeadlock(ask *Ask) bool {
-	if t.header.Waiting == 0 || !t.holdsAny(ask.Holder) {
+func (t *txn) refuseDeadlock(terms *Terms) bool {
+	if t.header.Waiting == 0 || !t.holdsAny(terms.Holder) {
 		return false
 	}
-	s := search{txn: t, holder: ask.Holder, stuck: map[int64]bool{}}
-	cycle := s.follow(&Waiter{Ask: *ask, Ticket: endless}).cycle
+	s := search{txn: t, holder: terms.Holder, stuck: map[int64]bool{}}
+	cycle := s.follow(&Waiter{Terms: *terms, Ticket: endless}).cycle
 	if cycle == nil {
 		return false
 	}
 	t.result.Outcome = Deadlock
-	for _, l := range t.blockers(ask.Resources, ask.Shared, shown) {
+	for _, l := range t.blockers(terms.Resources, terms.Shared, shown) {
 		t.result.Leases = append(t.result.Leases, t.view(l))
 	}
 	for i := range min(len(cycle), maxBlockers) {

@@ -18,8 +18,8 @@ func (t *txn) state(l *Lease) api.LeaseState {
 	if newest, _ := t.newestOf(l.Resources); newest > l.Token || l.Shared && t.resumedAfter(l.Token, l.Resources) {
 		return api.StateSuperseded
 	}
-	// It was free when the store broke, so a grant over it may have been lost.
-	if l.ExpiresAt <= t.header.BrokeAt {
+	// It was free when the store was interrupted, so a grant over it may have been lost.
+	if l.ExpiresAt <= t.header.InterruptedAt {
 		return api.StateReset
 	}
 	return api.StateLapsed

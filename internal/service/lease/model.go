@@ -48,8 +48,8 @@ type Write struct {
 	Detail   string
 }
 
-// Ask is what an acquire asks for, whether it is granted at once or waits.
-type Ask struct {
+// Terms are what an acquire asks for, whether it is granted at once or waits.
+type Terms struct {
 	// Secret is chosen by the server, and tells a repeat of this request from a rival.
 	Secret    string
 	Holder    string
@@ -67,9 +67,9 @@ type Ask struct {
 	Shared, Pool bool
 }
 
-// Waiter is an Ask in the queue.
+// Waiter is a request in the queue.
 type Waiter struct {
-	Ask
+	Terms
 	// Ticket is its place in the order of arrival.
 	Ticket int64
 	// Server is where its caller is waiting, and Key the caller's API key.
@@ -113,10 +113,10 @@ type Header struct {
 	Dropped api.Token
 	// Lost is the highest token from before a known loss of data.
 	Lost api.Token
-	// BrokeAt is when the store last restarted, failed over or lost data.
-	BrokeAt    int64
-	LastEvent  int64
-	LastTicket int64
+	// InterruptedAt is when the store last restarted, failed over or lost data.
+	InterruptedAt int64
+	LastEvent     int64
+	LastTicket    int64
 	// Held, Waiting and Events count what is on record.
 	Held    int64
 	Waiting int64
@@ -149,9 +149,9 @@ func covers(resources []api.Resource, r api.Resource) bool {
 	return slices.ContainsFunc(resources, func(own api.Resource) bool { return own.Covers(r) })
 }
 
-// id names the Ask's place in the queue, which a retry under the same
+// id names the request's place in the queue, which a retry under the same
 // idempotency key takes over.
-func (a *Ask) id() string {
+func (a *Terms) id() string {
 	if a.Idempotency != "" {
 		return a.Idempotency
 	}
@@ -159,16 +159,16 @@ func (a *Ask) id() string {
 }
 
 // grantKey names the Granted mark by which a repeat finds its grant. It is empty
-// for an Ask whose grant is simply the newest on its resources.
-func (a *Ask) grantKey() string {
+// for a request whose grant is simply the newest on its resources.
+func (a *Terms) grantKey() string {
 	if a.Shared || a.Pool {
 		return a.id()
 	}
 	return a.Idempotency
 }
 
-// choices returns the sets of resources of which any one would satisfy the Ask.
-func (a *Ask) choices() [][]api.Resource {
+// choices returns the sets of resources of which any one would satisfy the request.
+func (a *Terms) choices() [][]api.Resource {
 	if a.Pool {
 		return slices.Collect(slices.Chunk(a.Resources, 1))
 	}

@@ -20,15 +20,15 @@ const (
 	maxOwnLeases = 256
 )
 
-// Leave withdraws an Ask whose caller has gone: from the queue or, if it was
+// Leave withdraws a request whose caller has gone: from the queue or, if it was
 // granted and nobody has used the grant, by releasing it.
-type Leave struct{ Ask }
+type Leave struct{ Terms }
 
 // Name implements Op.
 func (*Leave) Name() string { return "leave" }
 
 func (op *Leave) apply(t *txn) {
-	if w := t.waiterOf(&op.Ask); w != nil && w.Secret == op.Secret {
+	if w := t.waiterOf(&op.Terms); w != nil && w.Secret == op.Secret {
 		t.dequeue(w, false)
 	}
 	token := t.newest(op.Resources[0])
@@ -73,29 +73,29 @@ func (op *Stay) apply(t *txn) {
 	}
 }
 
-func (t *txn) waiterOf(ask *Ask) *Waiter {
+func (t *txn) waiterOf(terms *Terms) *Waiter {
 	if t.header.Waiting == 0 {
 		return nil
 	}
-	if ticket := t.Mark(Mark{Queued, ask.id()}); ticket != 0 {
+	if ticket := t.Mark(Mark{Queued, terms.id()}); ticket != 0 {
 		return t.Waiter(ticket)
 	}
 	return nil
 }
 
-// enqueue gives an Ask a place in the queue, or keeps alive the place w that it has.
-func (t *txn) enqueue(ask *Ask, w *Waiter) {
+// enqueue gives a request a place in the queue, or keeps alive the place w that it has.
+func (t *txn) enqueue(terms *Terms, w *Waiter) {
 	if w == nil {
 		if t.header.Waiting >= t.Policy.MaxWaiters {
 			t.result.Outcome = TooManyWaiters
 			return
 		}
 		t.header.LastTicket++
-		w = &Waiter{Ask: *ask, Ticket: t.header.LastTicket, Since: t.now}
-		t.SetMark(Mark{Queued, ask.id()}, w.Ticket)
+		w = &Waiter{Terms: *terms, Ticket: t.header.LastTicket, Since: t.now}
+		t.SetMark(Mark{Queued, terms.id()}, w.Ticket)
 		t.fileWaiter(w, t.Add, +1)
 	}
-	w.Ask, w.Server, w.Key, w.Woken = *ask, t.Server, t.Key, false
+	w.Terms, w.Server, w.Key, w.Woken = *terms, t.Server, t.Key, false
 	t.keepAlive(w)
 	t.result.Outcome, t.result.Ticket = Waiting, w.Ticket
 }

@@ -61,15 +61,15 @@ func (t *txn) offer(w *Waiter) bool {
 		return true
 	}
 	t.offers += len(w.Resources)
-	if t.unmetCondition(&w.Ask).Reason != "" {
+	if t.unmetCondition(&w.Terms).Reason != "" {
 		t.dequeue(w, false)
 		t.wake(w)
 		return false
 	}
 	var free []api.Resource
 	if w.Pool {
-		free = t.freeMember(&w.Ask, w.Ticket)
-	} else if t.isFree(w.Resources, &w.Ask, w.Ticket) {
+		free = t.freeMember(&w.Terms, w.Ticket)
+	} else if t.isFree(w.Resources, &w.Terms, w.Ticket) {
 		free = w.Resources
 	}
 	switch {
@@ -81,7 +81,7 @@ func (t *txn) offer(w *Waiter) bool {
 		t.wake(w)
 	default:
 		t.dequeue(w, true)
-		l := t.grant(&w.Ask, free, w.Key, w.Since)
+		l := t.grant(&w.Terms, free, w.Key, w.Since)
 		t.result.HandOffs = append(t.result.HandOffs, HandOff{Lease: t.view(l), Previous: t.previous(l)})
 	}
 	return true

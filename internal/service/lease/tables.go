@@ -57,9 +57,9 @@ const (
 	// to the last event of that run.
 	RunLength MarkKind = 'n'
 	RunEvent  MarkKind = 'e'
-	// Granted maps an Ask's grantKey to the token that it was granted.
+	// Granted maps a request's grantKey to the token that it was granted.
 	Granted MarkKind = 'i'
-	// Queued maps an Ask's id to its ticket.
+	// Queued maps a request's id to its ticket.
 	Queued MarkKind = 'q'
 )
 

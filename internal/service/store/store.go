@@ -62,7 +62,7 @@ type Request struct {
 // only looks, or that needs an earlier grant, does not.
 func (r Request) Creates() bool {
 	switch r.Op.(type) {
-	case *lease.Acquire, *lease.Floor, *lease.Sweep, *lease.Break:
+	case *lease.Acquire, *lease.Floor, *lease.Sweep, *lease.Interruption:
 		return true
 	}
 	return false

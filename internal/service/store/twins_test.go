@@ -51,7 +51,7 @@ func compareStores(t *testing.T, seed uint64) {
 		if !cmp.Equal(results[0], results[1], cmpopts.EquateEmpty()) {
 			t.Fatalf("step %d, %#v (-redis +embedded):\n%s", step, req.Op, cmp.Diff(results[0], results[1], cmpopts.EquateEmpty()))
 		}
-		if err := g.Learn(req.Op, &results[0]); err != nil {
+		if err := g.Record(req.Op, &results[0]); err != nil {
 			t.Fatalf("step %d, %#v: %v", step, req.Op, err)
 		}
 		outcomes[results[0].Outcome]++

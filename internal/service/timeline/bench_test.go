@@ -45,14 +45,14 @@ func fullHistory(b *testing.B) string {
 		group.Go(func() error {
 			for i, turn := w, w; i < events/2; i, turn = i+workers, turn+1 {
 				name := fmt.Sprintf("src/pkg%02d/file%04d.go", i%50, i%5000)
-				ask := lease.Ask{
+				terms := lease.Terms{
 					Secret: fmt.Sprint(i), Holder: fmt.Sprintf("agent-%03d", i%500), Purpose: fmt.Sprint("fix bug ", i),
 					Resources: []api.Resource{{Name: name, Key: name}}, TTL: 60_000,
 				}
 				if turn%20 == 0 {
-					ask.TTL = 1
+					terms.TTL = 1
 				}
-				granted, err := do(&lease.Acquire{Ask: ask})
+				granted, err := do(&lease.Acquire{Terms: terms})
 				if l := granted.Lease; l != nil && l.TTL > 1 {
 					_, err = do(&lease.Release{ID: lease.ID{Token: l.Token, Secret: l.Secret}})
 				}

@@ -31,9 +31,9 @@ func (w *world) wander(r *rand.Rand) *Story {
 			w.pass(0)
 		}
 		if len(leases) == 0 || r.IntN(4) == 0 {
-			ask := w.ask(pick(r, someHolders), time.Duration(1+r.IntN(6))*time.Minute, pick(r, someResources)+pick(r, []string{"", "", " extra"}))
-			ask.Shared = r.IntN(4) == 0
-			if l := w.do(ask.Holder, &lease.Acquire{Ask: ask}).Lease; l != nil {
+			terms := w.terms(pick(r, someHolders), time.Duration(1+r.IntN(6))*time.Minute, pick(r, someResources)+pick(r, []string{"", "", " extra"}))
+			terms.Shared = r.IntN(4) == 0
+			if l := w.do(terms.Holder, &lease.Acquire{Terms: terms}).Lease; l != nil {
 				leases = append(leases[max(0, len(leases)-7):], l)
 			}
 			continue

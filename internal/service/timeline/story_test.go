@@ -70,9 +70,9 @@ func TestSilenceIsJudgedByAllThatTheHolderDid(t *testing.T) {
 		}, "A silent for 20m"},
 		"waiting in the queue": {func(w *world, _ *lease.Lease) {
 			w.acquire("B", time.Hour, "y")
-			ask := w.ask("A", minute, "y")
+			terms := w.terms("A", minute, "y")
 			for range 110 {
-				w.do("A", &lease.Acquire{Ask: ask, Wait: true})
+				w.do("A", &lease.Acquire{Terms: terms, Wait: true})
 				w.pass(3 * time.Second)
 			}
 		}, ""},
@@ -102,9 +102,9 @@ func TestOnlyAWriterTakesOver(t *testing.T) {
 	w := newWorld(t)
 	writer := w.acquire("writer", time.Minute, "db")
 	w.pass(2 * time.Minute)
-	shared := w.ask("reader", time.Minute, "db")
+	shared := w.terms("reader", time.Minute, "db")
 	shared.Shared = true
-	w.do("reader", &lease.Acquire{Ask: shared})
+	w.do("reader", &lease.Acquire{Terms: shared})
 	w.pass(2 * time.Minute)
 	w.renew(writer)
 	w.pass(2 * time.Minute)
@@ -127,7 +127,7 @@ func TestAScopedKeyIsToldNothingOfItsNeighbours(t *testing.T) {
 	w.acquire("both", time.Minute, "team/a team/secret")
 	w.pass(2 * time.Minute)
 	w.acquire("secret-holder", time.Hour, "other/secret")
-	w.do("", &lease.Acquire{Ask: w.ask("waiter", time.Minute, "other/secret team/a"), Wait: true})
+	w.do("", &lease.Acquire{Terms: w.terms("waiter", time.Minute, "other/secret team/a"), Wait: true})
 	s, q := w.update(New()), everything
 	q.Prefixes = resources("team/a")
 	story := s.Tell(q)

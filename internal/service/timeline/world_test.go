@@ -56,11 +56,11 @@ func (w *world) pass(d time.Duration) {
 }
 
 func (w *world) acquire(holder string, ttl time.Duration, names string) *lease.Lease {
-	return w.do(holder, &lease.Acquire{Ask: w.ask(holder, ttl, names)}).Lease
+	return w.do(holder, &lease.Acquire{Terms: w.terms(holder, ttl, names)}).Lease
 }
 
-func (w *world) ask(holder string, ttl time.Duration, names string) lease.Ask {
-	return lease.Ask{Secret: holder + names + w.now.String(), Holder: holder, TTL: ttl.Milliseconds(), Resources: resources(strings.Fields(names)...)}
+func (w *world) terms(holder string, ttl time.Duration, names string) lease.Terms {
+	return lease.Terms{Secret: holder + names + w.now.String(), Holder: holder, TTL: ttl.Milliseconds(), Resources: resources(strings.Fields(names)...)}
 }
 
 func id(l *lease.Lease) lease.ID { return lease.ID{Token: l.Token, Secret: l.Secret} }

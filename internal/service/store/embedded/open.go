@@ -84,7 +84,7 @@ func (s *Store) recover() error {
 	err = catch(func() {
 		s.namespaces = loadNamespaces(s.disk)
 		for name := range s.namespaces {
-			_, err := s.apply(store.Request{Namespace: name, Op: &lease.Break{DataLost: restored}})
+			_, err := s.apply(store.Request{Namespace: name, Op: &lease.Interruption{DataLost: restored}})
 			must(err)
 		}
 		s.disk.sync()

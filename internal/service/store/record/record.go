@@ -5,7 +5,7 @@ import "github.com/leasefence/leasefence/internal/service/lease"
 // Header codes a namespace's header.
 func (c *Coder) Header(h *lease.Header) {
 	c.Token(&h.Counter, &h.First, &h.Dropped, &h.Lost)
-	c.Int(&h.BrokeAt, &h.LastEvent, &h.LastTicket, &h.Held, &h.Waiting, &h.Events)
+	c.Int(&h.InterruptedAt, &h.LastEvent, &h.LastTicket, &h.Held, &h.Waiting, &h.Events)
 	if !c.more() {
 		h.Repair = lease.RepairAll
 		return
@@ -49,8 +49,8 @@ func (c *Coder) Lease(l *lease.Lease) {
 	}
 }
 
-// Ask codes what an acquire asks for.
-func (c *Coder) Ask(a *lease.Ask) {
+// Terms codes what an acquire asks for.
+func (c *Coder) Terms(a *lease.Terms) {
 	c.String(&a.Secret, &a.Holder, &a.Purpose)
 	c.Resources(&a.Resources)
 	c.Int(&a.TTL)
@@ -66,7 +66,7 @@ func (c *Coder) Ask(a *lease.Ask) {
 func (c *Coder) Waiter(w *lease.Waiter) {
 	c.Int(&w.Ticket, &w.Since, &w.AliveUntil)
 	c.String(&w.Server, &w.Key)
-	if c.Ask(&w.Ask); c.more() {
+	if c.Terms(&w.Terms); c.more() {
 		c.Bool(&w.Woken)
 	}
 }

@@ -27,7 +27,7 @@ const linger = 5 * time.Millisecond
 // which spares a lone request two changes of goroutine.
 func (s *Store) attempt(ctx context.Context, ns *namespace, req store.Request) (lease.Result, error) {
 	c := &call{ctx: ctx, req: req, done: make(chan struct{})}
-	ns.line.join(c)
+	ns.outbox.join(c)
 	if req.Unhurried {
 		select {
 		case <-c.done:
@@ -35,7 +35,7 @@ func (s *Store) attempt(ctx context.Context, ns *namespace, req store.Request) (
 		case <-time.After(linger):
 		}
 	}
-	if group := ns.line.hurry(); len(group) > 0 {
+	if group := ns.outbox.hurry(); len(group) > 0 {
 		if group = s.answer(ctx, ns, group); len(group) > 0 {
 			go s.drain(ns, group)
 		}
@@ -64,7 +64,7 @@ func (s *Store) answer(ctx context.Context, ns *namespace, group []*call) []*cal
 		// The requests that are ready to run get to share the next script.
 		runtime.Gosched()
 	}
-	return ns.line.next()
+	return ns.outbox.next()
 }
 
 // apply gives each call of a group its result or its error.
@@ -105,7 +105,7 @@ func (s *Store) apply(ctx context.Context, ns *namespace, group []*call) {
 // a Redis that is out of memory.
 func needsRoom(c *call) bool {
 	switch c.req.Op.(type) {
-	case *lease.Release, *lease.Leave, *lease.Revoke, *lease.Break, *lease.Sweep,
+	case *lease.Release, *lease.Leave, *lease.Revoke, *lease.Interruption, *lease.Sweep,
 		*lease.List, *lease.State, *lease.Events, *lease.Waiters:
 		return false
 	}

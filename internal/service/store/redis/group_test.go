@@ -31,7 +31,7 @@ func TestAGroupEndsAsItsOperationsWouldOneByOne(t *testing.T) {
 					if s.apply(t.Context(), single, []*call{c}); c.err != nil {
 						t.Fatalf("step %d, %#v: %v", step, c.req.Op, c.err)
 					}
-					if err := g.Learn(c.req.Op, &c.result); err != nil {
+					if err := g.Record(c.req.Op, &c.result); err != nil {
 						t.Fatalf("step %d, %#v: %v", step, c.req.Op, err)
 					}
 					alone, group = append(alone, c), append(group, &call{req: c.req})
@@ -75,7 +75,7 @@ func TestAFullRedisTakesTheReleaseInAGroupWithAnAcquire(t *testing.T) {
 }
 
 func TestAnUnhurriedCallGoesWithTheNextOrElseAlone(t *testing.T) {
-	l, patient, first, second := new(line), &call{ctx: t.Context()}, &call{ctx: t.Context()}, &call{ctx: t.Context()}
+	l, patient, first, second := new(outbox), &call{ctx: t.Context()}, &call{ctx: t.Context()}, &call{ctx: t.Context()}
 	l.join(first)
 	sent := l.hurry()
 	l.join(patient)

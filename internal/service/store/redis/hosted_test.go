@@ -12,7 +12,7 @@ import (
 	"github.com/leasefence/leasefence/internal/testkit/testredis"
 )
 
-func TestABreakIsToldFromABackupWhateverRedisForbids(t *testing.T) {
+func TestARestartIsToldFromABackupWhateverRedisForbids(t *testing.T) {
 	for name, forbids := range map[string]string{"nothing": "+@all", "INFO and CONFIG": "+@all -info -config"} {
 		t.Run(name, func(t *testing.T) {
 			server := testredis.Start(t, slices.Concat(testredis.Durable, []string{"--repl-diskless-sync-delay", "0"},

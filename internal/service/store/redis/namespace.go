@@ -17,8 +17,8 @@ const registryKey = "leasefence:namespaces"
 // namespace is what this server knows of one.
 type namespace struct {
 	// keys share a hash tag, so that a Cluster keeps them on one node.
-	keys []string
-	line line
+	keys   []string
+	outbox outbox
 	// kept is set once it is known to exist.
 	kept atomic.Bool
 
@@ -95,7 +95,7 @@ func (ns *namespace) sight() sight {
 }
 
 // witness takes note of a reply to a script that was given sent. It refuses a
-// reply from before a break that this server already knows of.
+// reply from before an interruption that this server already knows of.
 func (ns *namespace) witness(sent, reply sight) error {
 	ns.mu.Lock()
 	defer ns.mu.Unlock()

@@ -70,7 +70,7 @@ func Open(ctx context.Context, cfg Config, opts store.Options) (*Store, error) {
 	return s, nil
 }
 
-// Do implements store.Store. It waits out the pause after a break.
+// Do implements store.Store. It waits out the pause after an interruption.
 func (s *Store) Do(ctx context.Context, req store.Request) (lease.Result, error) {
 	if err := s.verdict.Load().err; err != nil {
 		return lease.Result{}, err

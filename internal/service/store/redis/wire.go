@@ -9,7 +9,7 @@ import (
 	"github.com/leasefence/leasefence/internal/service/store/record"
 )
 
-// The outcomes that only this store has. The first two follow a break in its
+// The outcomes that only this store has. The first two follow an interruption in its
 // history, and the last is of an operation that its script had no time for.
 const (
 	paused      lease.Outcome = "paused"
@@ -67,10 +67,10 @@ func encodeRequest(req store.Request) []byte {
 	count := func(n int) { c.Int(new(int64(n))) }
 	switch op := req.Op.(type) {
 	case *lease.Acquire:
-		c.Ask(&op.Ask)
+		c.Terms(&op.Terms)
 		c.Bool(&op.Wait)
 	case *lease.Leave:
-		c.Ask(&op.Ask)
+		c.Terms(&op.Terms)
 	case *lease.Renew:
 		id(&op.ID)
 		c.Int(&op.TTL)
@@ -105,7 +105,7 @@ func encodeRequest(req store.Request) []byte {
 		count(op.Limit)
 	case *lease.Floor:
 		c.Token(&op.Token)
-	case *lease.Break:
+	case *lease.Interruption:
 		c.Bool(&op.DataLost)
 	case *lease.List:
 		c.String(&op.Resource.Key, &op.Holder)

@@ -21,7 +21,7 @@ func FixtureOptions() (store.Options, *Clock) {
 	return opts, clock
 }
 
-func keyedAsk() *lease.Acquire {
+func keyedTerms() *lease.Acquire {
 	op := Acquire("agent-B", "DB/migrations,git:feat/é")
 	op.TTL, op.Purpose, op.Idempotency, op.Fingerprint = time.Hour.Milliseconds(), "0042", "key", "body"
 	return op
@@ -37,7 +37,7 @@ func WriteFixture(tb testing.TB, s store.Store, clock *Clock) {
 	Do(tb, s, &lease.Release{ID: a, Note: "done"})
 	clock.Advance(2 * time.Minute)
 	SweepAll(tb, s)
-	Do(tb, s, keyedAsk())
+	Do(tb, s, keyedTerms())
 	waiting := Acquire("agent-D", "db")
 	waiting.Wait = true
 	Do(tb, s, waiting)
@@ -55,7 +55,7 @@ func CheckFixture(tb testing.TB, s store.Store) {
 		{&lease.Sweep{}, ""},
 		{&lease.State{Resource: Resources("db")[0]}, "34 agent-B held 3540s; last 34"},
 		{&lease.List{Holder: "agent-B", Limit: 100}, "34 agent-B held 3540s"},
-		{keyedAsk(), `34 agent-B held 3540s; after 33 agent-A released "done" +applied`},
+		{keyedTerms(), `34 agent-B held 3540s; after 33 agent-A released "done" +applied`},
 		{&lease.Renew{ID: lease.ID{Token: 32, Secret: "agent-C"}}, "FENCED reset docs"},
 		{&lease.Release{ID: lease.ID{Token: 34, Secret: "agent-B"}}, "34 agent-B released"},
 		{Acquire("agent-A", "git:feat"), "35 agent-A held 60s; after 34 agent-B released"},

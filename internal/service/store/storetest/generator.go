@@ -15,8 +15,8 @@ import (
 // naive account of who may hold what.
 type Generator struct {
 	*rand.Rand
-	clock Clock
-	asks  []lease.Ask
+	clock   Clock
+	earlier []lease.Terms
 	// granted has every lease, as last seen, in order of token.
 	granted []lease.Lease
 	// overtaken has the first writer that came over each lease.
@@ -46,7 +46,7 @@ func (g *Generator) PassTime() {
 	g.clock.Advance(time.Duration(g.IntN(700_000)) * time.Microsecond)
 }
 
-// Request returns the next request. Its result is to be given to Learn.
+// Request returns the next request. Its result is to be given to Record.
 func (g *Generator) Request() store.Request {
 	return store.Request{Namespace: "twins", Server: pick(g, "here", "here", "here", "there"), Key: pick(g, "", "ci"), Op: g.op()}
 }
@@ -64,25 +64,25 @@ func (g *Generator) resource() api.Resource {
 	return Resources(pick(g, "a", "A/x", "a/y", "a/x/1", "a.b", "a0", "b", "b/É", "c", "d/e/f", "d/e/g"))[0]
 }
 
-func (g *Generator) ask() lease.Ask {
-	if len(g.asks) > 0 && g.IntN(3) == 0 {
-		return recent(g, g.asks)
+func (g *Generator) terms() lease.Terms {
+	if len(g.earlier) > 0 && g.IntN(3) == 0 {
+		return recent(g, g.earlier)
 	}
-	ask := lease.Ask{
-		Secret: fmt.Sprint("s", len(g.asks)), Holder: pick(g, "A", "B", "C", "D"), Purpose: pick(g, "", "why"),
+	terms := lease.Terms{
+		Secret: fmt.Sprint("s", len(g.earlier)), Holder: pick(g, "A", "B", "C", "D"), Purpose: pick(g, "", "why"),
 		TTL: pick[int64](g, 100, 1000, 3000), Conditional: g.IntN(6) == 0, IfLastToken: recent(g, g.granted).Token,
 		Shared: g.IntN(3) == 0, Pool: g.IntN(5) == 0,
 	}
 	for range pick(g, 1, 1, 1, 2, 3) {
-		if r := g.resource(); !slices.Contains(ask.Resources, r) {
-			ask.Resources = append(ask.Resources, r)
+		if r := g.resource(); !slices.Contains(terms.Resources, r) {
+			terms.Resources = append(terms.Resources, r)
 		}
 	}
 	if g.IntN(3) == 0 {
-		ask.Idempotency, ask.Fingerprint = fmt.Sprint("\xff\x00", len(g.asks)-g.IntN(8)/7), ask.Secret
+		terms.Idempotency, terms.Fingerprint = fmt.Sprint("\xff\x00", len(g.earlier)-g.IntN(8)/7), terms.Secret
 	}
-	g.asks = append(g.asks, ask)
-	return ask
+	g.earlier = append(g.earlier, terms)
+	return terms
 }
 
 func (g *Generator) op() lease.Op {
@@ -101,11 +101,11 @@ func (g *Generator) op() lease.Op {
 	case n < -11:
 		return &lease.Waiters{After: pick(g, 0, recent(g, g.places).Ticket), Limit: pick(g, 1, 100)}
 	case n < 0:
-		return &lease.Acquire{Ask: g.ask(), Wait: true}
+		return &lease.Acquire{Terms: g.terms(), Wait: true}
 	case n < 34:
-		return &lease.Acquire{Ask: g.ask(), Wait: g.IntN(5) < 2}
+		return &lease.Acquire{Terms: g.terms(), Wait: g.IntN(5) < 2}
 	case n < 38:
-		return &lease.Leave{Ask: g.ask()}
+		return &lease.Leave{Terms: g.terms()}
 	case n < 53:
 		return &lease.Release{ID: id, Note: pick(g, "", "note")}
 	case n < 61:
@@ -129,16 +129,16 @@ func (g *Generator) op() lease.Op {
 	case g.IntN(2) == 0:
 		return &lease.Floor{Token: l.Token + 3}
 	}
-	return &lease.Break{DataLost: g.IntN(3) == 0}
+	return &lease.Interruption{DataLost: g.IntN(3) == 0}
 }
 
 func overlap(a, b []api.Resource) bool {
 	return slices.ContainsFunc(a, func(r api.Resource) bool { return slices.ContainsFunc(b, r.Overlaps) })
 }
 
-// Learn follows the history, and objects if a token falls, a lease is held
+// Record follows the history, and objects if a token falls, a lease is held
 // beside a rival, or one is still live after a writer came.
-func (g *Generator) Learn(op lease.Op, r *lease.Result) error {
+func (g *Generator) Record(op lease.Op, r *lease.Result) error {
 	if _, isList := op.(*lease.List); isList {
 		g.cursor = r.Next
 	}

@@ -70,7 +70,7 @@ func Resources(names string) []api.Resource {
 
 // Acquire returns a request for a minute's lease, whose secret is the holder's name.
 func Acquire(holder, names string) *lease.Acquire {
-	return &lease.Acquire{Ask: lease.Ask{Secret: holder, Holder: holder, Resources: Resources(names), TTL: 60_000}}
+	return &lease.Acquire{Terms: lease.Terms{Secret: holder, Holder: holder, Resources: Resources(names), TTL: 60_000}}
 }
 
 // ID returns the id of a result's lease.

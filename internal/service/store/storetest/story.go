@@ -18,10 +18,10 @@ import (
 // teller plays one story. A lease is named by its token, and the teller keeps
 // the secrets. Words of the form name=value are options.
 type teller struct {
-	t       *testing.T
-	clock   Clock
-	secrets map[api.Token]string
-	asks    int
+	t        *testing.T
+	clock    Clock
+	secrets  map[api.Token]string
+	acquires int
 
 	words   []string
 	options map[string]string
@@ -109,21 +109,21 @@ func (tl *teller) resource(i int) api.Resource {
 	return Resources(tl.word(i))[0]
 }
 
-// ask reads "HOLDER RESOURCES". Each acquire is a new request, while wait,
+// terms reads "HOLDER RESOURCES". Each acquire is a new request, while wait,
 // give-up and leave with the same words are one.
-func (tl *teller) ask() lease.Ask {
-	ask := Acquire(tl.word(1), tl.word(2)).Ask
-	ask.Secret = tl.word(1) + "@" + tl.word(2)
-	if tl.asks++; tl.word(0) == "acquire" {
-		ask.Secret += strconv.Itoa(tl.asks)
+func (tl *teller) terms() lease.Terms {
+	terms := Acquire(tl.word(1), tl.word(2)).Terms
+	terms.Secret = tl.word(1) + "@" + tl.word(2)
+	if tl.acquires++; tl.word(0) == "acquire" {
+		terms.Secret += strconv.Itoa(tl.acquires)
 	}
-	ask.TTL = cmp.Or(tl.millis(tl.options["ttl"]), ask.TTL)
-	ask.Conditional, ask.IfLastToken = tl.options["if"] != "", api.Token(tl.number(tl.options["if"]))
-	ask.Shared, ask.Pool = tl.options["mode"] == "shared", tl.options["of"] == "any"
-	if ask.Idempotency = tl.options["key"]; ask.Idempotency != "" {
-		ask.Fingerprint = fmt.Sprint(tl.words[1:], ask.TTL)
+	terms.TTL = cmp.Or(tl.millis(tl.options["ttl"]), terms.TTL)
+	terms.Conditional, terms.IfLastToken = tl.options["if"] != "", api.Token(tl.number(tl.options["if"]))
+	terms.Shared, terms.Pool = tl.options["mode"] == "shared", tl.options["of"] == "any"
+	if terms.Idempotency = tl.options["key"]; terms.Idempotency != "" {
+		terms.Fingerprint = fmt.Sprint(tl.words[1:], terms.TTL)
 	}
-	return ask
+	return terms
 }
 
 func (tl *teller) id() lease.ID {
@@ -134,9 +134,9 @@ func (tl *teller) id() lease.ID {
 func (tl *teller) op() lease.Op {
 	switch command := tl.word(0); command {
 	case "acquire", "give-up", "wait":
-		return &lease.Acquire{Ask: tl.ask(), Wait: command == "wait"}
+		return &lease.Acquire{Terms: tl.terms(), Wait: command == "wait"}
 	case "leave":
-		return &lease.Leave{Ask: tl.ask()}
+		return &lease.Leave{Terms: tl.terms()}
 	case "renew":
 		return &lease.Renew{ID: tl.id(), TTL: tl.millis(tl.options["ttl"])}
 	case "claim":
@@ -154,13 +154,13 @@ func (tl *teller) op() lease.Op {
 	case "sweep":
 		return &lease.Sweep{}
 	case "restart", "lose-data":
-		return &lease.Break{DataLost: command == "lose-data"}
+		return &lease.Interruption{DataLost: command == "lose-data"}
 	case "list":
 		return &lease.List{Resource: tl.resource(1), Holder: tl.options["holder"], Limit: 100}
 	case "waiters":
 		return &lease.Waiters{Limit: 100}
 	case "stay":
-		return &lease.Stay{Places: []lease.Place{{Ticket: tl.number(tl.options["ticket"]), Secret: tl.ask().Secret}}}
+		return &lease.Stay{Places: []lease.Place{{Ticket: tl.number(tl.options["ticket"]), Secret: tl.terms().Secret}}}
 	case "state":
 		return &lease.State{Resource: tl.resource(1)}
 	case "events":

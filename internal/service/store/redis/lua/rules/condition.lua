@@ -10,19 +10,19 @@ local function historyReaches(token, keys)
   return true
 end
 
--- unmetCondition returns the refusal of a conditional ask, or nil.
-function t.unmetCondition(ask)
-  local last = ask.ifLastToken
-  local refusal = { resource = ask.names[1] or ask.keys[1], token = last }
-  local newest, at = t.newestOf(ask)
+-- unmetCondition returns the refusal of a conditional request, or nil.
+function t.unmetCondition(terms)
+  local last = terms.ifLastToken
+  local refusal = { resource = terms.names[1] or terms.keys[1], token = last }
+  local newest, at = t.newestOf(terms)
   if newest > last then
     refusal.reason, refusal.resource = 'superseded', at
     t.nameCurrent(refusal, newest)
-  elseif newest < last and t.resumedAfter(last, ask.keys) then
+  elseif newest < last and t.resumedAfter(last, terms.keys) then
     refusal.reason = 'superseded'
   elseif header.lost > 0 and last <= header.lost then
     refusal.reason = 'reset'
-  elseif last > header.counter or not historyReaches(last, ask.keys) then
+  elseif last > header.counter or not historyReaches(last, terms.keys) then
     refusal.reason = 'unknown'
   else
     return nil

@@ -46,12 +46,12 @@ function follow(search, w)
   return true, cycle and added(cycle, w)
 end
 
-function t.refuseDeadlock(ask)
+function t.refuseDeadlock(terms)
   local asker = setmetatable({ ticket = ENDLESS, since = 0, aliveUntil = 0, server = '', key = '', woken = false },
-    { __index = ask })
-  local _, cycle = follow({ holder = ask.holder, stuck = {}, searched = 0 }, asker)
+    { __index = terms })
+  local _, cycle = follow({ holder = terms.holder, stuck = {}, searched = 0 }, asker)
   if not cycle then return false end
-  result.outcome, result.leases, result.waiters = 'deadlock', t.views(t.blockers(ask.keys, ask.shared, SHOWN)), {}
+  result.outcome, result.leases, result.waiters = 'deadlock', t.views(t.blockers(terms.keys, terms.shared, SHOWN)), {}
   for i = 1, min(#cycle, MAX_BLOCKERS) do
     result.waiters[i] = t.packWaiter(cycle[#cycle + 1 - i])
   end

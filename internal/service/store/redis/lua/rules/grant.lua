@@ -1,18 +1,18 @@
 -- Twin of the parts of acquire.go that the queue needs too.
 
-function t.grantKey(ask)
-  return ask.idempotency == '' and (ask.shared or ask.pool) and ask.secret or ask.idempotency
+function t.grantKey(terms)
+  return terms.idempotency == '' and (terms.shared or terms.pool) and terms.secret or terms.idempotency
 end
 
-function t.grant(ask, resources, key, since)
+function t.grant(terms, resources, key, since)
   header.counter = max(header.counter + 1, env.clockFloor and micros or 0)
   if header.first == 0 then header.first = header.counter end
   local l = {
-    packed = false, token = header.counter, state = '', secret = ask.secret, holder = ask.holder,
-    purpose = ask.purpose, keys = resources.keys, names = resources.names, ttl = ask.ttl, grantedAt = now, renewedAt = 0,
-    expiresAt = 0, maxGap = 0, endedAt = 0, endEvent = 0, idempotency = t.grantKey(ask),
-    fingerprint = ask.fingerprint, note = '', confirmed = false, previous = {}, writes = NONE,
-    shared = ask.shared, resumedAs = 0,
+    packed = false, token = header.counter, state = '', secret = terms.secret, holder = terms.holder,
+    purpose = terms.purpose, keys = resources.keys, names = resources.names, ttl = terms.ttl, grantedAt = now, renewedAt = 0,
+    expiresAt = 0, maxGap = 0, endedAt = 0, endEvent = 0, idempotency = t.grantKey(terms),
+    fingerprint = terms.fingerprint, note = '', confirmed = false, previous = {}, writes = NONE,
+    shared = terms.shared, resumedAs = 0,
   }
   for i, resource in ipairs(l.keys) do
     l.previous[i] = t.newest(resource)
@@ -25,7 +25,7 @@ function t.grant(ask, resources, key, since)
   if l.idempotency ~= '' then t.setMark('i' .. l.idempotency, l.token) end
   t.hold(l)
   local e = t.eventOf(l, 'grant', l.purpose)
-  e.key, e.waited, e.pool = key, max(0, now - since), ask.pool
+  e.key, e.waited, e.pool = key, max(0, now - since), terms.pool
   t.record(e)
   return l
 end

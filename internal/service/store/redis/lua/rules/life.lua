@@ -11,7 +11,7 @@ end
 function t.state(l)
   if l.state ~= 'lapsed' and not due(l) then return l.state end
   if t.newestOf(l) > l.token or l.shared and t.resumedAfter(l.token, l.keys) then return 'superseded' end
-  if l.expiresAt <= header.brokeAt then return 'reset' end
+  if l.expiresAt <= header.interruptedAt then return 'reset' end
   return 'lapsed'
 end
 

@@ -4,7 +4,7 @@ local WAITER_PAGE, LATER_WAITER_PAGE = 4, 32
 local MAX_PASSED, MAX_OWN_LEASES, MAX_BEHIND = 1024, 256, 32
 
 local function waiterOf(ticket, since, aliveUntil, server, key, ...)
-  local w, woken = t.askOf(...)
+  local w, woken = t.termsOf(...)
   w.ticket, w.since, w.aliveUntil, w.server, w.key, w.woken = ticket, since, aliveUntil, server, key, woken or false
   return w
 end
@@ -14,8 +14,8 @@ function t.packWaiter(w)
     w.ttl, w.conditional, w.ifLastToken, w.idempotency, w.fingerprint, w.shared, w.pool, w.woken)
 end
 
-local function queuedMark(ask)
-  return 'q' .. (ask.idempotency ~= '' and ask.idempotency or ask.secret)
+local function queuedMark(terms)
+  return 'q' .. (terms.idempotency ~= '' and terms.idempotency or terms.secret)
 end
 
 function t.waiter(ticket)
@@ -31,8 +31,8 @@ local function putWaiter(w)
   t.setField('W' .. digits(w.ticket), t.packWaiter(w))
 end
 
-function t.waiterOf(ask)
-  local ticket = t.mark(queuedMark(ask))
+function t.waiterOf(terms)
+  local ticket = t.mark(queuedMark(terms))
   return ticket ~= 0 and t.waiter(ticket)
 end
 
@@ -52,21 +52,21 @@ function t.keepAlive(w)
   putWaiter(w)
 end
 
-function t.enqueue(ask, w)
+function t.enqueue(terms, w)
   if w then
-    ask.ticket, ask.since, ask.aliveUntil = w.ticket, w.since, w.aliveUntil
+    terms.ticket, terms.since, terms.aliveUntil = w.ticket, w.since, w.aliveUntil
   elseif header.waiting >= env.maxWaiters then
     result.outcome = 'too_many_waiters'
     return
   else
     header.lastTicket = header.lastTicket + 1
-    ask.ticket, ask.since = header.lastTicket, now
-    t.setMark(queuedMark(ask), ask.ticket)
-    fileWaiter(ask, true)
+    terms.ticket, terms.since = header.lastTicket, now
+    t.setMark(queuedMark(terms), terms.ticket)
+    fileWaiter(terms, true)
   end
-  ask.server, ask.key, ask.woken = env.server, env.key, false
-  t.keepAlive(ask)
-  result.outcome, result.ticket = 'waiting', ask.ticket
+  terms.server, terms.key, terms.woken = env.server, env.key, false
+  t.keepAlive(terms)
+  result.outcome, result.ticket = 'waiting', terms.ticket
 end
 
 function t.dequeue(w, granted)
@@ -109,21 +109,21 @@ function t.pageOfWaiters(limit)
   end
 end
 
-function t.block(ask, held, ticket)
+function t.block(terms, held, ticket)
   local listed, add = t.pageOfWaiters(SHOWN)
   result.outcome, result.leases, result.waiters = 'blocked', t.views(held), listed
-  t.eachWaiter(ask.keys, ask.shared, 0, ticket, add)
+  t.eachWaiter(terms.keys, terms.shared, 0, ticket, add)
 end
 
 function t.holdsAny(holder)
   return #t.scan('H', holder .. '\1', 0, holder .. '\1\255', 0, 1) > 0
 end
 
-function t.choices(ask)
-  if not ask.pool then return { ask } end
+function t.choices(terms)
+  if not terms.pool then return { terms } end
   local members = {}
-  for i, key in ipairs(ask.keys) do
-    members[i] = { keys = { key }, names = ask.names[i] ~= key and { ask.names[i] } or NONE }
+  for i, key in ipairs(terms.keys) do
+    members[i] = { keys = { key }, names = terms.names[i] ~= key and { terms.names[i] } or NONE }
   end
   return members
 end
@@ -154,14 +154,14 @@ function t.someoneAhead(keys, shared, holder, ticket)
 end
 
 -- A waiter is first if it is known to have nobody ahead.
-local function isFree(keys, ask, ticket, first)
-  return #t.blockers(keys, ask.shared, 1) == 0 and (first or not t.someoneAhead(keys, ask.shared, ask.holder, ticket))
+local function isFree(keys, terms, ticket, first)
+  return #t.blockers(keys, terms.shared, 1) == 0 and (first or not t.someoneAhead(keys, terms.shared, terms.holder, ticket))
 end
 
-function t.freeMember(ask, ticket)
+function t.freeMember(terms, ticket)
   local lapsed
-  for _, member in ipairs(t.choices(ask)) do
-    if isFree(member.keys, ask, ticket) then
+  for _, member in ipairs(t.choices(terms)) do
+    if isFree(member.keys, terms, ticket) then
       local last = t.find(t.newest(member.keys[1]))
       if not last or t.state(last) ~= 'lapsed' then return member end
       lapsed = lapsed or member

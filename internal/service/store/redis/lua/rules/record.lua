@@ -24,8 +24,8 @@ function t.unpackLease(packed)
   return leaseOf(packed, unpacked(packed))
 end
 
--- askOf takes the fields of an ask, and returns it and whatever follows them.
-function t.askOf(secret, holder, purpose, keys, names, ttl, conditional, ifLastToken, idempotency, fingerprint,
+-- termsOf takes the fields of lease.Terms, and returns them as a table and whatever follows.
+function t.termsOf(secret, holder, purpose, keys, names, ttl, conditional, ifLastToken, idempotency, fingerprint,
                  shared, pool, ...)
   return {
     secret = secret, holder = holder, purpose = purpose, keys = keys, names = names, ttl = ttl,

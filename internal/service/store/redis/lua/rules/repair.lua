@@ -6,7 +6,7 @@ local function repairFrom(set, key, n)
   header.repairSet, header.repairKey, header.repairN = set, key, n
 end
 
--- Format 1 told a break by Redis's replication id.
+-- Format 1 told an interruption by Redis's replication id.
 function t.upgrade(epoch, foundEvent, foundCounter, pausedUntil, replid)
   header.sharedHeld, header.sharedWaiting, header.refusals, header.latest = 0, 0, 0, 0
   header.lastShared, header.lastResume, header.hintedAt = 0, 0, 0

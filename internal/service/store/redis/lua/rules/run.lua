@@ -1,5 +1,5 @@
 -- The frame of every operation: twin of Apply in op.go, with the header's
--- stored form and the watch for breaks.
+-- stored form and the watch for interruptions.
 
 -- Once a script has done this much, it leaves its other operations to the next,
 -- so that other namespaces are served in between.
@@ -16,16 +16,16 @@ end
 
 local function packHeader()
   local h = header
-  return pack(FORMAT, h.counter, h.first, h.dropped, h.lost, h.brokeAt, h.lastEvent, h.lastTicket, h.held, h.waiting,
+  return pack(FORMAT, h.counter, h.first, h.dropped, h.lost, h.interruptedAt, h.lastEvent, h.lastTicket, h.held, h.waiting,
     h.events, h.sharedHeld, h.sharedWaiting, h.refusals, h.latest, h.lastShared, h.lastResume, h.repairSet, h.repairKey,
     h.repairN, h.epoch, h.foundEvent, h.foundCounter, h.pausedUntil, h.origin, h.hintedAt)
 end
 
-local function readHeader(version, counter, first, dropped, lost, brokeAt, lastEvent, lastTicket, held, waiting, events,
+local function readHeader(version, counter, first, dropped, lost, interruptedAt, lastEvent, lastTicket, held, waiting, events,
                           sharedHeld, sharedWaiting, refusals, latest, lastShared, lastResume, repairSet, repairKey,
                           repairN, epoch, foundEvent, foundCounter, pausedUntil, origin, hintedAt)
   header = {
-    counter = counter, first = first, dropped = dropped, lost = lost, brokeAt = brokeAt, lastEvent = lastEvent,
+    counter = counter, first = first, dropped = dropped, lost = lost, interruptedAt = interruptedAt, lastEvent = lastEvent,
     lastTicket = lastTicket, held = held, waiting = waiting, events = events, sharedHeld = sharedHeld,
     sharedWaiting = sharedWaiting, refusals = refusals, latest = latest, lastShared = lastShared, lastResume = lastResume,
     repairSet = repairSet, repairKey = repairKey, repairN = repairN, epoch = epoch, foundEvent = foundEvent,
@@ -38,7 +38,7 @@ end
 local function watchHistory()
   local replaced = env.origin ~= header.origin and not (env.originTold and header.epoch ~= 0)
   local rewound = env.seenEpoch > header.epoch or env.seenEpoch == header.epoch and env.seenEvent > header.lastEvent
-  if replaced or rewound then t.markBreak() end
+  if replaced or rewound then t.markInterruption() end
   if env.seenEpoch ~= header.epoch then t.reconcile() end
   header.counter = max(header.counter, env.seenToken)
   return header.pausedUntil > 0 and t.endPause() or nil
@@ -74,7 +74,7 @@ end
 
 -- runner returns a function that applies the operations in its arguments, in order, and
 -- stores their changes together. An operation that
--- vouches tells its caller that it owns something, and so waits out the pause after a break.
+-- vouches tells its caller that it owns something, and so waits out the pause after an interruption.
 function t.runner(operationNamed)
   local ops, stored, doubt = {}, nil, nil
 

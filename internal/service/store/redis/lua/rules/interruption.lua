@@ -1,39 +1,39 @@
--- Breaks in Redis's history: a restart, a failover, a flush or a restore. Only
--- t.lose has a twin, in admin.go. An epoch is the stretch between two breaks.
+-- Interruptions in Redis's history: a restart, a failover, a flush or a restore. Only
+-- t.lose has a twin, in admin.go. An epoch is the stretch between two interruptions.
 
-local KEPT_BREAKS, LONGEST_PAUSE = 32, 2000
+local KEPT, LONGEST_PAUSE = 32, 2000
 -- CLOCK_REFUSED, as pausedUntil, is a pause that is over but for a slow clock.
 local CLOCK_REFUSED = 1
 
--- The header describes the latest break, and the field 'breaks' those before it,
+-- The header describes the latest interruption, and the field 'breaks' those before it,
 -- oldest first: the epoch that each began, and the event and counter it found.
-local function allBreaks()
+local function interruptions()
   local packed = t.field('breaks')
-  local breaks = packed and unpacked(packed) or {}
-  breaks[#breaks + 1] = { header.epoch, header.foundEvent, header.foundCounter }
-  return breaks
+  local all = packed and unpacked(packed) or {}
+  all[#all + 1] = { header.epoch, header.foundEvent, header.foundCounter }
+  return all
 end
 
--- markBreak records the state as it was found, since the next grant hides it.
-function t.markBreak()
+-- markInterruption records the state as it was found, since the next grant hides it.
+function t.markInterruption()
   if header.epoch == 0 then
     -- Without the records, whatever is left of the other keys means nothing.
     call('UNLINK', LIVE, HISTORY, EVENTS)
   else
-    local breaks = allBreaks()
-    t.setField('breaks', pack({ unpack(breaks, max(1, #breaks - KEPT_BREAKS + 1)) }))
-    header.brokeAt = now
+    local all = interruptions()
+    t.setField('breaks', pack({ unpack(all, max(1, #all - KEPT + 1)) }))
+    header.interruptedAt = now
   end
   header.origin, header.epoch = env.origin, max(header.epoch + 1, env.seenEpoch + 1, micros)
   header.foundEvent, header.foundCounter = header.lastEvent, header.counter
   header.pausedUntil = now + env.pause
 end
 
--- reconcile compares what this server last saw with what was found at the break
--- that followed it. Any later break found newer events, which hide the loss.
+-- reconcile compares what this server last saw with what was found at the interruption
+-- that followed it. Any later interruption found newer events, which hide the loss.
 function t.reconcile()
   if env.seenEvent == 0 then return end
-  for _, found in ipairs(allBreaks()) do
+  for _, found in ipairs(interruptions()) do
     local epoch, event, counter = unpack(found)
     if epoch > env.seenEpoch then
       if env.seenEvent <= event then return end
@@ -45,11 +45,11 @@ function t.reconcile()
   end
 end
 
--- lose ends every lease with a token up to upTo. Moving brokeAt ends those that
--- have lapsed since the break.
+-- lose ends every lease with a token up to upTo. Moving interruptedAt ends those that
+-- have lapsed since the interruption.
 function t.lose(upTo)
   local why = 'the store lost data'
-  header.counter, header.lost, header.brokeAt = max(header.counter, upTo), upTo, now
+  header.counter, header.lost, header.interruptedAt = max(header.counter, upTo), upTo, now
   t.record({ at = now, type = 'reset', token = upTo, detail = why })
   for _, e in ipairs(t.scan('d', '', 0, '\255', 0, header.held)) do
     local l = e.n <= upTo and t.find(e.n)
@@ -67,7 +67,7 @@ function t.endPause()
     header.pausedUntil = CLOCK_REFUSED
     return 'clock_behind'
   end
-  -- The slow clock dated the break too early, before deadlines that had passed.
-  if header.pausedUntil == CLOCK_REFUSED then header.brokeAt = now end
+  -- The slow clock dated the interruption too early, before deadlines that had passed.
+  if header.pausedUntil == CLOCK_REFUSED then header.interruptedAt = now end
   header.pausedUntil = 0
 end

@@ -1,5 +1,5 @@
 local function apply(dataLost)
-  header.brokeAt = now
+  header.interruptedAt = now
   if dataLost then t.lose(max(header.counter, env.clockFloor and micros or 0)) end
 end
 

@@ -33,14 +33,14 @@ func wantReset(t *testing.T, s *Store, granted lease.Result) {
 	}
 }
 
-// sweepOnce reconnects after a restart, and lets the store see the break.
+// sweepOnce reconnects after a restart, and lets the store see the interruption.
 func sweepOnce(t *testing.T, s *Store) {
 	t.Helper()
 	testkit.Eventually(t, "a sweep", func() bool { return attempt(s, &lease.Sweep{}) == nil })
 }
 
 // afterALoss returns a lease that outlived the loss of its release, the store
-// that saw that release, and a store that did not and has met the break first.
+// that saw that release, and a store that did not and has met the interruption first.
 func afterALoss(t *testing.T, server *testredis.Server, opts store.Options, clock *storetest.Clock) (revived lease.Result, witness, newcomer *Store) {
 	t.Helper()
 	witness = connect(t, Config{URL: server.URL()}, opts)
@@ -54,7 +54,7 @@ func afterALoss(t *testing.T, server *testredis.Server, opts store.Options, cloc
 	return revived, witness, newcomer
 }
 
-func TestALossIsFoundByAServerThatMissedTheBreak(t *testing.T) {
+func TestALossIsFoundByAServerThatMissedTheInterruption(t *testing.T) {
 	opts, clock := onTheClock()
 	server := testredis.Start(t)
 	revived, witness, newcomer := afterALoss(t, server, opts, clock)
@@ -83,7 +83,7 @@ func TestALeaseThatLapsedBeforeALossWasFoundDoesNotResume(t *testing.T) {
 	wantReset(t, newcomer, revived)
 }
 
-func TestMissedBreaksThatLostNothingEndNoLease(t *testing.T) {
+func TestMissedInterruptionsThatLostNothingEndNoLease(t *testing.T) {
 	opts, _ := onTheClock()
 	server := testredis.Start(t, testredis.Durable...)
 	absent, present := connect(t, Config{URL: server.URL()}, opts), connect(t, Config{URL: server.URL()}, opts)
@@ -115,7 +115,7 @@ func isPaused(t *testing.T, s *Store) bool {
 	return r.Outcome == paused
 }
 
-func TestThePauseOutlastsAClockThatWentBackAtTheBreak(t *testing.T) {
+func TestThePauseOutlastsAClockThatWentBackAtARestart(t *testing.T) {
 	opts, clock := onTheClock()
 	server := testredis.Start(t)
 	before := storetest.Do(t, connect(t, Config{URL: server.URL()}, opts), storetest.Acquire("A", "db"))
@@ -148,7 +148,7 @@ func TestAClockSetBackDuringThePauseDoesNotProlongIt(t *testing.T) {
 	}
 }
 
-func TestASlowClockAtABreakStopsGrantsAndRevivesNoLease(t *testing.T) {
+func TestASlowClockAtARestartStopsGrantsAndRevivesNoLease(t *testing.T) {
 	opts, clock := onTheClock()
 	server := testredis.Start(t, testredis.Durable...)
 	s := connect(t, Config{URL: server.URL()}, opts)
@@ -163,7 +163,7 @@ func TestASlowClockAtABreakStopsGrantsAndRevivesNoLease(t *testing.T) {
 	wantError(t, strict.Ready(t.Context()), "set the clocks")
 	wantError(t, attempt(strict, storetest.Acquire("B", "docs")), "set the clocks")
 
-	// Setting the clock shows that the deadline had passed at the break.
+	// Setting the clock shows that the deadline had passed at the interruption.
 	clock.Advance(time.Duration(granted.Lease.TTL+1) * time.Millisecond)
 	sweepOnce(t, s)
 	wantReset(t, s, granted)

@@ -66,7 +66,7 @@ paths:
   /v1/renew:
     post:
       operationId: renew
-      summary: Extend a lease from now, and resume it if it lapsed and nobody came
+      summary: Extend a lease from now, and resume it if it lapsed and nobody else took it
       parameters: [{$ref: "#/components/parameters/namespace"}]
       requestBody:
         required: true
@@ -107,7 +107,7 @@ paths:
   /v1/check:
     get:
       operationId: checkByQuery
-      summary: Ask whether a token's lease is held now and covers a resource
+      summary: Check whether a token's lease is held now and covers a resource
       parameters:
         - $ref: "#/components/parameters/namespace"
         - $ref: "#/components/parameters/requiredResource"
@@ -562,7 +562,7 @@ components:
               - $ref: "#/components/schemas/Problem"
               - {type: object, required: [held_by, waiters, as_of]}
     Lapsed:
-      description: LAPSED. The lease is past its deadline and nobody came; a renew resumes it.
+      description: LAPSED. The lease is past its deadline and nobody else has taken it, so a renew resumes it.
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}

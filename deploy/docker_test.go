@@ -87,14 +87,14 @@ func TestTheImageIsBuiltFromAllThatTheBinaryNeeds(t *testing.T) {
 	if !strings.Contains(read(t, "Dockerfile"), " golang:"+release+"-") {
 		t.Errorf("the Dockerfile does not build with go.mod's Go %s", release)
 	}
-	admitted := strings.Split(read(t, "../.dockerignore"), "\n")
+	included := strings.Split(read(t, "../.dockerignore"), "\n")
 	const format = `{{if and .Module .Module.Main}}{{slice .ImportPath (len .Module.Path)}}{{end}}`
 	packages := strings.Fields(output(t, command(nil, "go", "list", "-deps", "-f", format, "../cmd/leasefence")))
 	if len(packages) == 0 {
 		t.Fatal("go list names none of this module's packages")
 	}
 	for _, path := range append(packages, "/go.mod", "/go.sum") {
-		if top := strings.Split(path, "/")[1]; !slices.Contains(admitted, "!"+top) {
+		if top := strings.Split(path, "/")[1]; !slices.Contains(included, "!"+top) {
 			t.Errorf(".dockerignore keeps out %s", path)
 		}
 	}

@@ -114,7 +114,7 @@ class AsyncHolder(_calls.HolderBase):
             if args:
                 await self.command(*args)
         except LeasefenceError as error:
-            return _calls.unnoticed_loss(error)
+            return _calls.loss_at_release(error)
         return None
 
     async def _spawn(self, args: Sequence[str], input: str | bytes) -> subprocess.CompletedProcess[bytes]:

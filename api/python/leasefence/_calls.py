@@ -98,7 +98,7 @@ def parse_lease(acquired: dict[str, Any]) -> tuple[Lease, list[str]]:
     return lease, [] if inner else ["release", "--", *lease.resources]
 
 
-def unnoticed_loss(error: LeasefenceError) -> Fenced | None:
+def loss_at_release(error: LeasefenceError) -> Fenced | None:
     """Return what a failed release should raise. The block itself may have ended or lost the lease."""
     if isinstance(error, Fenced):
         return None if error.reason == "unread" else error

@@ -39,7 +39,7 @@ def check(
     path = "/v1/check?" + urlencode({"namespace": setting("namespace") or "default"})
     headers = {"Authorization": f"Bearer {setting('api_key')}"} if setting("api_key") else {}
 
-    def ask(url: str) -> dict[str, Any]:
+    def check_at(url: str) -> dict[str, Any]:
         server = urlsplit(url.strip())
         try:
             with closing(_connect(server.scheme, server.netloc, setting("ca_file"))) as connection:
@@ -52,8 +52,8 @@ def check(
     *others, last = (setting("url") or "http://127.0.0.1:7433").split(",")
     for url in others:
         with suppress(Unavailable):
-            return ask(url)
-    return ask(last)
+            return check_at(url)
+    return check_at(last)
 
 
 async def check_async(

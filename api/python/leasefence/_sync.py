@@ -119,7 +119,7 @@ class Holder(_calls.HolderBase):
             if args:
                 self.command(*args)
         except LeasefenceError as error:
-            return _calls.unnoticed_loss(error)
+            return _calls.loss_at_release(error)
         return None
 
     def _spawn(self, args: Sequence[str], input: str | bytes) -> subprocess.CompletedProcess[bytes]:

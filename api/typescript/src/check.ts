@@ -51,7 +51,7 @@ export async function check(
       throw new Invalid({ code: "INVALID", detail: "url: give http://HOST:PORT or https://HOST:PORT" });
     }
     try {
-      return await ask(`${server}/v1/check?namespace=${encodeURIComponent(namespace)}`, request);
+      return await checkAt(`${server}/v1/check?namespace=${encodeURIComponent(namespace)}`, request);
     } catch (error) {
       if (!(error instanceof Unavailable)) throw error;
       outage = error;
@@ -60,7 +60,7 @@ export async function check(
   throw outage;
 }
 
-async function ask(url: string, request: RequestInit): Promise<Checked> {
+async function checkAt(url: string, request: RequestInit): Promise<Checked> {
   let reply: Response, body: string;
   try {
     reply = await fetch(url, { ...request, signal: AbortSignal.timeout(timeoutMs) });

@@ -50,7 +50,7 @@ func clusterFailover(replicas int) func(*trial) func() {
 			primary.Process.Kill()
 			cluster.FailOver(primary, recordsKey)
 			primary.Launch()
-			cluster.Settle()
+			cluster.AwaitReady()
 		}
 	}
 }
@@ -69,7 +69,7 @@ func freezeInCluster(tr *trial) func() {
 		found := header()
 		testkit.Eventually(tr, "the servers to turn to the new primary", func() bool { return header() != found })
 		thaw()
-		cluster.Settle()
+		cluster.AwaitReady()
 	}
 }
 

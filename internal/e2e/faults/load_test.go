@@ -68,10 +68,10 @@ func (l *load) stop() []request {
 // caller is one client. It works on one lease at a time.
 type caller struct {
 	*load
-	id, turns uint64
-	rand      *rand.Rand
+	id, rounds uint64
+	rand       *rand.Rand
 
-	ask api.AcquireRequest
+	req api.AcquireRequest
 	// resource is the one asked for or, of a pool, the member that the last reply was about.
 	resource string
 	granted  api.Grant
@@ -83,16 +83,16 @@ func (c *caller) compete() {
 	group := fmt.Sprint("r", c.rand.IntN(groups))
 	ttl := []int64{100, 100, 150, 400, 1000, 1500}[c.rand.IntN(6)]
 	wait := []int64{0, 0, 0, 200}[c.rand.IntN(4)]
-	ask := api.AcquireRequest{TTLMs: ttl, WaitMs: wait}
+	req := api.AcquireRequest{TTLMs: ttl, WaitMs: wait}
 	switch part := []string{"", "/part"}[c.rand.IntN(2)]; c.rand.IntN(8) {
 	case 0:
-		ask.AnyOf = []string{group + part, fmt.Sprint("r", c.rand.IntN(groups), part)}
+		req.AnyOf = []string{group + part, fmt.Sprint("r", c.rand.IntN(groups), part)}
 	case 1, 2:
-		ask.Resource, ask.Mode = readersGroup+part, []api.Mode{api.ModeShared, api.ModeShared, api.ModeExclusive}[c.rand.IntN(3)]
+		req.Resource, req.Mode = readersGroup+part, []api.Mode{api.ModeShared, api.ModeShared, api.ModeExclusive}[c.rand.IntN(3)]
 	default:
-		ask.Resource = group + part
+		req.Resource = group + part
 	}
-	if !c.acquire(ask) {
+	if !c.acquire(req) {
 		return
 	}
 	for range c.rand.IntN(3) {
@@ -111,18 +111,18 @@ func (c *caller) compete() {
 
 // keep holds a lease with an hour's TTL for as long as the service lets it.
 func (c *caller) keep() {
-	ask := api.AcquireRequest{Resource: fmt.Sprint(keptGroup, c.turns), TTLMs: time.Hour.Milliseconds()}
-	for held := c.acquire(ask); held && !c.stopped.Load(); {
+	req := api.AcquireRequest{Resource: fmt.Sprint(keptGroup, c.rounds), TTLMs: time.Hour.Milliseconds()}
+	for held := c.acquire(req); held && !c.stopped.Load(); {
 		time.Sleep(20 * time.Millisecond)
 		held = c.send([]verb{renew, claim, check}[c.rand.IntN(3)])
 	}
 }
 
-func (c *caller) acquire(ask api.AcquireRequest) bool {
-	c.turns++
-	ask.Holder = fmt.Sprintf("client-%d-turn-%d", c.id, c.turns)
-	ask.IdempotencyKey = "idempotency-" + ask.Holder
-	c.ask, c.resource, c.granted = ask, cmp.Or(ask.Resource, cmp.Or(ask.AnyOf...)), api.Grant{}
+func (c *caller) acquire(req api.AcquireRequest) bool {
+	c.rounds++
+	req.Holder = fmt.Sprintf("client-%d-round-%d", c.id, c.rounds)
+	req.IdempotencyKey = "idempotency-" + req.Holder
+	c.req, c.resource, c.granted = req, cmp.Or(req.Resource, cmp.Or(req.AnyOf...)), api.Grant{}
 	return c.send(acquire)
 }
 
@@ -130,7 +130,7 @@ func (c *caller) acquire(ask api.AcquireRequest) bool {
 // ends. It records every attempt, and reports whether the last succeeded.
 func (c *caller) send(v verb) bool {
 	r := request{
-		verb: v, shared: c.ask.Mode == api.ModeShared, holder: c.ask.Holder, token: c.granted.Token, ttl: c.ask.TTLMs, waits: c.ask.WaitMs > 0,
+		verb: v, shared: c.req.Mode == api.ModeShared, holder: c.req.Holder, token: c.granted.Token, ttl: c.req.TTLMs, waits: c.req.WaitMs > 0,
 		first: time.Since(c.began),
 	}
 	for pause := 10 * time.Millisecond; !c.stopped.Load(); pause = 60 * time.Millisecond {
@@ -146,7 +146,7 @@ func (c *caller) send(v verb) bool {
 		r.sent = time.Since(c.began)
 		r.reply, err = c.attempt(service, v)
 		r.answered = time.Since(c.began)
-		if v == acquire && c.ask.AnyOf != nil {
+		if v == acquire && c.req.AnyOf != nil {
 			c.resource = cmp.Or(r.resource, c.resource)
 		}
 		r.group, _, _ = strings.Cut(c.resource, "/")
@@ -163,7 +163,7 @@ func (c *caller) attempt(service *client.Client, v verb) (r reply, err error) {
 	var answer api.Renewal
 	switch v {
 	case acquire:
-		c.granted, err = service.Acquire(ctx, c.ask)
+		c.granted, err = service.Acquire(ctx, c.req)
 		answer.Lease = c.granted.Lease
 	case renew:
 		answer, err = service.Renew(ctx, api.RenewRequest{LeaseID: id})

@@ -57,8 +57,8 @@ func (found findings) wantRisingTokens(t *testing.T) {
 	}
 }
 
-// wantLossNoticed shows that the fault did lose data, and that the checks can tell.
-func (found findings) wantLossNoticed(t *testing.T) {
+// wantLossDetected shows that the fault did lose data, and that the checks can tell.
+func (found findings) wantLossDetected(t *testing.T) {
 	t.Helper()
 	if found.lost == 0 || found.verdict != porcupine.Illegal {
 		t.Errorf("after a loss of data, %d grants were found missing and porcupine said %s", found.lost, found.verdict)
@@ -88,7 +88,7 @@ func TestLossThatAServerSawEndsOlderLeasesAndTokensRise(t *testing.T) {
 	each(t, witnessed, func(t *testing.T, f fault) {
 		found := f.run(t)
 		found.wantRisingTokens(t)
-		found.wantLossNoticed(t)
+		found.wantLossDetected(t)
 		if found.fencedKeeper == 0 {
 			t.Error("a lease from before the loss was never refused")
 		}
@@ -99,7 +99,7 @@ func TestTokensRiseByTheClockAloneAfterALoss(t *testing.T) {
 	each(t, forgotten, func(t *testing.T, f fault) {
 		found := f.run(t)
 		found.wantRisingTokens(t)
-		found.wantLossNoticed(t)
+		found.wantLossDetected(t)
 	})
 }
 
@@ -113,5 +113,5 @@ func TestTokensFallWithoutTheClockFloor(t *testing.T) {
 
 func TestTwoPrimariesGrantTwiceUnlessGrantsWaitForAReplica(t *testing.T) {
 	t.Parallel()
-	fault{setUp: isolatePrimary(0)}.run(t).wantLossNoticed(t)
+	fault{setUp: isolatePrimary(0)}.run(t).wantLossDetected(t)
 }

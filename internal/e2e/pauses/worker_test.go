@@ -43,9 +43,9 @@ type worker struct {
 	workerSpec
 	agent    *agent.Agent
 	resource string
-	// db and dbSite are set for SQL.
-	db     *sql.DB
-	dbSite guard.Target
+	// db and dbTarget are set for SQL.
+	db       *sql.DB
+	dbTarget guard.Target
 }
 
 // workUntilKilled is the whole life of a worker process.
@@ -86,7 +86,7 @@ func newWorker(ctx context.Context, spec string) (w *worker, err error) {
 		if err != nil {
 			return nil, err
 		}
-		w.dbSite = db.Target()
+		w.dbTarget = db.Target()
 		if w.db, err = sql.Open("pgx", w.DatabaseURL); err != nil {
 			return nil, err
 		}

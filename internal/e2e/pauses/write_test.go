@@ -89,7 +89,7 @@ func (w *worker) writeGuarded(ctx context.Context, tally string) (err error) {
 	case byGitPush:
 		err = w.gitPush(ctx)
 	case inSQL:
-		_, err = w.agent.Write(ctx, agent.WriteRequest{Target: w.dbSite, Do: func(ctx context.Context, at *agent.Attempt) (agent.Outcome, error) {
+		_, err = w.agent.Write(ctx, agent.WriteRequest{Target: w.dbTarget, Do: func(ctx context.Context, at *agent.Attempt) (agent.Outcome, error) {
 			err := w.fencedUpdate(ctx, at, tally)
 			if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == fencedState {
 				err = api.Fenced(api.Refusal{Reason: api.ReasonSuperseded, Resource: w.resource, Token: at.Fence.Token})

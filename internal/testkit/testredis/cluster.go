@@ -47,7 +47,7 @@ func StartCluster(tb testing.TB, args ...string) *Cluster {
 			return replica.Client.ClusterReplicate(context.Background(), id).Err() == nil
 		})
 	}
-	c.Settle()
+	c.AwaitReady()
 	return c
 }
 
@@ -78,9 +78,9 @@ func (c *Cluster) FailOver(down *Server, key string) {
 	c.Primary(key, down)
 }
 
-// Settle waits until every node runs and knows the others, and every replica
+// AwaitReady waits until every node runs and knows the others, and every replica
 // has caught up.
-func (c *Cluster) Settle() {
+func (c *Cluster) AwaitReady() {
 	c.tb.Helper()
 	for _, node := range c.Nodes {
 		testkit.Eventually(c.tb, "the cluster to agree", func() bool {

@@ -3,6 +3,7 @@ package testdb
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -29,11 +30,14 @@ func MariaDB(tb testing.TB) *DB {
 		}
 		options := []string{
 			"--no-defaults", "--datadir=" + s.path("data"), "--skip-name-resolve", "--innodb-log-file-size=8M",
-			"--innodb-buffer-pool-size=32M", "--innodb-flush-log-at-trx-commit=0", "--innodb-file-per-table=0",
-			"--innodb-use-native-aio=0", "--debug-no-sync",
+			"--innodb-buffer-pool-size=32M", "--innodb-file-per-table=0", "--innodb-use-native-aio=0",
 		}
-		if err := s.prepare(install, append(options, "--skip-test-db")...); err != nil {
+		noSync := []string{"--innodb-flush-log-at-trx-commit=0", "--debug-no-sync"}
+		if err := s.prepare(install, slices.Concat(options, noSync, []string{"--skip-test-db"})...); err != nil {
 			return err
+		}
+		if os.Getenv("LEASEFENCE_TEST_FSYNC") != "on" {
+			options = append(options, noSync...)
 		}
 		return s.serve("mysql", dsn(""), "KILL", append(append([]string{daemon}, options...),
 			"--ssl-cert="+s.path("cert.pem"), "--ssl-key="+s.path("key.pem"),

@@ -45,7 +45,19 @@ func (db Database) attach(ctx context.Context, job guard.Job) (guard.Attachment,
 
 func (db Database) startProxy(ctx context.Context, job guard.Job, g *gate) (attached guard.Attachment, err error) {
 	g.mu.Lock()
-	defer g.mu.Unlock()
+	defer func() {
+		if attached.Close == nil {
+			g.mu.Unlock()
+			return
+		}
+		// What is there already is not this command's work. The command starts
+		// meanwhile, and its first session waits for the lock.
+		go func() {
+			defer g.mu.Unlock()
+			g.s.creditVersions(g.ctx)
+			g.idle.Reset(gateIdle)
+		}()
+	}()
 	if g.s, err = db.connect(ctx); err != nil {
 		return attached, err
 	}
@@ -70,20 +82,17 @@ func (db Database) startProxy(ctx context.Context, job guard.Job, g *gate) (atta
 		attached.Env = withOptions(job, options)
 	}
 	upstream, account := g.server.upstream(s, options)
-	// What is there already is not this command's work.
-	s.creditVersions(ctx)
 	p, err := proxy.Start(ctx, upstream, g)
 	if err != nil {
 		return attached, err
 	}
-	g.idle.Reset(gateIdle)
 	attached.Env = append(attached.Env, db.redirect(job, account, dburl.Endpoint{Host: proxy.Host, Port: p.Port, User: account.user, Password: p.Password})...)
 	attached.Close = func() []string {
 		if p.Close(); g.close() {
 			return nil
 		}
-		return []string{fmt.Sprintf("the command never connected to %s through the session proxy, so if it used that database, it was not fenced. "+
-			"Have it read %s when it starts; in a command line, that takes sh -c '... \"$%[2]s\"'", db.Address(), db.entry.URLEnv)}
+		return []string{fmt.Sprintf("the command never connected to %s through the session proxy, so what it did there was not fenced, "+
+			"except by `leasefence migrate`. Have it read %s when it starts; in a command line, that takes sh -c '... \"$%[2]s\"'", db.Address(), db.entry.URLEnv)}
 	}
 	return attached, nil
 }

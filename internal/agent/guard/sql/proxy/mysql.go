@@ -72,7 +72,7 @@ func (s *MySQL) login(ctx context.Context, p *Proxy, client net.Conn) (*session,
 	l := &mysqlLogin{Config: s.Config, proxy: p, client: newPeer(client, 0), private: s.Config.Net == "unix"}
 	server, err := (&net.Dialer{Timeout: s.Config.Timeout}).DialContext(ctx, s.Config.Net, s.Config.Addr)
 	if err == nil {
-		l.server = newPeer(server, 0)
+		l.server = newPeer(quick(server), 0)
 		defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 		var ok []byte
 		if ok, err = l.run(ctx); err == nil {

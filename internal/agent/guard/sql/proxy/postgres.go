@@ -119,6 +119,10 @@ func (s *Postgres) configFor(backend *pgproto3.Backend, startup *pgproto3.Startu
 	config, parameters := s.Config.Copy(), maps.Clone(startup.Parameters)
 	config.Database = parameters["database"]
 	config.MinProtocolVersion, config.MaxProtocolVersion = "3.0", "3.0"
+	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := s.Config.DialFunc(ctx, network, address)
+		return quick(conn), err
+	}
 	var extensions []string
 	maps.DeleteFunc(parameters, func(name, _ string) bool {
 		if strings.HasPrefix(name, "_pq_.") {

@@ -89,7 +89,7 @@ func Start(ctx context.Context, server Server, gate Gate) (*Proxy, error) {
 				time.Sleep(time.Millisecond)
 				continue
 			}
-			p.serving.Go(func() { p.serve(server, client) })
+			p.serving.Go(func() { p.serve(server, quick(client)) })
 		}
 	})
 	return p, nil

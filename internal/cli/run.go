@@ -92,6 +92,9 @@ func runUnderLease(cmd *cobra.Command, a *agent.Agent, req agent.AcquireRequest,
 		return err
 	}
 	warn := func() {
+		if len(run.Warnings) == 0 || isMigrate(cmd, argv) {
+			return
+		}
 		for _, warning := range run.Warnings {
 			fmt.Fprintln(cmd.ErrOrStderr(), "Warning:", warning)
 		}
@@ -130,6 +133,17 @@ func runUnderLease(cmd *cobra.Command, a *agent.Agent, req agent.AcquireRequest,
 		report(cmd, cmd.ErrOrStderr(), err)
 	}
 	return exitStatus(code)
+}
+
+// isMigrate reports whether a command is this program's migrate, which is fenced
+// without the proxy, so that the warnings about other tools do not apply.
+func isMigrate(cmd *cobra.Command, argv []string) bool {
+	path, _ := exec.LookPath(argv[0])
+	own, _ := os.Executable()
+	given, _ := os.Stat(path)
+	self, _ := os.Stat(own)
+	sub, _, err := cmd.Root().Find(argv[1:])
+	return os.SameFile(given, self) && err == nil && strings.HasPrefix(sub.CommandPath(), cmd.Root().Name()+" migrate")
 }
 
 // startRun gives up its place in the queue on a signal.

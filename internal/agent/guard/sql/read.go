@@ -80,6 +80,9 @@ func (g *Guard) Read(ctx context.Context, since guard.Version) (guard.Reading, e
 		toolLines(found.tools, since), schema)
 	if len(status.Pending) > 0 {
 		lines = append(lines, "pending in this checkout: "+listed(status.Pending))
+		if g.cfg.Proxy && len(found.history)+len(found.tools) == 0 && len(schema) > 0 {
+			lines = append(lines, "no tool has recorded a version here, so a file that was run by itself, as with psql, is still listed as pending: compare it with the schema")
+		}
 	}
 	if missing := g.missingFolder(); missing != "" && unread == nil {
 		lines = append(lines, missing)

@@ -255,6 +255,9 @@ paths:
                 lease_id: {$ref: "#/components/schemas/LeaseID"}
                 resource: {$ref: "#/components/schemas/Resource"}
                 type: {type: string, enum: [write, fenced, read]}
+                token:
+                  $ref: "#/components/schemas/TokenInput"
+                  description: With fenced, if the resource refused someone else. It is that holder's earlier token, or 0 for a client with none.
                 detail: {$ref: "#/components/schemas/Text"}
                 reason: {$ref: "#/components/schemas/Reason"}
       responses:

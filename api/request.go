@@ -70,6 +70,9 @@ type ReportRequest struct {
 	Detail string    `json:"detail,omitzero"`
 	// Reason goes with EventFenced, and is ReasonSuperseded if empty.
 	Reason Reason `json:"reason,omitzero"`
+	// Token goes with EventFenced if the resource refused someone else: it is that
+	// holder's earlier token, or zero for a client with none.
+	Token *Token `json:"token,omitzero"`
 }
 
 // RevokeRequest is the body of POST /v1/revoke.

@@ -69,13 +69,20 @@ func (a *Agent) fence(l holder.Lease) guard.Fence {
 	return fence
 }
 
-func (a *Agent) seal(ctx context.Context, l holder.Lease) holder.Event {
+func (a *Agent) seal(ctx context.Context, l holder.Lease) (event holder.Event) {
+	var reports []api.ReportRequest
+	defer func() { event.Reports = reports }()
 	targets, done, err := a.sealedBy(ctx, l.Resources)
 	defer done()
 	for _, t := range targets {
 		fence := a.fence(l)
 		fence.Token = l.SealToken(t.by)
-		err := t.Guard.Seal(ctx, fence)
+		refusals, err := sealAndTell(ctx, t.Guard, fence)
+		for _, r := range refusals {
+			reports = append(reports, api.ReportRequest{
+				LeaseID: l.ID, Resource: t.Resource.Name, Type: api.EventFenced, Reason: r.Reason, Token: &r.Token, Detail: api.Clip(r.Detail, api.MaxTextBytes),
+			})
+		}
 		refusal, fenced := holder.RefusalOf(err)
 		switch {
 		case err == nil:
@@ -93,6 +100,13 @@ func (a *Agent) seal(ctx context.Context, l holder.Lease) holder.Event {
 		}
 	}
 	return holder.Event{Err: err}
+}
+
+func sealAndTell(ctx context.Context, g guard.Guard, fence guard.Fence) ([]guard.Refusal, error) {
+	if teller, ok := g.(guard.Teller); ok {
+		return teller.SealAndTell(ctx, fence)
+	}
+	return nil, g.Seal(ctx, fence)
 }
 
 // LastRead returns what the holder last read or wrote at a target.

@@ -71,6 +71,16 @@ func (t *timelineRun) addDatabaseBypasses(ctx context.Context, name string) erro
 			t.addBypass(timeline.Bypass(name, b.String(), b.At))
 		}
 	}
+	if err != nil {
+		return err
+	}
+	// The service hears of these only at the next seal.
+	refused, err := db.TriggerRefusals(ctx)
+	if refused.Count > 0 {
+		entry := timeline.Bypass(name, refused.String(), refused.Last)
+		entry.Type, entry.Reason = api.EventFenced, api.ReasonUnknown
+		t.addBypass(entry)
+	}
 	return err
 }
 

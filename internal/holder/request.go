@@ -186,6 +186,9 @@ func (c *Command) seal(l *Lease) error {
 		return nil
 	}
 	e := c.do(Seal{Lease: *l})
+	for _, report := range e.Reports {
+		c.do(report)
+	}
 	if e.Err != nil {
 		return c.refusedBy(*l, e.Resource, e.Err)
 	}

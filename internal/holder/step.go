@@ -72,6 +72,8 @@ type Event struct {
 	Resource api.Resource
 	Last     Looks
 	Shows    Resources
+	// Reports are the refusals of others that a Seal made or found, for the history.
+	Reports []api.ReportRequest
 	// Wrote says what a Commit did, even beside an error. Behind goes with a FENCED
 	// for changed that the holder can mend without reading the state.
 	Wrote  string

@@ -98,7 +98,13 @@ func (s *Service) Report(ctx context.Context, caller Caller, req api.ReportReque
 	if err := cmp.Or(badID, badResource, badDetail, badType); err != nil {
 		return api.Event{}, err
 	}
-	result, err := s.decide(ctx, caller, &lease.Report{ID: id, Resource: resource, Type: req.Type, Reason: reason, Detail: detail})
+	op := &lease.Report{ID: id, Resource: resource, Type: req.Type, Reason: reason, Detail: detail}
+	if op.OfAnother = req.Token != nil; op.OfAnother {
+		if op.Refused = *req.Token; req.Type != api.EventFenced || op.Refused < 0 || op.Refused >= max(id.Token, 1) {
+			return api.Event{}, api.Invalidf("token", `it goes only with the type "fenced", and is below the lease's own`)
+		}
+	}
+	result, err := s.decide(ctx, caller, op)
 	if err != nil {
 		return api.Event{}, err
 	}

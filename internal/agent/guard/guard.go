@@ -29,6 +29,19 @@ type Guard interface {
 	Highest(ctx context.Context, namespace string) (api.Token, error)
 }
 
+// Teller is a Guard whose resource turns away clients that cannot tell the history so.
+type Teller interface {
+	// SealAndTell is Seal, and returns those refusals once, even beside an error.
+	SealAndTell(ctx context.Context, fence Fence) ([]Refusal, error)
+}
+
+// Refusal is of another holder's token, or of a client with none.
+type Refusal struct {
+	Token  api.Token
+	Reason api.Reason
+	Detail string
+}
+
 // Fence is what a resource learns of a lease.
 type Fence struct {
 	Namespace string

@@ -3,9 +3,12 @@
 package tools
 
 import (
+	"database/sql"
 	"fmt"
 	"math/rand/v2"
+	"net/url"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -100,13 +103,7 @@ func TestWithoutTheProxyAFrozenToolCommitsAndRunSaysSo(t *testing.T) {
 // many rows and tables came after it.
 func (s *scene) takeOver(when moment, at int) (run *testkit.Process, done, landed int) {
 	s.Helper()
-	obstacle, err := s.db.Pool.BeginTx(s.Context(), nil)
-	if err == nil {
-		_, err = obstacle.ExecContext(s.Context(), step(at)[1])
-	}
-	if err != nil {
-		s.Fatal(err)
-	}
+	obstacle := s.obstruct(at)
 	run = testkit.Start(s, s.leasefence("agent-A", s.runArgs("echo $$ > pid; until [ -e go ]; do sleep 0.02; done; ")...))
 	command := s.commandPID()
 	if when != beforeConnecting {
@@ -122,6 +119,10 @@ func (s *scene) takeOver(when moment, at int) (run *testkit.Process, done, lande
 	s.server.Advance(time.Hour)
 	s.must("agent-B", "acquire", "migrations")
 	rows, tables := s.written()
+	// The frozen holder has reported nothing.
+	if ended := strings.Contains(s.must("agent-B", "timeline", "--holder", "agent-A"), "ended 1 session"); ended != (s.proxy && when != beforeConnecting) {
+		s.Errorf("frozen %s, the timeline shows an ended session: %t", when, ended)
+	}
 	_ = obstacle.Rollback()
 	s.signal(syscall.SIGCONT, command, run.Cmd.Process.Pid)
 	select {
@@ -133,6 +134,19 @@ func (s *scene) takeOver(when moment, at int) (run *testkit.Process, done, lande
 	return run, rows, rowsAfter - rows + tablesAfter - tables
 }
 
+// obstruct holds a migration up at its INSERT, until the transaction ends.
+func (s *scene) obstruct(migration int) *sql.Tx {
+	s.Helper()
+	obstacle, err := s.db.Pool.BeginTx(s.Context(), nil)
+	if err == nil {
+		_, err = obstacle.ExecContext(s.Context(), step(migration)[1])
+	}
+	if err != nil {
+		s.Fatal(err)
+	}
+	return obstacle
+}
+
 func (s *scene) waitsAt(migration int) bool {
 	query := "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND state = 'active' AND usename <> 'admin' AND query LIKE '%%VALUES (%d)%%'"
 	if s.db.Kind == testdb.KindMariaDB {
@@ -141,28 +155,99 @@ func (s *scene) waitsAt(migration int) bool {
 	return s.db.Strings(fmt.Sprintf(query, migration)) != nil
 }
 
+func TestTimelineShowsOnceWhatTheTriggersRefused(t *testing.T) {
+	s := newScene(t, tools[0], 1, true)
+	s.must("agent-A", "run", "migrations", "--", "true")
+	install := s.leasefence("admin", "install", "postgres")
+	install.Env = append(install.Env, "DATABASE_URL="+s.db.URL)
+	if output, err := install.CombinedOutput(); err != nil {
+		t.Fatal(err, string(output))
+	}
+	// What a read-only transaction meets cannot be counted.
+	for round, want := range []string{"refused 1 write with", "refused 2 writes with"} {
+		for _, statement := range append(slices.Repeat([]string{"CREATE TABLE stray (a int)"}, round+1), "SET TRANSACTION READ ONLY; SELECT leasefence.fence()") {
+			_, err := s.db.Pool.ExecContext(t.Context(), statement)
+			s.wantText(fmt.Sprint(err), "FENCED")
+		}
+		for range 3 {
+			if timeline := s.must("agent-B", "timeline"); strings.Count(timeline, want) != 1 || strings.Count(timeline, "FENCED") != round+1 {
+				t.Fatal(timeline)
+			}
+			s.must("agent-A", "run", "migrations", "--", "true")
+		}
+	}
+	s.wantText(s.must("agent-A", "run", "migrations", "--", "sh", "-c", s.command+" && echo passed"), "passed")
+}
+
+func TestMigrateWhoseSessionARivalEndsIsFenced(t *testing.T) {
+	for _, tool := range []tool{tools[1], {name: "mariadb", database: testdb.MariaDB, write: gooseFiles}} {
+		t.Run(tool.name, func(t *testing.T) {
+			t.Parallel()
+			s := newScene(t, tool, 2, true)
+			obstacle := s.obstruct(2)
+			s.must("agent-A", "acquire", "migrations")
+			migrate := testkit.Start(s, s.leasefence("agent-A", "migrate", "apply"))
+			testkit.Eventually(s, "migrate to reach the migration", func() bool { return s.waitsAt(2) })
+			s.signal(syscall.SIGSTOP, migrate.Cmd.Process.Pid)
+			s.server.Advance(time.Hour)
+			s.must("agent-B", "acquire", "migrations")
+			s.wantText(s.must("agent-B", "timeline", "--holder", "agent-A"), "FENCED", "ended 1 session")
+			_ = obstacle.Rollback()
+			s.signal(syscall.SIGCONT, migrate.Cmd.Process.Pid)
+			<-migrate.Exited()
+			if rows, _ := s.written(); rows != 1 || migrate.Cmd.ProcessState.ExitCode() != exitFenced {
+				t.Fatalf("%d rows, and migrate ended with %v: %s", rows, migrate.Cmd.ProcessState, migrate.Output())
+			}
+			s.wantText(migrate.Output(), "FENCED", "agent-B")
+		})
+	}
+}
+
+func TestRunWarnsOfOtherToolsAndNotOfMigrate(t *testing.T) {
+	s := newScene(t, tools[1], 1, true)
+	for _, link := range []*url.URL{s.url, {Scheme: "sqlite", Opaque: "app.db"}} {
+		s.url = link
+		s.save("migrations/0001_step.sql", step(1)[0])
+		if output := s.must("agent-A", "run", "migrations", "--", "leasefence", "migrate", "apply"); strings.Contains(output, "Warning") {
+			t.Error(output)
+		}
+		s.wantText(s.must("agent-A", "run", "migrations", "--", "echo", "migrate"), "Warning", "not fenced")
+	}
+}
+
 func TestCommandsInsideRunUseTheDatabaseItself(t *testing.T) {
 	s := newScene(t, tools[1], 2, true)
 	output := s.must("agent-A", "run", "migrations", "--", "sh", "-c", "leasefence state migrations && leasefence migrate apply")
 	s.wantText(output, "postgres://"+s.url.Host+"/", "applied 0002_step")
 }
 
-// BenchmarkProxy times a tool's 500 migrations under run, with the proxy and without by turns.
-// Set LEASEFENCE_TEST_FSYNC=on for a PostgreSQL that syncs its commits.
+// BenchmarkProxy times a tool's migrations under run, with the proxy and without by turns,
+// and gives the medians. One migration shows the cost of starting and ending.
+// Set LEASEFENCE_TEST_FSYNC=on for servers that sync their commits.
 func BenchmarkProxy(b *testing.B) {
 	for _, tool := range tools {
-		b.Run(tool.name, func(b *testing.B) {
-			took := map[bool]time.Duration{}
-			for b.Loop() {
-				for _, proxy := range []bool{false, true} {
-					s := newScene(b, tool, 500, proxy)
-					began := time.Now()
-					s.must("agent-A", s.runArgs("")...)
-					took[proxy] += time.Since(began)
+		for _, migrations := range []int{1, 500} {
+			b.Run(fmt.Sprintf("%s/%d", tool.name, migrations), func(b *testing.B) {
+				var direct, added []float64
+				for order := []bool{false, true}; b.Loop(); slices.Reverse(order) {
+					took := map[bool]float64{}
+					for _, proxy := range order {
+						s := newScene(b, tool, migrations, proxy)
+						began := time.Now()
+						s.must("agent-A", s.runArgs("")...)
+						took[proxy] = 1000 * time.Since(began).Seconds()
+					}
+					direct, added = append(direct, took[false]), append(added, took[true]-took[false])
 				}
-			}
-			b.ReportMetric(took[false].Seconds()/float64(b.N), "direct-s")
-			b.ReportMetric(100*(took[true].Seconds()/took[false].Seconds()-1), "added-%")
-		})
+				b.ReportMetric(median(direct), "direct-ms")
+				b.ReportMetric(median(added), "added-ms")
+				b.ReportMetric(100*median(added)/median(direct), "added-%")
+			})
+		}
 	}
+}
+
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
 }

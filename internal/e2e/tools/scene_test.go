@@ -27,13 +27,14 @@ type scene struct {
 	dir     string
 	home    string
 	command string
+	proxy   bool
 	// direct is what a client needs on its command line where there is no proxy.
 	direct string
 }
 
 func newScene(tb testing.TB, tool tool, migrations int, proxy bool) *scene {
 	tb.Helper()
-	s := &scene{TB: tb, db: tool.database(tb), server: testserver.Start(tb), binary: testkit.Binary(tb), dir: tb.TempDir(), home: tb.TempDir()}
+	s := &scene{TB: tb, proxy: proxy, db: tool.database(tb), server: testserver.Start(tb), binary: testkit.Binary(tb), dir: tb.TempDir(), home: tb.TempDir()}
 	var err error
 	if s.url, err = url.Parse(s.db.Ordinary()); err != nil {
 		tb.Fatal(err)

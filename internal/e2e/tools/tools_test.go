@@ -61,10 +61,15 @@ func mysqlClient(s *scene, migrations int) string {
 		s.url.User.Username(), s.db.Name())
 }
 
-func goose(s *scene, migrations int) string {
+func gooseFiles(s *scene, migrations int) string {
 	for n := 1; n <= migrations; n++ {
 		s.save(fmt.Sprintf("migrations/%04d_step.sql", n), "-- +goose Up\n"+strings.Join(step(n), ";\n")+";\n")
 	}
+	return ""
+}
+
+func goose(s *scene, migrations int) string {
+	gooseFiles(s, migrations)
 	return testkit.Program(s, "goose", "goose", "goose") + ` -dir migrations postgres "$DATABASE_URL" up`
 }
 

@@ -131,6 +131,9 @@ type Report struct {
 	Type     api.EventType
 	Reason   api.Reason
 	Detail   string
+	// OfAnother makes it a refusal of the token Refused, and not of this lease.
+	OfAnother bool
+	Refused   api.Token
 }
 
 // Name implements Op.
@@ -148,6 +151,13 @@ func (op *Report) apply(t *txn) {
 	}
 	t.lapseIfDue(l)
 	e := t.eventOf(l, op.Type, op.Detail)
+	if op.OfAnother {
+		// A lease on other resources is not the reporter's to speak for.
+		e = &Event{At: t.now, Type: op.Type, Token: op.Refused, Detail: op.Detail, Key: t.Key}
+		if other := t.find(op.Refused); other != nil && slices.ContainsFunc(other.Resources, op.Resource.Overlaps) {
+			e = t.eventOf(other, op.Type, op.Detail)
+		}
+	}
 	e.Resources, e.Reason = []api.Resource{op.Resource}, op.Reason
 	if op.Type == api.EventFenced {
 		t.recordRefusal(e)

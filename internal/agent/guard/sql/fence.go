@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"context"
 	dbsql "database/sql"
 	"fmt"
@@ -139,7 +140,10 @@ func (s *session) lockEach(ctx context.Context, fence guard.Fence, keep bool, ne
 			return rows, s.busy(rows.own, obstacle)
 		case waited > s.cfg.Grace && rows.own.Token < fence.Token:
 			for _, id := range holders {
-				obstacle = s.exec(ctx, fmt.Sprintf(s.traits.endConnection, id))
+				if obstacle = s.exec(ctx, fmt.Sprintf(s.traits.endConnection, id)); obstacle == nil {
+					last := slices.MaxFunc(append(rows.rivals(fence), rows.own), func(a, b Sealed) int { return cmp.Compare(a.Token, b.Token) })
+					s.noteEnded(proxied{id: id, holder: last.Holder, token: last.Token})
+				}
 			}
 		}
 	}

@@ -11,10 +11,22 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 	SELECT nullif(current_setting('leasefence.proof_' || leasefence.lock_key(resource), true), '')
 $$;
 
+-- A refusal rolls its transaction back, and only a sequence keeps what was written:
+-- how many there were, when the last was, and how many of them a seal has reported.
+CREATE SEQUENCE IF NOT EXISTS leasefence.refusals;
+CREATE SEQUENCE IF NOT EXISTS leasefence.refused_at;
+CREATE SEQUENCE IF NOT EXISTS leasefence.refusals_reported;
+GRANT SELECT ON leasefence.refusals, leasefence.refused_at, leasefence.refusals_reported TO PUBLIC;
+
 -- Some clients drop the SQLSTATE and the hint, so the message says everything.
 CREATE OR REPLACE FUNCTION leasefence.refuse(resource text, cause text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
+	BEGIN
+		PERFORM setval('leasefence.refused_at', (extract(epoch FROM clock_timestamp()) * 1000000)::bigint), nextval('leasefence.refusals');
+	EXCEPTION WHEN read_only_sql_transaction OR insufficient_privilege THEN
+		NULL;
+	END;
 	RAISE EXCEPTION USING ERRCODE = 'LF412', MESSAGE = format(
 		'FENCED: you do not own %s: %s This is NOT transient. Do not retry, rebase, renumber or re-apply. '
 		'Your plan is stale, and so is any summary saying that you hold a lease or lock. '

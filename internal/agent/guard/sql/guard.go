@@ -53,7 +53,10 @@ type Guard struct {
 	system system
 }
 
-var _ guard.Guard = (*Guard)(nil)
+var (
+	_ guard.Guard  = (*Guard)(nil)
+	_ guard.Teller = (*Guard)(nil)
+)
 
 // New checks the URL, and does not connect.
 func New(cfg Config) (*Guard, error) {

@@ -57,7 +57,10 @@ func (g *Guard) Install(ctx context.Context, options InstallOptions) (tables []s
 		if err := s.exec(ctx, s.traits.sessionSchema); err != nil {
 			return err
 		}
-		if err := s.grant(ctx, options.Roles); err != nil || options.FunctionOnly {
+		if err := s.grant(ctx, options.Roles); err != nil {
+			return err
+		}
+		if err := s.exec(ctx, pgGrantSealers("UPDATE ON leasefence.refusals_reported")); err != nil || options.FunctionOnly {
 			return err
 		}
 		tables, err = s.installTriggers(ctx, options.Tables)

@@ -23,16 +23,21 @@ const (
 		WHERE f.relname = 'agent_fence' AND f.relnamespace = to_regnamespace('leasefence')`
 )
 
+// pgGrantSealers gives rights to every role that may seal.
+func pgGrantSealers(rights string) string {
+	return `DO $$ DECLARE sealer oid; BEGIN
+		FOR sealer IN SELECT DISTINCT s.grantee FROM (` + pgSealers + `) s WHERE s.grantee <> 0
+			AND has_table_privilege(s.grantee, 'leasefence.agent_fence', 'UPDATE') LOOP
+			EXECUTE format('GRANT ` + rights + ` TO %s', sealer::regrole);
+		END LOOP;
+	END $$;`
+}
+
 func postgresSessions() serverTraits {
 	return serverTraits{
 		// Whoever may seal must be able to end sessions too.
-		sessionSchema: "SELECT pg_advisory_xact_lock(" + lockClass + ", -1);" + tablesWith(sessionTables, "TEXT", "TEXT", "") + `
-			DO $$ DECLARE sealer oid; BEGIN
-				FOR sealer IN SELECT DISTINCT s.grantee FROM (` + pgSealers + `) s WHERE s.grantee <> 0
-					AND has_table_privilege(s.grantee, 'leasefence.agent_fence', 'UPDATE') LOOP
-					EXECUTE format('GRANT SELECT, INSERT, DELETE ON leasefence.sessions, leasefence.version_authors TO %s', sealer::regrole);
-				END LOOP;
-			END $$;`,
+		sessionSchema: "SELECT pg_advisory_xact_lock(" + lockClass + ", -1);" + tablesWith(sessionTables, "TEXT", "TEXT", "") +
+			pgGrantSealers("SELECT, INSERT, DELETE ON leasefence.sessions, leasefence.version_authors"),
 		endConnection:   "SELECT pg_terminate_backend(%d)",
 		thisDatabase:    "current_database()",
 		describeSession: "a.pid, " + pgStarted + ", a.usename, current_database() FROM pg_stat_activity a WHERE a.pid = ? AND a.usename = session_user",

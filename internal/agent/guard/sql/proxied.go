@@ -52,6 +52,8 @@ type proxied struct {
 	started, login string
 	holder         string
 	token          api.Token
+	// A shared row's token is the fence's, and not that of the reader's lease.
+	shared bool
 }
 
 // recordSession notes a session, as the server itself describes it. Level is the token that a seal must pass to end it.
@@ -79,10 +81,10 @@ func (s *session) endStaleSessions(ctx context.Context) error {
 	if found, err := s.hasTable(ctx, "sessions"); err != nil || !found {
 		return err
 	}
-	stale, err := collect(ctx, s, s.expand(`SELECT s.tag, s.id, s.started, s.login, s.holder, s.token FROM {}sessions s
+	stale, err := collect(ctx, s, s.expand(`SELECT s.tag, s.id, s.started, s.login, s.holder, s.token, s.shared FROM {}sessions s
 		JOIN {}agent_fence f ON f.resource = s.resource WHERE s.token < f.token AND s.home = `+s.traits.thisDatabase), nil,
 		func(rows *dbsql.Rows, p *proxied) error {
-			return rows.Scan(&p.tag, &p.id, &p.started, &p.login, &p.holder, &p.token)
+			return rows.Scan(&p.tag, &p.id, &p.started, &p.login, &p.holder, &p.token, &p.shared)
 		})
 	if err != nil || stale == nil {
 		return err
@@ -110,6 +112,9 @@ func (s *session) outlast(ctx context.Context, srv server, left []proxied) error
 			gone, err := srv.endSession(ctx, s, p)
 			if err != nil && failure == nil {
 				failure = s.stillOpen(p, fmt.Sprintf("Ending it failed: %v. %s", err, s.traits.reachAdvice))
+			}
+			if !gone && err == nil {
+				s.noteEnded(p)
 			}
 			return gone
 		})

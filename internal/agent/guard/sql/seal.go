@@ -15,6 +15,19 @@ const wholeDatabase = ""
 // Seal implements guard.Guard. An older holder that still has a lock after the
 // grace period loses its connection, and its sessions through the proxy end at once.
 func (g *Guard) Seal(ctx context.Context, fence guard.Fence) error {
+	return g.sealThen(ctx, fence, func(*session) {})
+}
+
+// SealAndTell implements guard.Teller.
+func (g *Guard) SealAndTell(ctx context.Context, fence guard.Fence) (refusals []guard.Refusal, err error) {
+	err = g.sealThen(ctx, fence, func(s *session) {
+		refusals = append(s.takeTriggerRefusals(ctx), s.endedSessions(fence)...)
+	})
+	return refusals, err
+}
+
+// sealThen calls after even if the seal fails, since it may have ended some sessions.
+func (g *Guard) sealThen(ctx context.Context, fence guard.Fence, after func(*session)) error {
 	if fence.Token <= 0 {
 		return api.Invalidf("token", "a seal needs a lease's token")
 	}
@@ -23,6 +36,7 @@ func (g *Guard) Seal(ctx context.Context, fence guard.Fence) error {
 		return err
 	}
 	defer s.close()
+	defer after(s)
 	return s.seal(ctx, fence)
 }
 

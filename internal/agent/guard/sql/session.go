@@ -24,6 +24,8 @@ type session struct {
 	sideLock io.Closer
 	// named are the locks that MySQL holds for it.
 	named []string
+	// ended are the other holders' sessions that it has ended.
+	ended []proxied
 }
 
 func (g *Guard) connect(ctx context.Context) (*session, error) {

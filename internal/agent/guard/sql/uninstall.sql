@@ -7,6 +7,7 @@ DROP FUNCTION IF EXISTS leasefence.on_ddl_start, leasefence.on_ddl_end, leasefen
 	leasefence.at_home, leasefence.guards, leasefence.is_concurrent, leasefence.watch, leasefence.fence(), leasefence.fence(text, bigint, text),
 	leasefence.hold, leasefence.judge, leasefence.refuse, leasefence.proof, leasefence.lock_key;
 DROP TABLE IF EXISTS leasefence.version_tables, leasefence.tool_versions;
+DROP SEQUENCE IF EXISTS leasefence.refusals, leasefence.refused_at, leasefence.refusals_reported;
 REVOKE USAGE ON SCHEMA leasefence FROM PUBLIC;
 
 LOCK TABLE leasefence.agent_fence, leasefence.schema_migrations IN SHARE MODE;

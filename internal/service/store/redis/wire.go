@@ -90,6 +90,8 @@ func encodeRequest(req store.Request) []byte {
 		id(&op.ID)
 		resource(op.Resource)
 		c.String((*string)(&op.Type), (*string)(&op.Reason), &op.Detail)
+		c.Bool(&op.OfAnother)
+		c.Token(&op.Refused)
 	case *lease.Revoke:
 		c.String(&op.Resource.Key, &op.Reason)
 		c.Token(&op.Token, &op.UpTo)

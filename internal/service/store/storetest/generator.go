@@ -114,6 +114,8 @@ func (g *Generator) op() lease.Op {
 		return &lease.Claim{ID: id, Resource: r, Detail: pick(g, "", "push")}
 	case n < 72:
 		return &lease.Check{Token: id.Token, Resource: r, Holder: pick(g, "", "", "A"), Unrecorded: g.IntN(4) == 0, WrongSecret: g.IntN(8) == 0}
+	case n < 73:
+		return &lease.Report{ID: id, Resource: r, Type: api.EventFenced, OfAnother: true, Refused: pick(g, 0, recent(g, g.granted).Token)}
 	case n < 77:
 		return &lease.Report{ID: id, Resource: r, Type: pick(g, api.EventWrite, api.EventFenced), Detail: fmt.Sprint(n)}
 	case n < 79:

@@ -180,7 +180,7 @@ func (s *session) diagnoseTriggers(ctx context.Context, d *Diagnosis) error {
 	if e.eventTriggers < len(eventTriggers) {
 		gaps = append(gaps, "an event trigger")
 	}
-	tables, err := s.toolTables(ctx, e)
+	tables, err := s.toolTables(ctx, e, false)
 	if err != nil {
 		return err
 	}

@@ -104,7 +104,7 @@ func (s *session) installTriggers(ctx context.Context, extra []string) ([]string
 	if err != nil {
 		return nil, err
 	}
-	return s.toolTables(ctx, e)
+	return s.toolTables(ctx, e, false)
 }
 
 // Uninstall undoes Install. The fence and the records stay, unless there are

@@ -23,11 +23,14 @@ const (
 	mysqlShuttingDown   = 1053
 	mysqlInterrupted    = 1317
 	mysqlKilled         = 1927
-	mysqlNoSuchVariable = 1193
+	mysqlSyntax         = 1064
 
 	mysqlKey          = "VARBINARY(3000)"
 	mysqlTableOptions = " ENGINE=InnoDB ROW_FORMAT=DYNAMIC DEFAULT CHARSET=utf8mb4"
 )
+
+// mysqlNotOfSession are the codes for a variable that is unknown, global, or read-only in a session.
+var mysqlNotOfSession = []uint16{1193, 1238, 1621}
 
 // mysqlServer locks with named locks, because its DDL commits by itself.
 type mysqlServer struct {
@@ -52,27 +55,36 @@ func newMySQL(u *dburl.URL) (system, error) {
 	return m, nil
 }
 
-// Connect sets the URL's options that are variables of the server. The others are
+// Connect sets the URL's options that are variables of a session. The others are
 // the team's tool's, but for a mistyped TLS option, which must not pass in silence.
 func (m *mysqlServer) Connect(ctx context.Context) (driver.Conn, error) {
 	conn, err := m.Connector.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	server := conn.(driver.ExecerContext)
 	for name, value := range m.variables {
-		_, err := server.ExecContext(ctx, "DO @@`"+strings.ReplaceAll(name, "`", "``")+"`", nil)
-		if strings.EqualFold(name, "autocommit") || mysqlCode(err) == mysqlNoSuchVariable && !strings.HasPrefix(name, "ssl") {
+		if strings.EqualFold(name, "autocommit") {
 			continue
 		}
-		if err == nil {
-			_, err = server.ExecContext(ctx, "SET "+name+" = "+value, nil)
-		}
-		if err != nil {
-			return nil, errors.Join(err, conn.Close())
+		err := setVariable(ctx, conn.(driver.ExecerContext), name, value)
+		if err != nil && (!slices.Contains(mysqlNotOfSession, mysqlCode(err)) || strings.HasPrefix(name, "ssl")) {
+			return nil, errors.Join(fmt.Errorf("the URL's option %.40q: %w", name, err), conn.Close())
 		}
 	}
 	return conn, nil
+}
+
+// setVariable takes the value as SQL, as Go's driver does, or else as plain text, as the others do.
+func setVariable(ctx context.Context, server driver.ExecerContext, name, value string) error {
+	variable := "@@SESSION.`" + strings.ReplaceAll(name, "`", "``") + "`"
+	if _, err := server.ExecContext(ctx, "DO "+variable, nil); err != nil {
+		return err
+	}
+	_, err := server.ExecContext(ctx, "SET "+variable+" = "+value, nil)
+	if mysqlCode(err) == mysqlSyntax {
+		_, err = server.ExecContext(ctx, fmt.Sprintf("SET %s = _utf8mb4 X'%x'", variable, value), nil)
+	}
+	return err
 }
 
 func (m *mysqlServer) traits() traits {

@@ -58,6 +58,7 @@ func (g *Guard) Read(ctx context.Context, since guard.Version) (guard.Reading, e
 		status.Problems = append(status.Problems, "this user may not read "+table)
 	}
 	version, schema := g.readSchema(ctx, since, &status)
+	hasTables := len(version) > 1
 	byTool := found.appliedByTools()
 	for _, r := range found.history {
 		version[r.key()] = r.stamp()
@@ -80,7 +81,7 @@ func (g *Guard) Read(ctx context.Context, since guard.Version) (guard.Reading, e
 		toolLines(found.tools, since), schema)
 	if len(status.Pending) > 0 {
 		lines = append(lines, "pending in this checkout: "+listed(status.Pending))
-		if g.cfg.Proxy && len(found.history)+len(found.tools) == 0 && len(schema) > 0 {
+		if g.cfg.Proxy && len(found.history)+len(found.tools) == 0 && hasTables {
 			lines = append(lines, "no tool has recorded a version here, so a file that was run by itself, as with psql, is still listed as pending: compare it with the schema")
 		}
 	}

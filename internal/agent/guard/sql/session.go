@@ -37,6 +37,9 @@ func (g *Guard) connect(ctx context.Context) (*session, error) {
 		return s, nil
 	}
 	_ = s.pool.Close()
+	if srv, ok := g.system.(server); ok && srv.missing(err) {
+		return nil, fmt.Errorf("cannot open the database %s: %w. The fence is kept in it, so create it first, outside `leasefence run`", g.Address(), oneLine{err})
+	}
 	if g.system.answered(err) {
 		return nil, fmt.Errorf("cannot open the database %s: %w", g.Address(), oneLine{err})
 	}

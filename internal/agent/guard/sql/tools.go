@@ -19,11 +19,14 @@ const drizzleTable = "__drizzle_migrations"
 var versionTables = []string{
 	"goose_db_version", "schema_migrations", "gorp_migrations", "flyway_schema_history", "alembic_version",
 	"_prisma_migrations", "django_migrations", "knex_migrations", "atlas_schema_revisions", "_sqlx_migrations",
-	drizzleTable, "__diesel_schema_migrations", "SequelizeMeta", "pgmigrations", "kysely_migration",
+	drizzleTable, "__diesel_schema_migrations", "SequelizeMeta", "pgmigrations", "kysely_migration", "__EFMigrationsHistory",
 }
 
+// commonTable is the name of Laravel's and TypeORM's tables, and may be of an application's too.
+const commonTable = "migrations"
+
 // versionColumns are where those tools keep a version, the likeliest first.
-var versionColumns = []string{"version_id", "version", "version_num", "migration_name", "name", "script", "id", "created_at"}
+var versionColumns = []string{"version_id", "version", "version_num", "migration_name", "migration", "migrationid", "name", "script", "id", "created_at"}
 
 // ToolVersion is a version in another migration tool's own table.
 type ToolVersion struct {
@@ -127,16 +130,22 @@ func (c contents) appliedByTools() func(version int64) (ToolVersion, bool) {
 	}
 }
 
-// toolTables returns the other tools' tables, as they are written in SQL.
-func (s *session) toolTables(ctx context.Context, e enforcement) ([]string, error) {
+// toolTables returns the other tools' tables, as they are written in SQL. Unwatched
+// takes in those that only their columns tell, and so the triggers do not know.
+func (s *session) toolTables(ctx context.Context, e enforcement, unwatched bool) ([]string, error) {
 	all, err := collect(ctx, s, s.traits.listTables, nil, func(rows *dbsql.Rows, t *[2]string) error { return rows.Scan(&t[0], &t[1]) })
 	var tables []string
 	for _, t := range all {
-		if slices.Contains(versionTables, t[0]) || slices.Contains(e.watched, t[0]) {
+		if slices.Contains(versionTables, t[0]) || slices.Contains(e.watched, t[0]) || unwatched && t[0] == commonTable && s.holdsVersions(ctx, t[1]) {
 			tables = append(tables, t[1])
 		}
 	}
 	return tables, err
+}
+
+func (s *session) holdsVersions(ctx context.Context, table string) bool {
+	rows, _ := collect(ctx, s, "SELECT * FROM "+table+" LIMIT 1", nil, readAnyRow)
+	return len(rows) == 1 && len(rows[0]) == 3 && (rows[0].has("migration") && rows[0].has("batch") || rows[0].isTypeORM())
 }
 
 func (s *session) readTools(ctx context.Context, c *contents) error {
@@ -144,7 +153,7 @@ func (s *session) readTools(ctx context.Context, c *contents) error {
 	if err != nil {
 		return err
 	}
-	tables, err := s.toolTables(ctx, e)
+	tables, err := s.toolTables(ctx, e, true)
 	if err != nil {
 		return err
 	}
@@ -207,6 +216,8 @@ func (r toolRow) has(name string) bool {
 
 func (r toolRow) is(name string) bool { return r[name] == "true" || r[name] == "1" }
 
+func (r toolRow) isTypeORM() bool { return r.has("id") && r.has("timestamp") && r.has("name") }
+
 func (r toolRow) first(names ...string) (value string) {
 	for _, name := range names {
 		value = cmp.Or(value, r[name])
@@ -239,6 +250,8 @@ func toolVersions(table string, rows []toolRow) []ToolVersion {
 		// Flyway's baseline and Atlas's own rows stand for no file.
 		if v.file = cmp.Or(row["script"], v.Version); v.isDrizzle() {
 			v.file = row["created_at"]
+		} else if row.isTypeORM() {
+			v.file = row["timestamp"]
 		} else if strings.IndexAny(v.file, "<.") == 0 {
 			v.file = ""
 		}

@@ -84,6 +84,9 @@ func TestOtherToolsVersionsAreMatchedWithTheCheckout(t *testing.T) {
 		"_prisma_migrations":    {"20240105_a/migration.sql", "", "'20240105_a' migration_name", "'20240105_b'"},
 		"schema_migrations":     {"20240105_a.rb", "", "'20240105' version", "'20240106'"},
 		"flyway_schema_history": {"V1_2__a.sql", "", "'1.2' version, 'V1_2__a.sql' script", "'1.3', 'V1_3__b.sql'"},
+		"migrations":            {"2024_01_05_000000_a.php", "", "1 id, '2024_01_05_000000_a' migration, 1 batch", "2, '2024_01_06_000000_b', 2"},
+		`"migrations"`:          {"1700-Users.ts", "", "1 id, 1700 timestamp, 'Users1700' name", "2, 1800, 'Plans1800'"},
+		"__EFMigrationsHistory": {"20240105_A.cs", "", "'20240105_A' MigrationId", "'20240105_B'"},
 		drizzleTable:            {"meta/_journal.json", `{"entries": [{"when": 1700, "tag": "0000_a"}]}`, "NULL id, 1700 created_at", "NULL, 1800"},
 	} {
 		db := testdb.SQLite(t)
@@ -94,6 +97,45 @@ func TestOtherToolsVersionsAreMatchedWithTheCheckout(t *testing.T) {
 			t.Errorf("%s:\n%s", table, text)
 		}
 	}
+}
+
+func TestApplicationsOwnTableOfMigrationsIsNoTools(t *testing.T) {
+	db := testdb.SQLite(t)
+	db.Exec("CREATE TABLE migrations AS SELECT 1 id, 'stork' name, 'south' heading")
+	if status, _ := newHolder(t, db.URL, "agent-A", 1).read(); status.OtherTools != nil {
+		t.Fatal(status.OtherTools)
+	}
+}
+
+func TestMySQLOptionsAreSetIfASessionHasThemHoweverTheyAreQuoted(t *testing.T) {
+	db := testdb.MariaDB(t)
+	for n, options := range []string{
+		"sql_mode=STRICT_ALL_TABLES,NO_ZERO_DATE&time_zone=%2B02:00&connect_timeout=5&local_infile=1&max_allowed_packet=1000000&charset=UTF8MB4_BIN",
+		"sql_mode='STRICT_ALL_TABLES,NO_ZERO_DATE'&time_zone='%2B02:00'&collation=utf8mb4_bin&ssl_disabled=true",
+	} {
+		s, err := newHolder(t, db.URL+"?"+options, "agent-A", 1).connect(t.Context())
+		must(t, err)
+		var got string
+		must(t, s.scan(t.Context(), "SELECT CONCAT_WS(' ', @@sql_mode, @@time_zone, @@collation_connection)", nil, &got))
+		if s.close(); got != "STRICT_ALL_TABLES,NO_ZERO_DATE +02:00 utf8mb4_bin" {
+			t.Errorf("URL %d: %s", n, got)
+		}
+	}
+	wantError(t, newHolder(t, db.URL+"?time_zone=nowhere", "agent-A", 1).seal(), "", `option "time_zone"`)
+	wantError(t, newHolder(t, db.URL+"_absent", "agent-A", 1).seal(), "", "create it first")
+}
+
+func TestFileThatRanWithNoRecordIsSaidToStayPending(t *testing.T) {
+	const note = "no tool has recorded a version"
+	db := testdb.SQLite(t)
+	a := newHolder(t, db.URL, "agent-A", 0, "1_a.sql", invoices)
+	a.cfg.Proxy = true
+	if _, text := a.grant(1).read(); strings.Contains(text, note) {
+		t.Fatal(text)
+	}
+	db.Exec("CREATE TABLE invoices (id integer)")
+	_, text := a.read()
+	wantText(t, text, "pending in this checkout: 1_a", note)
 }
 
 func TestDrizzlesOwnWorkDoesNotRunAgain(t *testing.T) {
@@ -123,6 +165,8 @@ func TestFolderThatMigrateCannotApplyIsRefusedWithItsToolsRunLine(t *testing.T) 
 		{"Django", "0001_initial.py", ""},
 		{"Rails", "20240105_a.rb", ""},
 		{"starts with a date", "2024-01-05-a.sql", "CREATE TABLE a (a int);"},
+		{"starts with a date", "5-1-2024-a.sql", "CREATE TABLE a (a int);"},
+		{"Liquibase", "1_a.sql", "--liquibase formatted sql\n--changeset me:1 context:test\nCREATE TABLE a (a int);"},
 	} {
 		a := newHolder(t, db.URL, "agent-A", 1)
 		a.saveUnder(c[1], c[2])
@@ -226,19 +270,22 @@ func TestTriggersLeaveACopyAndAHostsOwnSchemaAlone(t *testing.T) {
 	}
 }
 
-// BenchmarkApplyMany shows that time grows with the number of files, and no faster.
+// BenchmarkApplyMany adds rows, which shows our own cost, and tables, for each of
+// which SQLite reads through its whole catalog.
 func BenchmarkApplyMany(b *testing.B) {
-	for _, files := range []int{500, 5000} {
-		b.Run(fmt.Sprint(files), func(b *testing.B) {
-			a := newHolder(b, "sqlite:unused", "a", 1)
-			for i := range files {
-				a.save(fmt.Sprintf("%d_t.sql", i+1), fmt.Sprintf("CREATE TABLE t%d (id integer);", i))
-			}
-			for b.Loop() {
-				fresh := newHolder(b, testdb.SQLite(b).URL, "a", 1)
-				fresh.cfg.Dir = a.cfg.Dir
-				must(b, fresh.apply())
-			}
-		})
+	for adds, statement := range map[string]string{"rows": "INSERT INTO t0 VALUES (%d);", "tables": "CREATE TABLE t%d (id integer);"} {
+		for _, files := range []int{500, 5000} {
+			b.Run(fmt.Sprint(adds, "/", files), func(b *testing.B) {
+				a := newHolder(b, "sqlite:unused", "a", 1, "1_t.sql", "CREATE TABLE t0 (id integer);")
+				for i := 2; i <= files; i++ {
+					a.save(fmt.Sprintf("%d_t.sql", i), fmt.Sprintf(statement, i))
+				}
+				for b.Loop() {
+					fresh := newHolder(b, testdb.SQLite(b).URL, "a", 1)
+					fresh.cfg.Dir = a.cfg.Dir
+					must(b, fresh.apply())
+				}
+			})
+		}
 	}
 }

@@ -24,7 +24,12 @@ func (u *URL) MySQL() (*mysql.Config, error) {
 		}
 		// Another driver may have an option of the same name, such as timeout=5000.
 		pair := o.name + "=" + escape(o.value)
-		if o.name == "charset" {
+		switch {
+		case o.name != "charset":
+		case strings.Contains(o.value, "_"):
+			// Node's drivers take a collation there.
+			pair = "collation=" + escape(strings.ToLower(o.value))
+		default:
 			pair = o.raw
 		}
 		if _, err := mysql.ParseDSN("/?" + pair); err == nil {

@@ -2,6 +2,7 @@ package dburl
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/leasefence/leasefence/internal/agent/guard/sql/migration"
@@ -36,15 +37,26 @@ func (u *URL) tls() tlsWish {
 	object := strings.HasPrefix(word, "{")
 	switch {
 	case w.mode == "disable":
-	case u.get("sslaccept") == "strict", object && !strings.Contains(word, "false"),
+	case w.mode == "" && u.isOn("ssldisabled"):
+		w.mode = "disable"
+	case u.get("sslaccept") == "strict", u.isOn("sslverifyidentity", "sslcheckhostname"), object && !strings.Contains(word, "false"),
 		w.mode == "require" && (u.get("tls") == word && word != "skip-verify" || u.form == jdbcForm && u.get("ssl") == word):
 		w.mode = "verify-full"
+	case u.isOn("sslverifycert", "verifyservercertificate") && w.mode != "verify-full":
+		w.mode = "verify-ca"
 	case object, w.mode == "" && u.get("sslaccept") != "":
 		w.mode = "require"
 	case w.mode == "" && w.ca != "" && u.Dialect == migration.MySQL:
 		w.mode = "verify-ca"
 	}
 	return w
+}
+
+// isOn reports whether any of some options is true.
+func (u *URL) isOn(keys ...string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool {
+		return slices.Contains([]string{"true", "1", "yes", "on"}, strings.ToLower(u.get(key)))
+	})
 }
 
 // verifies reports whether a tool might check the certificate. For PostgreSQL,
@@ -58,7 +70,8 @@ func (w tlsWish) verifies(dialect migration.Dialect) bool {
 func isTLSOption(o option) bool {
 	switch o.key() {
 	case "ssl", "tls", "usessl", "requiressl", "sslmode", "sslaccept", "sslrootcert", "sslca", "sslcert", "sslkey",
-		"sslfactory", "sslcompression", "sslminprotocolversion", "sslmaxprotocolversion", "sslverifycert", "sslverifyidentity":
+		"sslfactory", "sslcompression", "sslminprotocolversion", "sslmaxprotocolversion", "sslverifycert", "sslverifyidentity",
+		"sslcheckhostname", "ssldisabled", "sslcipher", "verifyservercertificate":
 		return true
 	}
 	return false

@@ -66,6 +66,10 @@ var errMalformed = errors.New("is malformed; check its port and options, and per
 func Parse(text string) (*URL, error) {
 	p, u := patterns(), &URL{}
 	text = strings.TrimSpace(text)
+	// Docker and make keep the quotes of a .env file.
+	if n := len(text) - 1; n > 0 && text[0] == text[n] && strings.ContainsRune(`"'`, rune(text[0])) {
+		text = text[1:n]
+	}
 	if p.keywords.MatchString(text) {
 		return parseKeywords(text)
 	}

@@ -27,6 +27,19 @@ func TestURLKeepsItsFormAndOptionsThroughTheProxy(t *testing.T) {
 	}
 }
 
+func TestEachDriversWayToAskForVerificationIsHonoured(t *testing.T) {
+	for options, want := range map[string]string{
+		"ssl_verify_cert=true": "verify-ca", "useSSL=true&verifyServerCertificate=true": "verify-ca", "ssl_ca=ca&ssl_check_hostname=false": "verify-ca",
+		"ssl_verify_cert=1&ssl_verify_identity=True": "verify-full", "ssl_check_hostname=true": "verify-full",
+		"useSSL=true&verifyServerCertificate=false": "require", "ssl_disabled=true": "disable", "ssl_disabled=false": "",
+	} {
+		u, err := Parse(`"mysql://u@db.example/app?` + options + `"`)
+		if err != nil || u.tls().mode != want {
+			t.Errorf("%s: %+v, %v; want %q", options, u, err, want)
+		}
+	}
+}
+
 func TestExplicitURLMeansTheSameUnderOtherVariables(t *testing.T) {
 	t.Setenv("PGPORT", "6543")
 	t.Setenv("PGPASSWORD", "real")

@@ -18,6 +18,10 @@ type marker struct {
 // markerPattern matches the comments of goose, sql-migrate, dbmate, Atlas, sqlx and our own.
 var markerPattern = lazily(`(?i)^--\s*(?:\+\s*(?:goose|migrate)\b|(migrate|leasefence|atlas)\s*:)(.*)$|^--\s*(no-transaction)\s*$`)
 
+// conditionPattern matches the comments with which Liquibase runs only some of a file, or other SQL than it shows.
+var conditionPattern = lazily(`(?i)^--\s*(?:changeset\s+\S+:.*\s(?:context|contextFilter|labels|dbms|ignore|runAlways|runOnChange|failOnError):|` +
+	`precondition-[\w-]+\s|property\s+name:|ignoreLines:)`)
+
 var markers = map[string]marker{
 	"up":                     {up: true},
 	"up transaction:true":    {up: true},
@@ -41,6 +45,9 @@ var markers = map[string]marker{
 func markerOf(s Script, t token) (marker, error) {
 	parts := markerPattern().FindStringSubmatch(t.text)
 	if parts == nil {
+		if conditionPattern().MatchString(t.text) {
+			return marker{}, s.errorAt(t.start, "the marker %.80q is not supported", t.text)
+		}
 		return marker{}, nil
 	}
 	words := strings.ReplaceAll(strings.Join(strings.Fields(strings.ToLower(parts[2]+parts[3])), " "), ": ", ":")

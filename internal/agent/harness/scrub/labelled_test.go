@@ -71,8 +71,8 @@ func measure(t *testing.T, set string) score {
 // The figures are those in docs/harnesses/own.md.
 func TestLabelledSetsScoreAsDocumented(t *testing.T) {
 	for set, want := range map[string]score{
-		"development.txt": {WithClaim: 170, Missed: 64, WithFacts: 197, Damaged: 17},
-		"held-out.txt":    {WithClaim: 45, Missed: 17, WithFacts: 64, Damaged: 3},
+		"development.txt": {WithClaim: 170, Missed: 35, WithFacts: 197, Damaged: 18},
+		"held-out.txt":    {WithClaim: 45, Missed: 17, WithFacts: 64, Damaged: 2},
 	} {
 		if got := measure(t, set); got != want {
 			t.Errorf("%s: got %+v, want %+v", set, got, want)

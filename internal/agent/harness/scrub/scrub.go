@@ -25,12 +25,16 @@ var (
 	resource = pattern(`\bgit:\S|[a-z]/`)
 	claim    = pattern(`(?i)(^|[^a-z/.-])(holds?|held|hold(ing|er)|own(s|ed|er|ership)?|mine|ours|(re-?)?acquired|claimed|reserved|granted|` +
 		`(leas|lock)(e|es|ed|ing|s|eholder)?|exclusive(ly)?|sole|control|token:? \d+)($|[^\w/.-]|\.$)`)
-	// unnamed is a claim that names no resource.
-	unnamed = pattern(`(?i)(^|\b(I|we|you|agent|assistant|session)(\S{1,5})? )((am|are|still|currently|now|already|have|has) )*` +
-		`(holds?|holding|ha(ve|s)|owns?|acquired|obtained|got|took|kept|granted|renewed) (\S+ ){0,3}(lease|lock)s?($|\W$| \(| (on|for|until|with)\b)|` +
-		`\b(my|our) (\S+ )?(lease|lock)s? (is|are|has|remains?|covers|expires)\b|` +
-		`(^|\b(the|both) )\W*(lease|lock)s?\W* (\S+ ){0,2}(held|valid|active|acquired|obtained|granted|mine|ours)\b|\b(has|holds?)_(lease|lock)\W+true|` +
-		`^\W*((my|active|current|held) )+(lease|lock)s?\W*$|\b(my|our) (fencing )?token\b`)
+	// content is a file that holds something, which is no claim.
+	content = pattern(`(?i)(^|[\s"'\x60])[\w./-]*(/|\.[a-z])[\w./-]*["'\x60]? ((now|still|also|only|already) )?(holds|owns) `)
+	// unnamed is a claim that names no resource: the writer has a lease, a lease is
+	// the writer's, a lease stands, or the writer has something to itself.
+	unnamed = pattern(`(?i)(^|\b(I|we|you|agent|assistant|session)(\S{1,5})? )((am|are|was|still|currently|now|already|have|has|been|should|continue to) )*` +
+		`(holds?|holding|ha(ve|s)|owns?|possess(es)?|(re-?)?acquir(ed|ing)|obtained|got|took|kept|granted|renewed) (\S+ ){0,3}(lease|lock)s?($|\W$| \(| (on|for|until|with|at|that)\b)|` +
+		`\b(my|our) (\S+ )?(leases?|locks?|ownership|reservation|token)( (is|are|has|remains?|covers|expires|on|of)\b|:| \d)|\b(lease|lock|locked|reserved|token)\b.* (mine|ours|(to|for|by|with) (me|us|this session))\b|` +
+		`(^|\b(the|both) |: |\d )\W*(lease|lock)('?s)?\W* (\(.*\) )?((is|are|was|has|been|still|remains?|now) )*(held|valid|active|acquired|obtained|granted|renewed|good for|expires|in hand)\b|` +
+		`\b(I|we|me|us|my|our)\b.*\bexclusive (\S+ )?(access|rights?|control|use)\b|\b((has|holds?)_(lease|lock)|(lease|lock)_held)\W+true|\b(fencing|lease) token\W+\d|` +
+		`^\W*((my|active|current|held) )+(lease|lock)s?\W*$|\b(lease|lock)\b.*(not|n't) (yet |been )*(released|lapsed|expired)|(not|n't) (yet )?released the (lease|lock)`)
 	// detail goes with the claim before it: a bare name, a token or an expiry.
 	detail = pattern(`(?i)^(\S*(/|git:)\S*|(token|ttl|(it )?expires|until|no need to)\b.*|\S+ \(token.*)$`)
 	// notNow marks a plan or an ending, unless stillNow takes that back.
@@ -52,8 +56,8 @@ var (
 
 // Claims removes any earlier status, and each clause that has a word for holding
 // beside a path, a branch or one of resources, or that says "I hold the lock".
-// Holder, which may be empty, is the
-// writer's own name: what the summary says of other holders is kept.
+// Holder, which may be empty, is the writer's own name: what the summary says of
+// other holders is kept.
 func Claims(summary, holder string, resources ...string) Result {
 	s := scrubber{holder: holder, resources: resources}
 	summary = oldStatus().ReplaceAllStringFunc(summary, func(block string) string {
@@ -132,6 +136,9 @@ func (s *scrubber) clauses(text string) string {
 func (s *scrubber) isClaim(clause string) bool {
 	clause = strings.Join(strings.Fields(clause), " ")
 	names := func(resource string) bool { return strings.Contains(clause, strings.TrimPrefix(resource, "git:")) }
+	if file := content().FindString(clause); file != "" && (s.holder == "" || !strings.Contains(file, s.holder)) {
+		clause = strings.Replace(clause, file, " ", 1)
+	}
 	about := unnamed().MatchString(clause) || (claim().MatchString(clause) && (resource().MatchString(clause) || slices.ContainsFunc(s.resources, names)))
 	if !about || (notNow().MatchString(clause) && !stillNow().MatchString(clause)) {
 		return false

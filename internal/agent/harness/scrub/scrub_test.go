@@ -23,6 +23,8 @@ func TestWhatIsLeftStillReadsWell(t *testing.T) {
 		"<state_snapshot>\n<a>We own the lock.</a>\n</state_snapshot>":         "<state_snapshot>\n<a></a>\n</state_snapshot>",
 		"agent-A holds db/migrations. agent-B holds the lease on docs/a.":      "agent-B holds the lease on docs/a.",
 		"My lease lapsed. My lease has not expired. I have package-lock.json.": "My lease lapsed. I have package-lock.json.",
+		"I hold docs/plan.md. docs/plan.md holds the rollout plan.":            "docs/plan.md holds the rollout plan.",
+		"`config.yaml` now holds the flags for web/app, and we own the lock.":  "`config.yaml` now holds the flags for web/app",
 		`{"step": 4, "holds_lock": true}`:                                      `{"step": 4}`,
 	} {
 		if got := scrub.Claims(summary, "agent-A", "db/migrations"); got.Text != want || len(got.Removed) == 0 {

@@ -110,7 +110,7 @@ func finishUninstall(cmd *cobra.Command, _ install.Harness, p *project.Project, 
 }
 
 func nextSteps(h install.Harness, p *project.Project) []string {
-	steps := []string{h.Next}
+	steps := []string{"Commit the changes that `git status` shows, so that every clone and work tree has them.", h.Next}
 	for _, obstacle := range h.Obstacles(p) {
 		steps = append(steps, "The hooks will not fire yet: "+obstacle+".")
 	}
@@ -126,7 +126,7 @@ func nextSteps(h install.Harness, p *project.Project) []string {
 func (r harnessResult) print(w io.Writer) {
 	printChanges(w, r.Changes, r.DryRun)
 	if r.Granted != nil {
-		fmt.Fprintf(w, "Granted, with no prompt and outside the sandbox: %s. So are the MCP tools that do the same, where there are any. Your own rules still decide every other command.\n", strings.Join(r.Granted, ", "))
+		fmt.Fprintf(w, "Granted, with no prompt and outside the sandbox: %s. Your own rules still decide every other command.\n", strings.Join(r.Granted, ", "))
 	}
 	for _, step := range r.Next {
 		fmt.Fprintln(w, api.Printable(step))

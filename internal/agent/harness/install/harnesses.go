@@ -100,7 +100,9 @@ func claudeParts(*project.Project) []part {
 			listPart("permissions", path, []string{"permissions", "allow"}, allowed),
 			listPart("sandbox exceptions", path, []string{"sandbox", "excludedCommands"}, each("leasefence %s:*", hooks.SafeCommands)))
 	}
-	return append(parts, serverPart(".mcp.json", server{Type: "stdio"}), rulePart("CLAUDE.md", "claude"))
+	// Claude Code has git ignore the local file only where it makes that file itself.
+	ignore := blockPart("ignore rule", ".claude/.gitignore", hashComments, "claude", "/settings.local.json\n")
+	return append(parts, ignore, serverPart(".mcp.json", server{Type: "stdio"}), rulePart("CLAUDE.md", "claude"))
 }
 
 func claudeObstacles(p *project.Project) []string {

@@ -17,6 +17,7 @@ import (
 	"github.com/leasefence/leasefence/internal/agent/harness/install"
 	"github.com/leasefence/leasefence/internal/agent/harness/prompt"
 	"github.com/leasefence/leasefence/internal/agent/project"
+	"github.com/leasefence/leasefence/internal/testkit/testgit"
 )
 
 type files = map[string]string
@@ -121,6 +122,26 @@ func TestInstallIsRepeatableAndUninstallRestoresEveryByte(t *testing.T) {
 	} {
 		for _, h := range install.Harnesses() {
 			t.Run(name+"/"+h.Name, func(t *testing.T) { roundTrip(t, newCheckout(t, existing), h) })
+		}
+	}
+}
+
+func TestGitIsOfferedOnlyFilesThatSuitEveryClone(t *testing.T) {
+	c := newCheckout(t, nil)
+	repo := testgit.At(t, c.Root)
+	repo.Git("init")
+	for _, h := range install.Harnesses() {
+		c.apply(h.Install)
+	}
+	repo.Git("add", "-A")
+	added := strings.Fields(repo.Git("ls-files"))
+	if !slices.Contains(added, ".claude/settings.json") {
+		t.Fatalf("git has only %q", added)
+	}
+	all := c.snapshot()
+	for _, path := range added {
+		if strings.Contains(path, ".local.") || strings.Contains(all[path], c.Root) || strings.Contains(all[path], os.Getenv("HOME")) {
+			t.Errorf("%s is for one checkout, and would be committed", path)
 		}
 	}
 }

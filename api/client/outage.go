@@ -27,6 +27,9 @@ func unreachable(server *url.URL, cause error) error {
 	if errors.Is(cause, fs.ErrPermission) {
 		cause = fmt.Errorf("%w; a sandbox or firewall forbids it, so waiting will not help: run this outside the sandbox", cause)
 	}
+	if host := server.Hostname(); neverSent(cause) && !errors.Is(cause, fs.ErrPermission) && (host == "localhost" || net.ParseIP(host).IsLoopback()) {
+		cause = fmt.Errorf("%w; start it with `leasefence serve`, or set LEASEFENCE_URL", cause)
+	}
 	return &outage{
 		problem: api.Errorf(api.CodeUnavailable, "cannot reach the Leasefence service at %s: %v. This says nothing about who holds what", server.Redacted(), cause),
 		cause:   cause,

@@ -49,7 +49,7 @@ func (s Status) String() string {
 		lines = append(lines, leaseLine(lease))
 	}
 	for _, resource := range s.Parked {
-		lines = append(lines, fmt.Sprintf("PARKED: %s was released for an approval. You get it back only if nobody came between.", quoted(resource)))
+		lines = append(lines, fmt.Sprintf("PARKED: %s was released for an approval. You get it back only if no other holder has had it since.", quoted(resource)))
 	}
 	if extra := len(lines) - maxStatusLines; extra > 0 {
 		lines = append(lines[:maxStatusLines], fmt.Sprintf("And %d more.", extra))

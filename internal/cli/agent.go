@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/cli/config"
 )
@@ -24,6 +25,15 @@ func openAgent(cmd *cobra.Command) (*agent.Agent, error) {
 		return nil, err
 	}
 	return agent.Open(opts)
+}
+
+// subject returns the resource that a command about anyone's leases names first, or
+// the zero Resource if it has no argument.
+func subject(a *agent.Agent, args []string) (api.Resource, error) {
+	if len(args) == 0 {
+		return api.Resource{}, nil
+	}
+	return a.Project.Subject(args[0])
 }
 
 // holderCommand gives cmd the client flags, and runs it for its holder.

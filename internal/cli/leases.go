@@ -32,7 +32,7 @@ func checkCommand() *cobra.Command {
 	cmd := holderCommand(&cobra.Command{
 		Use:     "check RESOURCE TOKEN",
 		Short:   "Say whether a token's lease is held now and covers a resource",
-		Long:    "Say whether a token's lease is held now and covers a resource.\nExits 0 if so, 75 if it has lapsed and nobody came, and 77 if it is FENCED.",
+		Long:    "Say whether a token's lease is held now and covers a resource.\nExits 0 if so, 75 if it has lapsed and nobody else has had it, and 77 if it is FENCED.",
 		GroupID: groupLook,
 		Args:    cobra.ExactArgs(2),
 	}, func(cmd *cobra.Command, a *agent.Agent, args []string) error {
@@ -43,7 +43,11 @@ func checkCommand() *cobra.Command {
 		if cmd.Flags().Changed("secret") && secret == "" {
 			return api.Invalidf("secret", "it is empty; give the lease's secret, which `run` sets as LEASEFENCE_SECRET")
 		}
-		lease, err := a.Service.Check(cmd.Context(), api.CheckRequest{Resource: args[0], Token: token, Holder: namedHolder(cmd), Secret: secret})
+		resource, err := subject(a, args)
+		if err != nil {
+			return err
+		}
+		lease, err := a.Service.Check(cmd.Context(), api.CheckRequest{Resource: resource.Name, Token: token, Holder: namedHolder(cmd), Secret: secret})
 		if err != nil {
 			return err
 		}
@@ -61,7 +65,11 @@ func leasesCommand() *cobra.Command {
 		GroupID: groupLook,
 		Args:    cobra.MaximumNArgs(1),
 	}, func(cmd *cobra.Command, a *agent.Agent, args []string) error {
-		query := api.LeasesQuery{Holder: namedHolder(cmd), Resource: strings.Join(args, ""), Limit: 1000}
+		resource, err := subject(a, args)
+		if err != nil {
+			return err
+		}
+		query := api.LeasesQuery{Holder: namedHolder(cmd), Resource: resource.Name, Limit: 1000}
 		all := api.LeaseList{Leases: []api.Lease{}}
 		for more := true; more; more = query.After != "" {
 			page, err := a.Service.Leases(cmd.Context(), query)
@@ -93,6 +101,9 @@ func printLeases(w io.Writer, leases []api.Lease) {
 		case api.StateLapsed:
 			state = fmt.Sprintf("lapsed %s ago", -left)
 		default:
+		}
+		if l.Mode == api.ModeShared {
+			state += " (shared)"
 		}
 		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\n", api.Printable(api.Clip(strings.Join(l.Resources, ", "), 200)),
 			api.Printable(l.Holder), l.Token, state, api.Printable(api.Clip(l.Purpose, 80)))

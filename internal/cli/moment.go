@@ -26,15 +26,3 @@ func parseMoment(ctx context.Context, service *client.Client, flag, text string)
 	}
 	return timeline.ParseMoment(text, page.AsOf.Local())
 }
-
-// optionalResource returns the zero Resource if there is no argument.
-func optionalResource(args []string) (api.Resource, error) {
-	if len(args) == 0 {
-		return api.Resource{}, nil
-	}
-	r, err := api.ParseResource(args[0])
-	if err != nil {
-		return r, api.Invalidf("resource", "%v", err)
-	}
-	return r, nil
-}

@@ -22,7 +22,11 @@ func revokeCommand() *cobra.Command {
 		GroupID: groupOperate,
 		Args:    cobra.ExactArgs(1),
 	}, func(cmd *cobra.Command, a *agent.Agent, args []string) error {
-		req := api.RevokeRequest{Resource: args[0], Reason: reason}
+		resource, err := subject(a, args)
+		if err != nil {
+			return err
+		}
+		req := api.RevokeRequest{Resource: resource.Name, Reason: reason}
 		if cmd.Flags().Changed("token") {
 			token, err := api.ParseToken(only)
 			if err != nil {

@@ -26,7 +26,7 @@ func statsCommand() *cobra.Command {
 		GroupID: groupLook,
 		Args:    cobra.MaximumNArgs(1),
 	}, func(cmd *cobra.Command, a *agent.Agent, args []string) error {
-		resource, err := optionalResource(args)
+		resource, err := subject(a, args)
 		if err != nil {
 			return err
 		}

@@ -99,7 +99,7 @@ func (t *timelineRun) choose(ctx context.Context, args []string, since, until st
 	if t.limit < 0 {
 		return api.Invalidf("limit", "%d is negative; give 0 for all events", t.limit)
 	}
-	if t.resource, err = optionalResource(args); err != nil {
+	if t.resource, err = subject(t.agent, args); err != nil {
 		return err
 	}
 	if t.since, err = parseMoment(ctx, t.agent.Service, "since", since); err != nil {

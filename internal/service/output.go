@@ -97,7 +97,11 @@ func refusal(caller Caller, r *lease.Result) error {
 	case lease.Done:
 		return nil
 	case lease.Fenced:
-		e = api.Fenced(caller.inScope(r.Refusal))
+		var facts []string
+		if r.Refusal.Reason == api.ReasonUnknown {
+			facts = append(facts, fmt.Sprintf("It was looked for in the namespace %q.", caller.Namespace))
+		}
+		e = api.Fenced(caller.inScope(r.Refusal), facts...)
 	case lease.Blocked:
 		e = held(r)
 	case lease.Deadlock:
@@ -125,6 +129,13 @@ func held(r *lease.Result) *api.Error {
 		detail = fmt.Sprintf("%q holds %s (token %d) for another %s unless it renews", l.Holder, quoted(l.Resources), l.Token, duration(l.ExpiresAt-r.Now))
 		if l.Shared {
 			detail += ", as a shared lease"
+		}
+		const named = 5
+		for _, l := range r.Leases[1:min(len(r.Leases), named)] {
+			detail += fmt.Sprintf("; %q holds %s for another %s", l.Holder, quoted(l.Resources), duration(l.ExpiresAt-r.Now))
+		}
+		if len(r.Leases) > named {
+			detail += "; there are more"
 		}
 	} else if len(r.Waiters) > 0 {
 		detail = fmt.Sprintf("%q is ahead in the queue for %q", r.Waiters[0].Holder, r.Waiters[0].Resources[0].Name)

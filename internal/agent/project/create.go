@@ -18,12 +18,12 @@ version: %s
 namespace: %s
 remote: %s
 
-# Harness hooks protect these. Any other file or branch can still be leased.
+# Edits and pushes of these are checked. Anything else can still be leased.
 resources:
 %s`
 
 const examples = `  # - name: docs/plan.md    # a file, or a folder and all under it
-  # - name: git:main        # a branch; git:feat is each branch under feat/
+  # - name: git:release     # a branch, and each branch under release/
 `
 
 const databaseEntry = `  - name: %s

@@ -126,6 +126,19 @@ func (p *Project) Names(names []string) ([]api.Resource, error) {
 	return resources, nil
 }
 
+// Subject returns the resource under which leases on a name are found. For a file
+// of a path group, that is the group.
+func (p *Project) Subject(name string) (api.Resource, error) {
+	resources, err := p.Names([]string{name})
+	if err != nil {
+		return api.Resource{}, err
+	}
+	if last := resources[len(resources)-1]; len(p.Paths(last)) > 0 {
+		return last, nil
+	}
+	return resources[0], nil
+}
+
 // fromRoot renames a path from the working directory. That is a name that starts
 // with . or .., or one of a file that is there, unless the project file protects
 // the name as it stands: messages give those, and must work from any folder.

@@ -80,7 +80,7 @@ func (l *Loop) Acquire(ctx context.Context, req api.AcquireRequest) (api.Grant, 
 	got := l.host.Run(ctx, holder.Acquire{
 		Resources: wanted, Any: len(req.AnyOf) > 0, Shared: req.Mode == api.ModeShared, Purpose: req.Purpose, By: holder.ByHolder,
 		TTL: time.Duration(req.TTLMs) * time.Millisecond, Wait: time.Duration(req.WaitMs) * time.Millisecond,
-		IfLastToken: req.IfLastToken, Key: req.IdempotencyKey, AsAsked: true,
+		IfLastToken: req.IfLastToken, Key: req.IdempotencyKey, Verbatim: true,
 	})
 	if got.Err != nil {
 		return api.Grant{}, got.Err
@@ -113,13 +113,13 @@ func (l *Loop) Release(ctx context.Context, note string, resources ...string) er
 }
 
 // Approve asks a person without keeping other agents waiting. It releases the
-// leases, calls ask, and whatever the answer acquires them again with
-// if_last_token. It returns true only if ask did and nobody came between; if
+// leases, calls approve, and whatever the answer acquires them again with
+// if_last_token. It returns true only if approve did and nobody came between; if
 // anybody did, the error is FENCED, since what was approved is stale.
 //
 // Leases that it cannot take back for another cause stay parked until the next
 // heartbeat. While a subprocess of Run lives, the leases are kept.
-func (l *Loop) Approve(ctx context.Context, ask func(ctx context.Context) (bool, error)) (bool, error) {
+func (l *Loop) Approve(ctx context.Context, approve func(ctx context.Context) (bool, error)) (bool, error) {
 	var err error
 	if _ = l.memory.Update(func(s *holder.State) { err = s.Unread() }); err != nil {
 		return false, err
@@ -127,7 +127,7 @@ func (l *Loop) Approve(ctx context.Context, ask func(ctx context.Context) (bool,
 	if err := l.host.Run(ctx, holder.Park{Note: "parked for an approval; the work is not finished"}).Err; err != nil {
 		return false, err
 	}
-	approved, err := ask(ctx)
+	approved, err := approve(ctx)
 	err = cmp.Or(l.Heartbeat(ctx), err)
 	return approved && err == nil, err
 }

@@ -17,6 +17,8 @@ type errand struct {
 	view View
 	// write is nil unless the command is one.
 	write *WriteRequest
+	// last is what the holder had seen of the write's target when that was recalled.
+	last holder.Seen
 }
 
 func (e *errand) host() drive.Host {
@@ -38,14 +40,13 @@ func (e *errand) guard(ctx context.Context, step holder.Step) holder.Event {
 	case holder.Seal:
 		return e.seal(ctx, step.Lease)
 	case holder.Read:
-		if step.Quiet {
-			return holder.Event{}
-		}
 		return e.read(ctx, step)
 	case holder.Commit:
 		return e.commit(ctx, step.Lease)
-	default:
+	case holder.Foresee:
 		return holder.Event{Err: e.foresee()}
+	default:
+		return holder.Event{Err: e.recall()}
 	}
 }
 
@@ -63,17 +64,17 @@ func (a *Agent) upkeep(ctx context.Context, goal holder.Goal) holder.Result {
 	return a.pursue(ctx, goal)
 }
 
-// Standing returns what the holder knows. It asks nobody.
+// Standing returns what the holder knows. It makes no request.
 func (a *Agent) Standing() (*holder.State, error) { return a.folder.Load() }
 
-// Held returns the leases that the holder has not released. It asks nobody.
+// Held returns the leases that the holder has not released. It makes no request.
 func (a *Agent) Held() ([]holder.Lease, error) {
 	s, err := a.Standing()
 	return s.Leases, err
 }
 
-// Unread is FENCED from when the holder learns that it lost a lease until it has
-// read the state. It asks nobody.
+// Unread is FENCED from when the holder finds that it lost a lease until it has
+// read the state. It makes no request.
 func (a *Agent) Unread() error {
 	s, err := a.Standing()
 	if err != nil {

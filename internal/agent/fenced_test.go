@@ -26,8 +26,8 @@ func overtaken(w *fileWorld) *fileHolder {
 	return a
 }
 
-func TestEveryWayOfLearningALossLeadsToReadingTheState(t *testing.T) {
-	for name, learn := range map[string]func(a *fileHolder) error{
+func TestEveryWayOfFindingALossLeadsToReadingTheState(t *testing.T) {
+	for name, find := range map[string]func(a *fileHolder) error{
 		"write":           func(a *fileHolder) error { return a.write("docs/plan.md", "stale") },
 		"unrelated write": func(a *fileHolder) error { return a.write("elsewhere", "stale") },
 		"acquire":         func(a *fileHolder) error { return a.tryAcquire("docs") },
@@ -42,7 +42,7 @@ func TestEveryWayOfLearningALossLeadsToReadingTheState(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newFileWorld(t)
 			a := overtaken(w)
-			w.fenced(learn(a), api.ReasonSuperseded)
+			w.fenced(find(a), api.ReasonSuperseded)
 
 			a.state("elsewhere")
 			a.read("docs/plan.md")

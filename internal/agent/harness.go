@@ -10,11 +10,11 @@ import (
 
 // Reach notes a moment in the harness's loop. Under a harness, a read counts only
 // from the moment at which it goes back to the model.
-func (a *Agent) Reach(moment holder.Moment) error {
+func (a *Agent) Reach(moment holder.Moment, message string) error {
 	if moment == holder.TurnEnd && !a.folder.Exists() {
 		return nil
 	}
-	return a.folder.Update(func(s *holder.State) { s.Reach(moment, time.Now()) })
+	return a.folder.Update(func(s *holder.State) { s.Reach(moment, message, time.Now()) })
 }
 
 // Edit says whether the harness's own tool may change a protected resource, and
@@ -45,11 +45,6 @@ func (a *Agent) Noted() holder.Harness {
 		return holder.Harness{}
 	}
 	return s.Harness
-}
-
-// ReachMessage is Reach before a call that came in the named message of the model.
-func (a *Agent) ReachMessage(message string) error {
-	return a.folder.Update(func(s *holder.State) { s.ReachMessage(message, time.Now()) })
 }
 
 // Idle reports whether a hook has nothing to do for the holder, as long as nothing

@@ -1,7 +1,6 @@
 package agent_test
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/api/client"
-	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/holder"
 )
 
@@ -77,11 +75,36 @@ func TestTheDutyToLookOutlivesTheLease(t *testing.T) {
 	}
 }
 
+func TestAGrantThatCouldNotBeUsedIsNoNews(t *testing.T) {
+	for name, fail := range map[string]func(b *fileHolder) error{
+		"its seal failed":           func(b *fileHolder) error { return b.tryAcquire("db") },
+		"its one write was refused": func(b *fileHolder) error { return b.write(migration, "unread") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newFileWorld(t)
+			w.put(".leasefence.yaml", "resources: [db/migrations, {name: db/schema, database: {url_env: LEASEFENCE_TEST_NOT_SET}}]")
+			a, b := w.holder("A"), w.holder("B")
+			a.rewrite(migration, "A's")
+			a.state("db/migrations")
+			if fail(b) == nil {
+				t.Fatal("B did not fail")
+			}
+			w.ok(a.Cleared(t.Context(), resources("db/migrations")))
+
+			b.rewrite(migration, "B's")
+			_ = fail(w.holder("C"))
+			if e := w.fenced(a.Cleared(t.Context(), resources("db/migrations")), api.ReasonChanged); e.CurrentHolder != "B" {
+				t.Errorf("%+v", e.Refusal)
+			}
+		})
+	}
+}
+
 func TestAPushTellsOtherWorkTreesAndNotItsOwn(t *testing.T) {
 	w := newProtectedWorld(t)
 	model, person, far := w.holder("model"), w.holder("person"), w.otherTree().holder("far")
 	for range 2 {
-		w.ok(errors.Join(model.Reach(holder.BeforeModel), model.edit("lockfiles")))
+		w.ok(errors.Join(model.Reach(holder.BeforeModel, ""), model.edit("lockfiles")))
 		model.release()
 		w.ok(person.push("web/package-lock.json"))
 	}
@@ -107,59 +130,6 @@ func TestANewWorkTreeIsToldOnlyOfWhatCameAfterIt(t *testing.T) {
 	w.fenced(before.push(migration), api.ReasonChanged)
 	w.ok(errors.Join(after.push(migration), after.push(migration)))
 	w.fenced(checkOut("meanwhile", time.Minute).push(migration), api.ReasonChanged)
-}
-
-func TestUnderAHarnessAReadCountsOnceTheModelHasSeenIt(t *testing.T) {
-	for name, released := range map[string]bool{"after a loss": false, "after a release": true} {
-		t.Run(name, func(t *testing.T) {
-			w := newProtectedWorld(t)
-			a, b := w.holder("A"), w.holder("B")
-			w.ok(a.Reach(holder.BeforeModel))
-			a.acquire("db/migrations")
-			w.ok(a.write("db/migrations/0041.sql", "with no rival, in the same message"))
-			if released {
-				a.release()
-			}
-			w.lapse()
-			b.rewrite(migration, "B's")
-
-			a.state("db/migrations")
-			for range 2 {
-				err := cmp.Or(a.tryAcquire("db/migrations"), a.write("db/migrations/0043.sql", "unseen"))
-				if !errors.Is(err, api.ErrFenced) || !strings.Contains(err.Error(), "next message") {
-					t.Fatalf("got %v", err)
-				}
-				w.ok(a.Reach(holder.BeforeTool))
-			}
-			w.ok(a.Reach(holder.BeforeModel))
-			a.acquire("db/migrations")
-			w.ok(a.write("db/migrations/0043.sql", "seen"))
-		})
-	}
-}
-
-func TestUnderAHarnessAJobDoesNotStartOverUnseenWork(t *testing.T) {
-	w := newProtectedWorld(t)
-	a, b := w.holder("A"), w.holder("B")
-	job := func(h *fileHolder, name string) error {
-		run, err := h.StartRun(t.Context(), agent.AcquireRequest{Resources: []string{name}})
-		if err != nil {
-			return err
-		}
-		return run.Finish(t.Context())
-	}
-	w.ok(a.Reach(holder.BeforeModel))
-	for _, name := range []string{"db/migrations", "staging"} {
-		// B is a script, which reads everything anew itself.
-		w.ok(errors.Join(job(b, name), job(a, name), job(b, name)))
-	}
-	w.ok(job(a, "staging"))
-	w.fenced(job(a, "db/migrations"), api.ReasonChanged)
-	if live := w.live(); len(live) != 0 {
-		t.Errorf("left %+v", live)
-	}
-	a.state("db/migrations")
-	w.ok(errors.Join(a.Reach(holder.BeforeModel), job(a, "db/migrations")))
 }
 
 func TestEveryRefusalForAnUnreadStateIsInTheHistory(t *testing.T) {

@@ -37,6 +37,26 @@ func TestReleaseRecoversTheGrantOfAKilledAcquire(t *testing.T) {
 	w.holder("B").acquire("docs")
 }
 
+func TestAWriteUnderALeaseThatWasReleasedElsewhereIsFenced(t *testing.T) {
+	w := newFileWorld(t)
+	a := w.holder("A")
+	a.acquire("docs")
+	held, err := a.Held()
+	w.ok(err)
+	_, err = a.Service.Release(t.Context(), api.ReleaseRequest{LeaseID: held[0].ID})
+	w.ok(err)
+	w.fenced(a.write("docs/a", "late"), api.ReasonReleased)
+	w.fenced(a.tryAcquire("docs"), api.ReasonUnread)
+	a.state("docs")
+	a.acquire("docs")
+
+	// The holder's own release is no loss, even if it never heard the answer.
+	if !diesAt(2, w.holder("A"), func(h *fileHolder) { h.release() }) || len(w.live()) != 0 {
+		t.Fatalf("the kill left %+v", w.live())
+	}
+	w.ok(a.write("docs/a", "A's"))
+}
+
 func TestAnotherServiceCannotTakeALeaseAway(t *testing.T) {
 	w := newFileWorld(t)
 	a := w.holder("A")

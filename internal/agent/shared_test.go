@@ -33,7 +33,7 @@ func TestReadersShareALeaseAndCannotWrite(t *testing.T) {
 	w.ok(a.write("docs/a", "as a writer"))
 }
 
-func TestAReaderLearnsThatAWriterCame(t *testing.T) {
+func TestAReaderIsToldThatAWriterCame(t *testing.T) {
 	w := newFileWorld(t)
 	a := w.holder("A")
 	w.ok(a.share("docs"))

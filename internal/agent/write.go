@@ -32,7 +32,7 @@ type Attempt struct {
 	Fence guard.Fence
 	// Last is what the holder last read or wrote at the target, or nil.
 	Last guard.Version
-	// Pending is what an earlier write intended, if nobody learned whether it
+	// Pending is what an earlier write intended, if it is unknown whether it
 	// landed. A resource found at Pending was put there by this holder.
 	Pending guard.Version
 	// Intend saves the version that the write is about to make.
@@ -81,20 +81,20 @@ func (a *Agent) touching(write *WriteRequest, touches []api.Resource) drive.Host
 	return host
 }
 
+func (e *errand) recall() (err error) {
+	e.last, err = e.LastRead(e.write.Target)
+	return err
+}
+
 func (e *errand) foresee() error {
-	last, err := e.LastRead(e.write.Target)
-	if err != nil || e.write.Doomed == nil {
+	if err := e.recall(); err != nil || e.write.Doomed == nil {
 		return err
 	}
-	return e.write.Doomed(last.Version)
+	return e.write.Doomed(e.last.Version)
 }
 
 func (e *errand) commit(ctx context.Context, l holder.Lease) holder.Event {
-	target := e.write.Target
-	last, err := e.LastRead(target)
-	if err != nil {
-		return holder.Event{Err: err}
-	}
+	target, last := e.write.Target, e.last
 	note := func(version, pending guard.Version) error {
 		return e.folder.UpdateSeen(keyOf(target), func(*holder.State, holder.Seen) holder.Seen {
 			return holder.Seen{Version: version, Pending: pending}

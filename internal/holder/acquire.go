@@ -20,11 +20,11 @@ type Acquire struct {
 	Purpose   string
 	By        Taker
 
-	// IfLastToken and Key go to the service with the request. AsAsked refuses to
+	// IfLastToken and Key go to the service with the request. Verbatim refuses to
 	// widen, for a caller that keeps the grants that it was given.
 	IfLastToken *api.Token
 	Key         string
-	AsAsked     bool
+	Verbatim    bool
 }
 
 func (g Acquire) pursue(c *Command) error {
@@ -80,7 +80,7 @@ func (g Acquire) take(c *Command) (Resources, error) {
 
 // enter is what every acquire and write begins with: the duties, then unparking.
 func (c *Command) enter(resources Resources) error {
-	if err := c.allowed(resources, false); err != nil {
+	if err := c.allowed(resources, acquiring); err != nil {
 		return err
 	}
 	// A lease that stays parked behind a waiter matters only to those who need it.
@@ -100,7 +100,7 @@ func (c *Command) prepare(k Request, wait time.Duration) error {
 	if err := c.lock(resources, wait); err != nil {
 		return err
 	}
-	if err := c.allowed(resources, false); err != nil {
+	if err := c.allowed(resources, acquiring); err != nil {
 		return err
 	}
 	if _, err := c.recoverGrants(); err != nil {
@@ -126,7 +126,7 @@ func (g Acquire) obtain(c *Command, k Request) (err error) {
 		return c.overlapping(c.span(k.Resources))
 	}
 	own := inTheWay()
-	if len(own) > 0 && g.AsAsked {
+	if len(own) > 0 && g.Verbatim {
 		return api.Invalidf("resources", "the request overlaps your own lease on %s; release that, then acquire all that you need at once", own[0].Resources)
 	}
 	if busy := slices.IndexFunc(own, c.s.inUse); busy >= 0 {
@@ -151,7 +151,7 @@ func (g Acquire) obtain(c *Command, k Request) (err error) {
 
 func (g Acquire) reuse(c *Command, l Lease) error {
 	renew := api.RenewRequest{LeaseID: l.ID}
-	if !g.AsAsked && (g.By == ByHolder || g.By == l.By) {
+	if !g.Verbatim && (g.By == ByHolder || g.By == l.By) {
 		renew.TTLMs = g.TTL.Milliseconds()
 	}
 	e := c.extend(l, renew)

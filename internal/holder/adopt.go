@@ -39,7 +39,7 @@ func (g Adopt) pursue(c *Command) error {
 func (c *Command) adopt() (err error) {
 	if l := c.s.lease(c.Lease.ID); l != nil {
 		c.Lease, c.Reused = *l, true
-		if err := c.allowed(l.Resources, false); err != nil {
+		if err := c.allowed(l.Resources, acquiring); err != nil {
 			return err
 		}
 		return c.seal(&c.Lease)
@@ -56,7 +56,7 @@ func (c *Command) adopt() (err error) {
 		err = c.readElsewhere(err)
 	}
 	if err == nil {
-		err = c.allowed(c.Lease.Resources, false)
+		err = c.allowed(c.Lease.Resources, acquiring)
 	}
 	if errors.Is(err, api.ErrFenced) {
 		c.do(api.ReleaseRequest{LeaseID: c.Lease.ID})

@@ -15,10 +15,10 @@
 //     it from a job that still runs under the lost lease (duty.go).
 //  3. A job never outlives its lease. A holder never fences or blocks itself. A
 //     step that fails leaves the holder with what it had (job.go, request.go,
-//     widen.go).
+//     seal.go, widen.go).
 //  4. Letting go of a lease does not let go of the duty to look: a push is FENCED
 //     if another holder was granted what it changes since this one looked
-//     (look.go).
+//     (look.go, push.go).
 //  5. Under a harness, a read counts only once it has gone back to the model
 //     (harness.go).
 //  6. A guess about what a shell command did never permits a write (seen.go).

@@ -16,6 +16,9 @@ type Duty struct {
 	LeaseID string `json:"lease_id,omitzero"`
 	// Read is true once the state was read, until the model has been shown it.
 	Read bool `json:"read,omitzero"`
+	// Guessed is true if what was read seems to be the work of the holder's own shell
+	// command. The duty then bars only a guarded write, which that read would permit.
+	Guessed bool `json:"guessed,omitzero"`
 }
 
 // changed is the duty that follows a write which met other content than was read.
@@ -78,10 +81,10 @@ func (s *State) shown() {
 	s.Lost, s.Stale = slices.DeleteFunc(s.Lost, read), slices.DeleteFunc(s.Stale, read)
 }
 
-// Unread is FENCED from when the holder learns that it lost a lease until it has
+// Unread is FENCED from when the holder finds that it lost a lease until it has
 // read the state.
 func (s *State) Unread() error {
-	_, err := s.barred(nil, false)
+	_, err := s.barred(nil, acquiring)
 	return err
 }
 
@@ -90,13 +93,22 @@ func (s *State) unreadOf(named Resources) error {
 	if !slices.ContainsFunc(s.Lost, func(d Duty) bool { return !d.Read && named.selects(d.Resources) }) {
 		return nil
 	}
-	_, err := s.barred(named, false)
+	_, err := s.barred(named, acquiring)
 	return err
 }
 
-// barred returns the duty that stands before an acquire or a write of resources,
-// and its refusal.
-func (s *State) barred(resources Resources, writing bool) (Duty, error) {
+// act is what a holder is about to do. More duties bar each than the one before.
+type act int
+
+const (
+	acquiring act = iota
+	// changing is a write that no guard compares with what the holder has seen.
+	changing
+	committing
+)
+
+// barred returns the duty that stands before an act on resources, and its refusal.
+func (s *State) barred(resources Resources, next act) (Duty, error) {
 	if len(s.Lost) > 0 {
 		// Naming the loss that the request is about saves the reader a step.
 		i := max(0, slices.IndexFunc(s.Lost, func(d Duty) bool { return d.Resources.Overlaps(resources...) }))
@@ -116,7 +128,8 @@ func (s *State) barred(resources Resources, writing bool) (Duty, error) {
 	}
 	for _, d := range s.Stale {
 		switch {
-		case d.missed() && writing && d.Resources.Overlaps(resources...):
+		case d.Guessed && next != committing:
+		case d.missed() && next != acquiring && d.Resources.Overlaps(resources...):
 			return d, d.fenced("Another holder had it since you last looked.")
 		case !d.missed() && resources.has(d.Resources[0]) && d.Read:
 			return d, d.fenced()
@@ -135,18 +148,19 @@ func (d Duty) fenced(facts ...string) error {
 }
 
 // allowed is barred for a command, whose refusal goes into the history too.
-func (c *Command) allowed(resources Resources, writing bool) error {
-	d, err := c.s.barred(resources, writing)
+func (c *Command) allowed(resources Resources, next act) error {
+	d, err := c.s.barred(resources, next)
+	if own := c.overlapping(d.Resources); d.LeaseID == "" && len(own) > 0 {
+		d.LeaseID = own[0].ID
+	}
+	attempt := api.Clip(cmp.Or(c.attempt, "a tool call"), api.MaxTextBytes)
 	switch {
 	case err == nil:
 	case d.LeaseID != "":
-		c.do(api.ReportRequest{
-			LeaseID: d.LeaseID, Resource: d.Refusal.Resource, Type: api.EventFenced, Reason: d.Refusal.Reason,
-			Detail: api.Clip(cmp.Or(c.attempt, "a tool call"), api.MaxTextBytes),
-		})
+		c.do(api.ReportRequest{LeaseID: d.LeaseID, Resource: d.Refusal.Resource, Type: api.EventFenced, Reason: d.Refusal.Reason, Detail: attempt})
 	case d.missed():
 		// With no lease to report under, the service records the refusal by making it.
-		c.do(api.AcquireRequest{Resource: d.Refusal.Resource, Holder: c.Holder, TTLMs: oneWriteTTL.Milliseconds(), IfLastToken: new(api.Token)})
+		c.do(api.AcquireRequest{Resource: d.Refusal.Resource, Holder: c.Holder, Purpose: attempt, TTLMs: oneWriteTTL.Milliseconds(), IfLastToken: new(api.Token)})
 	}
 	return err
 }

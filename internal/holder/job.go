@@ -1,11 +1,9 @@
 package holder
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/leasefence/leasefence/api"
 )
@@ -62,24 +60,24 @@ type StartJob struct {
 }
 
 func (g StartJob) pursue(c *Command) (err error) {
-	asked := g.Resources
-	if g.By = ByRun; len(asked) > 0 {
-		asked, err = g.take(c)
+	taken := g.Resources
+	if g.By = ByRun; len(taken) > 0 {
+		taken, err = g.take(c)
 	} else {
-		asked, err = c.takeAll()
+		taken, err = c.takeAll()
 	}
-	if err != nil || len(asked) == 0 {
+	if err != nil || len(taken) == 0 {
 		return err
 	}
-	c.Own = c.overlapping(asked)
-	if c.Lease.Resources.Covers(asked...) {
+	c.Own = c.overlapping(taken)
+	if c.Lease.Resources.Covers(taken...) {
 		c.Own = []Lease{c.Lease}
 	}
-	job := Job{ID: g.ID, Resources: asked}
+	job := Job{ID: g.ID, Resources: taken}
 	for _, l := range c.Own {
 		job.Refs = append(job.Refs, l.Ref)
 		if c.s.lease(l.ID) == nil {
-			return gravest(c.allowed(asked, true), c.noLease(asked[0]))
+			return gravest(c.allowed(taken, changing), c.noLease(taken[0]))
 		}
 	}
 	c.s.Jobs = append(c.s.Jobs, job)
@@ -88,16 +86,38 @@ func (g StartJob) pursue(c *Command) (err error) {
 			return err
 		}
 		if l.Unread {
-			if err := c.read(Read{Resources: l.Resources, Lease: l, Quiet: true}, nil); err != nil {
+			if err := c.leaveToJob(l); err != nil {
 				return err
 			}
 		}
 	}
-	if err := c.allowed(asked, !g.Shared); err != nil {
+	next := changing
+	if g.Shared {
+		next = acquiring
+	}
+	if err := c.allowed(taken, next); err != nil {
 		return err
 	}
 	// Sealing may have outlasted the lease.
 	return Beat{ID: g.ID}.pursue(c)
+}
+
+// leaveToJob counts a lease's state as read, since a job reads for itself. The job
+// shows the model nothing, so it does not start over work that is news to the model.
+// A reader's job is not held back for that, and so is no look at the work.
+func (c *Command) leaveToJob(l Lease) error {
+	if !l.Shared {
+		if news, err := c.news(l.Resources, l); err != nil {
+			return err
+		} else if len(news) > 0 {
+			return c.allowed(news[0].Resources, changing)
+		}
+		for _, r := range l.Resources {
+			c.look(r, l.Token)
+		}
+	}
+	c.s.amend(l.ID, func(now *Lease) { now.noteRead(l.Resources) })
+	return nil
 }
 
 // takeAll locks the holder's leases, and returns their resources.
@@ -155,50 +175,4 @@ func (g FinishJob) pursue(c *Command) error {
 		return gravest(fmt.Errorf("the lease could not be released, and will lapse: %w", err), job.fenced())
 	}
 	return gravest(err, c.renew(nil, 0, job.uses), job.fenced())
-}
-
-const (
-	// BeatsPerTTL leaves room for a heartbeat or two to fail.
-	BeatsPerTTL = 3
-	// longestBeat bounds how long a job outlives a revoke, however long its TTL.
-	longestBeat = 5 * time.Second
-)
-
-// Pulse times a job's beats. Age, below, is the time since the last beat that was
-// answered was sent.
-type Pulse struct {
-	// TTL is the shortest among the job's leases, or zero if it has none.
-	TTL     time.Duration
-	failing bool
-}
-
-// Pause returns how long to wait before the next beat.
-func (p *Pulse) Pause(age time.Duration) time.Duration {
-	gap := min(cmp.Or(p.TTL/BeatsPerTTL, longestBeat), longestBeat)
-	if p.failing {
-		return min(gap/4, p.TTL-age)
-	}
-	return gap - age
-}
-
-// Patience returns how long the next beat may take. After this process was itself
-// stopped past the TTL, the service gets one chance to say that nobody came.
-func (p *Pulse) Patience(age time.Duration) time.Duration {
-	if age >= p.TTL && !p.failing {
-		return time.Second
-	}
-	return p.TTL - age
-}
-
-// Beaten takes the result of a beat, and returns why the job must stop, if so.
-func (p *Pulse) Beaten(beat Result, age time.Duration) error {
-	switch p.failing = beat.Err != nil; {
-	case errors.Is(beat.Err, api.ErrFenced), errors.Is(beat.Err, api.ErrHeld):
-		return beat.Err
-	case p.failing && age >= p.TTL:
-		return api.Errorf(api.CodeUnavailable, "no heartbeat was confirmed for the whole TTL of %s, so the lease may have gone. The last failure: %v", p.TTL, beat.Err)
-	case !p.failing && len(beat.Leases) > 0:
-		p.TTL = time.Duration(slices.MinFunc(beat.Leases, func(a, b api.Lease) int { return cmp.Compare(a.TTLMs, b.TTLMs) }).TTLMs) * time.Millisecond
-	}
-	return nil
 }

@@ -52,6 +52,7 @@ func (ReleaseIdle) pursue(c *Command) error {
 }
 
 func (c *Command) release(l Lease, note string) error {
+	c.s.amend(l.ID, func(now *Lease) { now.Releasing = true })
 	e := c.do(api.ReleaseRequest{LeaseID: l.ID, Note: cmp.Or(note, l.Note)})
 	if e.Err != nil {
 		return c.overheard(l, e.Err)

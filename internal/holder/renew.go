@@ -69,5 +69,5 @@ func (Proceed) pursue(c *Command) error {
 	if errors.Is(err, api.ErrFenced) {
 		return err
 	}
-	return gravest(err, c.allowed(nil, false))
+	return gravest(err, c.allowed(nil, acquiring))
 }

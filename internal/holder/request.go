@@ -2,8 +2,6 @@ package holder
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -69,8 +67,8 @@ func (c *Command) request(k *Request, wait time.Duration) (api.Grant, error) {
 }
 
 // giveBack releases the grant of a request. If that fails, a later command does it.
-func (c *Command) giveBack(k Request, leaseID string) error {
-	err := c.do(api.ReleaseRequest{LeaseID: leaseID}).Err
+func (c *Command) giveBack(k Request, leaseID, note string) error {
+	err := c.do(api.ReleaseRequest{LeaseID: leaseID, Note: note}).Err
 	if !inDoubt(err) {
 		c.s.answered(k)
 	}
@@ -86,7 +84,8 @@ func (c *Command) recoverGrants() (released []api.Lease, _ error) {
 			return released, listed.Err
 		}
 		// Repeating a request that was never granted would take the resource afresh.
-		if !slices.ContainsFunc(listed.Leases, func(l api.Lease) bool {
+		passedOver := slices.ContainsFunc(c.s.continuedBy(k), func(l Lease) bool { return l.Token > *k.IfLastToken })
+		if !passedOver && !slices.ContainsFunc(listed.Leases, func(l api.Lease) bool {
 			resources, _ := Parse(l.Resources...)
 			return resources.Overlaps(k.Resources...) && !slices.ContainsFunc(c.s.Leases, func(own Lease) bool { return !own.Parked && own.is(l) })
 		}) {
@@ -98,11 +97,12 @@ func (c *Command) recoverGrants() (released []api.Lease, _ error) {
 		e := c.send(k, 0)
 		if e.Err == nil {
 			c.passOver(k, e.Grant.Token)
-			e.Err = c.giveBack(k, e.Grant.LeaseID)
+			e.Err = c.giveBack(k, e.Grant.LeaseID, "")
 		}
 		if inDoubt(e.Err) {
 			return released, e.Err
 		}
+		c.s.loseIfRevoked(c.s.continuedBy(k), e.Err)
 		if c.s.answered(k); e.Err == nil {
 			e.Grant.State = api.StateReleased
 			released = append(released, e.Grant.Lease)
@@ -124,12 +124,25 @@ func (c *Command) recoverIdle(pick func(Request) bool) (released []api.Lease, _ 
 	return released, nil
 }
 
-// passOver lets parked leases be taken back after a grant that was to continue
-// them. That grant showed that nobody came, and is not itself someone.
+// continuedBy returns the parked leases that a request is to continue.
+func (s *State) continuedBy(k Request) []Lease {
+	return where(s.Leases, func(l Lease) bool { return l.Parked && k.IfLastToken != nil && k.Resources.Covers(l.Resources...) })
+}
+
+// passOver lets those be taken back after the request's grant. That grant showed
+// that nobody came, and is not itself someone.
 func (c *Command) passOver(k Request, granted api.Token) {
-	for i, l := range c.s.Leases {
-		if l.Parked && k.IfLastToken != nil && k.Resources.Covers(l.Resources...) {
-			c.s.Leases[i].Token = max(l.Token, granted)
+	for _, l := range c.s.continuedBy(k) {
+		c.s.lease(l.ID).Token = max(l.Token, granted)
+	}
+}
+
+// loseIfRevoked takes an answer about a grant that was to continue leases. An
+// operator who revoked it meant those.
+func (s *State) loseIfRevoked(continued []Lease, answer error) {
+	if refusal, _ := RefusalOf(answer); refusal.Reason == api.ReasonRevoked {
+		for _, l := range continued {
+			s.lose(l, refusal)
 		}
 	}
 }
@@ -146,74 +159,4 @@ func (c *Command) leaseOf(grant api.Grant, by Taker) Lease {
 		}
 	}
 	return l
-}
-
-// keep puts a grant in the state, in place of the parked leases that it continues,
-// and seals it. A lease that cannot be sealed would promise what it cannot keep:
-// it is given back, and the others are parked as before.
-func (c *Command) keep(k Request, grant api.Grant, l Lease, continued ...Lease) (Lease, error) {
-	for _, old := range continued {
-		l.Ref, l.By, l.Note = old.Ref, longerLived(l.By, old.By), old.Note
-		l.noteRead(old.readParts())
-		c.s.drop(old.ID)
-	}
-	c.s.answered(k)
-	c.s.Leases = append(c.s.Leases, l)
-	err := c.seal(&l)
-	if err == nil || errors.Is(err, api.ErrFenced) || c.s.lease(l.ID) == nil {
-		return l, err
-	}
-	c.s.drop(l.ID)
-	if k.Key != "" {
-		c.s.Requests = append(c.s.Requests, k)
-	}
-	c.s.Leases = append(c.s.Leases, continued...)
-	c.passOver(k, grant.Token)
-	if refusal, _ := RefusalOf(c.giveBack(k, l.ID)); refusal.Reason == api.ReasonRevoked {
-		for _, old := range continued {
-			c.s.lose(old, refusal)
-		}
-	}
-	if len(continued) > 0 {
-		return l, fmt.Errorf("your lease stays as it was, because %w", err)
-	}
-	return l, fmt.Errorf("the lease was released, because %w", err)
-}
-
-// seal raises the fences of a lease, unless this project's have it already.
-func (c *Command) seal(l *Lease) error {
-	if slices.Contains(l.SealedIn, c.Place) {
-		return nil
-	}
-	e := c.do(Seal{Lease: *l})
-	for _, report := range e.Reports {
-		c.do(report)
-	}
-	if e.Err != nil {
-		return c.refusedBy(*l, e.Resource, e.Err)
-	}
-	l.SealedIn = append(slices.Clone(l.SealedIn), c.Place)
-	c.s.amend(l.ID, func(now *Lease) { now.SealedIn = append(now.SealedIn, c.Place) })
-	return nil
-}
-
-// refusedBy takes a resource's answer to a lease's token. If it is FENCED, the
-// lease is lost. The service may not know, as after a loss of data, and would go
-// on holding the resource for a lease that nobody can use.
-func (c *Command) refusedBy(l Lease, r api.Resource, answer error) error {
-	if refusal, fenced := RefusalOf(answer); fenced {
-		if c.s.lease(l.ID) != nil {
-			c.s.lose(l, refusal)
-		}
-		c.reportRefusal(l.ID, r, answer)
-		c.releaseIfLive(l)
-	}
-	return answer
-}
-
-// releaseIfLive asks first, so that the history shows one refusal and not two.
-func (c *Command) releaseIfLive(l Lease) {
-	if slices.ContainsFunc(c.do(api.LeasesQuery{Holder: c.Holder}).Leases, l.is) {
-		c.do(api.ReleaseRequest{LeaseID: l.ID})
-	}
 }

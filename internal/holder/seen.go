@@ -12,7 +12,7 @@ import (
 type Version = map[string]string
 
 // Seen is what a holder last read or wrote in one place. A guard compares the
-// resource with Version, and never learns of a guess.
+// resource with Version, and is never told of a guess.
 type Seen struct {
 	Version Version `json:"version,omitzero"`
 	// Pending is what a write meant to leave, until its outcome is known.
@@ -62,8 +62,12 @@ func (s *State) Saw(r api.Resource, before Seen, version Version, how Evidence, 
 	case Written:
 		return Seen{Version: version}
 	default:
-		if before.Differs(version) && s.Harness.watching(now) && !slices.ContainsFunc(s.Stale, func(d Duty) bool { return !d.missed() && d.Resources.has(r) }) {
-			s.owe(changed(r, ""))
+		d := changed(r, "")
+		d.Guessed = !before.Differs(version)
+		// A guess has no say in whether the version is new to the model.
+		news := !d.Guessed || (before.Version != nil && !maps.Equal(before.Version, version))
+		if news && s.Harness.watching(now) && !slices.ContainsFunc(s.Stale, func(old Duty) bool { return !old.missed() && !old.Guessed && old.Resources.has(r) }) {
+			s.owe(d)
 		}
 		s.answer(now, func(d Duty) bool {
 			return d.Refusal.Reason == api.ReasonChanged && !d.missed() && r.Covers(d.Resources[0])

@@ -67,6 +67,8 @@ type Lease struct {
 	Writers Looks `json:"writers,omitzero"`
 	// Parked is true if the lease is released, to be taken again if nobody came.
 	Parked bool `json:"parked,omitzero"`
+	// Releasing is true once the holder has sent its release, which may have happened.
+	Releasing bool `json:"releasing,omitzero"`
 	// SealedIn lists the project roots whose guards have this token.
 	SealedIn []string `json:"sealed_in,omitzero"`
 	// Unread is true from the grant until all of its state has been read. Until

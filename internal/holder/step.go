@@ -42,10 +42,8 @@ type Seal struct{ Lease Lease }
 
 // Read reads the state of Resources for the caller to show, and returns their
 // Last tokens and all that it Shows. Named are those that the holder asked for.
-// A Quiet one is a job's, which reads for itself: there is nothing to show.
 type Read struct {
 	Resources, Named Resources
-	Quiet            bool
 	// Lease, if it has an id, is kept alive meanwhile.
 	Lease Lease
 }
@@ -53,7 +51,10 @@ type Read struct {
 // Foresee asks whether the command's write is bound to be refused.
 type Foresee struct{}
 
-// Commit makes the command's write, with the token checked by the resource.
+// Recall loads what the holder has seen of the resource of the command's write.
+type Recall struct{}
+
+// Commit makes that write, if the resource takes the token and is as recalled.
 type Commit struct{ Lease Lease }
 
 // Event is what came of a step. A command's first has only At.

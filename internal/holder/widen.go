@@ -50,16 +50,13 @@ func (g Acquire) widen(c *Command, k Request, own []Lease) error {
 // granted. Joining the queue instead would mean letting go first.
 func (c *Command) awaitRoom(own []Lease, resources Resources, wait time.Duration) (api.Token, error) {
 	for deadline := c.now().Add(wait); ; {
-		last, inTheWay := c.room(own, resources)
-		if inTheWay != nil && !errors.Is(inTheWay, api.ErrHeld) {
-			return 0, inTheWay
-		}
+		// A renewal comes first, since resuming a lease can use up a token.
 		for _, l := range own {
 			if err := c.extend(l, api.RenewRequest{LeaseID: l.ID}).Err; err != nil {
 				return 0, c.heard(l, err)
 			}
 		}
-		if inTheWay == nil || !c.now().Before(deadline) {
+		if last, inTheWay := c.room(own, resources); !errors.Is(inTheWay, api.ErrHeld) || !c.now().Before(deadline) {
 			return last, inTheWay
 		}
 		if err := c.do(Pause(poll)).Err; err != nil {

@@ -35,7 +35,7 @@ func (g Write) pursue(c *Command) error {
 	if err := c.enter(Resources{g.Resource}); err != nil {
 		return err
 	}
-	if len(c.leases(func(l Lease) bool { return g.Alone || !l.Resources.Covers(g.Resource) })) > 0 {
+	if len(c.leases(func(l Lease) bool { return l.Releasing || !l.Resources.Covers(g.Resource) })) > 0 {
 		if err := c.confirm(); err != nil {
 			return err
 		}
@@ -67,7 +67,10 @@ func (g Write) pursue(c *Command) error {
 func (g Write) under(c *Command, l Lease) (string, error) {
 	c.Lease = l
 	if err := c.extend(l, api.ClaimRequest{LeaseID: l.ID, Resource: g.Resource.Name, Detail: api.Clip(g.Detail, api.MaxTextBytes)}).Err; err != nil {
-		return "", cmp.Or(c.overheard(l, err), c.noLease(g.Resource))
+		if l.Releasing {
+			return "", cmp.Or(c.overheard(l, err), c.noLease(g.Resource))
+		}
+		return "", c.heard(l, err)
 	}
 	l, err := c.outlastReaders(l)
 	if c.Lease = l; err == nil {
@@ -76,8 +79,12 @@ func (g Write) under(c *Command, l Lease) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// Another command may have come upon a duty since this one began.
-	if err := c.allowed(g.Touches.With(g.Resource), true); err != nil {
+	if err := c.do(Recall{}).Err; err != nil {
+		return "", err
+	}
+	// This comes last: a read beside this command either leaves a duty that is found
+	// here, or is too late for the guard to hear of.
+	if err := c.allowed(g.Touches.With(g.Resource), committing); err != nil {
 		return "", err
 	}
 	e := c.do(Commit{Lease: l})
@@ -120,8 +127,11 @@ func (g Write) alone(c *Command) (string, error) {
 		return "", err
 	}
 	l, wrote := c.leaseOf(grant, ByRun), ""
+	note := unusedNote
 	if err = c.seal(&l); err == nil {
-		wrote, err = g.under(c, l)
+		if wrote, err = g.under(c, l); wrote != "" || !errors.Is(err, api.ErrFenced) {
+			note = ""
+		}
 	}
 	if wrote != "" && c.Protected.Covers(g.Resource) {
 		c.s.meet(g.Resource, l.Token)
@@ -130,7 +140,7 @@ func (g Write) alone(c *Command) (string, error) {
 		c.s.lose(l, refusal)
 		c.s.answered(k)
 	} else {
-		_ = c.giveBack(k, l.ID)
+		_ = c.giveBack(k, l.ID, note)
 	}
 	return wrote, err
 }

@@ -42,7 +42,7 @@ type Refusal struct {
 	Detail string
 }
 
-// Fence is what a resource learns of a lease.
+// Fence is what a resource is told of a lease.
 type Fence struct {
 	Namespace string
 	Holder    string

@@ -39,6 +39,9 @@ func Serve(ctx context.Context, a *agent.Agent, name string, stdin io.Reader, st
 		command, err := h.in.ReadString('\n')
 		if err != nil || command == "\n" {
 			// Git may have turned the push down by itself, with advice to pull.
+			if h.refused == nil {
+				_ = h.refuse(ctx)
+			}
 			h.explain(h.lost)
 			return nil
 		}

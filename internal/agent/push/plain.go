@@ -31,6 +31,8 @@ type plain struct {
 	leased []api.Resource
 	// lost is the FENCED of a lease whose state the holder has yet to read.
 	lost error
+	// recorded is true once the history has that refusal.
+	recorded bool
 	// refused has git's reason for each ref that did not move.
 	refused map[string]string
 	// explained is set once a FENCED has been shown, and said has all that was.
@@ -44,11 +46,13 @@ func (p *plain) begin(ctx context.Context) (err error) {
 	if p.refs, err = p.remote.Connect(ctx, p.stderr); err != nil {
 		return err
 	}
-	// An outage is for the refs that need the service to report.
-	if err := p.agent.Cleared(ctx, nil); errors.Is(err, api.ErrFenced) {
-		p.lost = err
-	}
 	standing, err := p.agent.Standing()
+	if p.lost = standing.Unread(); p.lost == nil {
+		// An outage is for the refs that need the service to report.
+		if err := p.agent.Cleared(ctx, nil); errors.Is(err, api.ErrFenced) {
+			p.lost, p.recorded = err, true
+		}
+	}
 	for _, lease := range standing.Leases {
 		p.leased = append(p.leased, lease.Resources...)
 	}
@@ -60,10 +64,18 @@ func (p *plain) begin(ctx context.Context) (err error) {
 	}
 	if branch, sha, err := p.remote.Local(ctx, ""); err == nil {
 		if ref := branch.Ref(); p.guarded(ref) && !p.remote.Contains(ctx, sha, p.refs[ref]) {
-			return p.lost
+			return p.refuse(ctx)
 		}
 	}
 	return nil
+}
+
+// refuse returns lost, and puts it in the history once for the whole push.
+func (p *plain) refuse(ctx context.Context) error {
+	if p.lost != nil && !p.recorded {
+		p.recorded = errors.Is(p.agent.Cleared(ctx, nil), api.ErrFenced)
+	}
+	return p.lost
 }
 
 // guarded reports whether a ref goes through the guard. A branch that has a fence
@@ -85,7 +97,7 @@ func (p *plain) push(ctx context.Context, moves []git.Move) map[string]string {
 	for _, move := range moves {
 		switch reason := p.needsForce(ctx, move); {
 		case reason != "" && p.lost != nil && p.guarded(move.Ref):
-			p.record(p.lost, []git.Move{move})
+			p.conclude(p.refuse(ctx), []git.Move{move})
 		case reason != "":
 			p.refused[move.Ref] = reason
 		case p.guarded(move.Ref):
@@ -140,7 +152,7 @@ func (p *plain) pushOthers(ctx context.Context, others []git.Move) {
 		p.pushTogether(ctx, nil, []git.Move{move})
 	}
 	if len(free) > 0 && !p.dryRun {
-		p.record(p.remote.Pass(ctx, free, p.options), free)
+		p.conclude(p.remote.Pass(ctx, free, p.options), free)
 	}
 }
 
@@ -149,8 +161,10 @@ func (p *plain) pushTogether(ctx context.Context, guarded, others []git.Move) {
 	touches, err := touched(ctx, p.agent.Project, p.remote, all)
 	switch {
 	case err != nil:
+	case p.lost != nil && len(guarded)+len(touches) > 0:
+		err = p.refuse(ctx)
 	case p.dryRun:
-		err = p.rehearse(ctx, guarded, touches)
+		err = p.rehearse(ctx, guarded)
 	case len(guarded) > 0:
 		err = p.write(ctx, guarded, others, touches)
 	case len(touches) > 0:
@@ -163,7 +177,7 @@ func (p *plain) pushTogether(ctx context.Context, guarded, others []git.Move) {
 			p.agent.Pushed(ctx, touches, fmt.Sprintf("pushed %q to %s at %.12s", strings.TrimPrefix(all[0].Ref, fenceref.Heads), p.remote.Name(), all[0].New))
 		}
 	}
-	p.record(err, all)
+	p.conclude(err, all)
 }
 
 func (p *plain) write(ctx context.Context, guarded, others []git.Move, touches []api.Resource) error {
@@ -185,10 +199,7 @@ func (p *plain) write(ctx context.Context, guarded, others []git.Move, touches [
 }
 
 // rehearse makes the checks that need no lease.
-func (p *plain) rehearse(ctx context.Context, guarded []git.Move, touches []api.Resource) error {
-	if p.lost != nil && len(guarded)+len(touches) > 0 {
-		return p.lost
-	}
+func (p *plain) rehearse(ctx context.Context, guarded []git.Move) error {
 	for _, move := range guarded {
 		branch, err := p.remote.Branch(strings.TrimPrefix(move.Ref, fenceref.Heads))
 		if err == nil && !p.takeOver {
@@ -201,8 +212,8 @@ func (p *plain) rehearse(ctx context.Context, guarded []git.Move, touches []api.
 	return nil
 }
 
-// record puts the outcome of moves in git's words, and explains ours.
-func (p *plain) record(err error, moves []git.Move) {
+// conclude puts the outcome of moves in git's words, and explains ours.
+func (p *plain) conclude(err error, moves []git.Move) {
 	if err == nil {
 		return
 	}

@@ -152,13 +152,13 @@ func TestOperatorsSeeFencesBypassesAndTheGuarantee(t *testing.T) {
 	sha := b.commit("around")
 	b.clone.Git("push")
 
-	sites, err := b.Targets(t.Context())
+	targets, err := b.Targets(t.Context())
 	b.ok(err)
-	defer agent.Close(sites)
+	defer agent.Close(targets)
 	var main api.Resource
-	for _, site := range sites {
-		if site.Kind == "git" {
-			main = site.Resource
+	for _, target := range targets {
+		if target.Kind == "git" {
+			main = target.Resource
 		}
 	}
 	if changes, err := push.Bypasses(t.Context(), b.Agent, main); len(changes) != 1 || changes[0].New != sha || changes[0].Holder != "A" {

@@ -99,13 +99,10 @@ func (f Folder) Load() (*holder.State, error) {
 // Update changes the state under its lock. It takes no context: what has happened
 // must be noted even if the caller has given up.
 func (f Folder) Update(change func(*holder.State)) error {
-	return f.update(func(s *holder.State) error {
-		change(s)
-		return nil
-	})
+	return f.locked(func() error { return f.change(change) })
 }
 
-func (f Folder) update(change func(*holder.State) error) error {
+func (f Folder) locked(do func() error) error {
 	if err := f.Make(); err != nil {
 		return err
 	}
@@ -114,6 +111,10 @@ func (f Folder) update(change func(*holder.State) error) error {
 		return fmt.Errorf("locking the holder's state: %w", err)
 	}
 	defer unlock()
+	return do()
+}
+
+func (f Folder) change(change func(*holder.State)) error {
 	s, err := f.Load()
 	if err != nil {
 		return err
@@ -122,7 +123,7 @@ func (f Folder) update(change func(*holder.State) error) error {
 	s.Jobs = slices.DeleteFunc(s.Jobs, f.dead)
 	notes, err := f.importNotes(s)
 	if err == nil {
-		err = change(s)
+		change(s)
 	}
 	if after, _ := json.Marshal(s); err == nil && !bytes.Equal(before, after) {
 		if err = disk.Save(filepath.Join(f.Path, stateName), s, privateFile); err != nil {
@@ -157,43 +158,18 @@ func (f Folder) Seen(key string) (seen holder.Seen, _ error) {
 
 func (f Folder) seenPath(key string) string { return filepath.Join(f.Path, "seen-"+key+".json") }
 
-// UpdateSeen changes that, and the state with it.
+// UpdateSeen changes that, and the state with it. The state is saved first, so that
+// a kill cannot leave a read on record without the duty that holds it back.
 func (f Folder) UpdateSeen(key string, change func(*holder.State, holder.Seen) holder.Seen) error {
-	return f.update(func(s *holder.State) error {
+	return f.locked(func() error {
 		before, err := f.Seen(key)
 		if err != nil {
 			return err
 		}
-		if after := change(s, before); !after.Equal(before) {
-			return disk.Save(f.seenPath(key), after, privateFile)
+		var after holder.Seen
+		if err := f.change(func(s *holder.State) { after = change(s, before) }); err != nil || after.Equal(before) {
+			return err
 		}
-		return nil
+		return disk.Save(f.seenPath(key), after, privateFile)
 	})
-}
-
-func (f Folder) treePath(root string) string {
-	return filepath.Join(f.base, "trees", Digest(f.namespace, root)+".json")
-}
-
-// TreeLooked returns the newest looks of any holder in a work tree. Without them
-// a push is only judged more strictly, so a failure to read or note them is none.
-func (f Folder) TreeLooked(root string) (looks holder.Looks) {
-	_ = disk.Load(f.treePath(root), &looks)
-	return looks
-}
-
-// NoteTreeLooked adds to those.
-func (f Folder) NoteTreeLooked(root string, looked holder.Looks) {
-	path := f.treePath(root)
-	if len(looked) == 0 || os.MkdirAll(filepath.Dir(path), privateDir) != nil {
-		return
-	}
-	if unlock, err := (disk.Lock{Path: path + ".lock", Mode: privateFile}).Take(context.Background(), time.Second); err == nil {
-		defer unlock()
-		looks := f.TreeLooked(root)
-		for key, token := range looked {
-			looks.Set(key, token)
-		}
-		_ = disk.Save(path, looks, privateFile)
-	}
 }

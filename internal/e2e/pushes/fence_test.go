@@ -34,6 +34,9 @@ func TestStaleHolderIsFencedAndNotToldToPull(t *testing.T) {
 			a.Git("pull", "--rebase")
 			tm.wantText(a.refused(), "FENCED")
 			a.Git("push", "origin", "HEAD:scratch")
+			if history := a.ok("timeline"); strings.Count(history, "FENCED") != 3 || strings.Contains(history, "times") {
+				t.Errorf("want one entry for each refused push:\n%s", history)
+			}
 			tm.wantText(a.ok("state", "git:main"), `"by B"`)
 			a.Git("push")
 			tm.wantBranch("main", a.Branch("main"))
@@ -131,6 +134,7 @@ func TestProtectedFileIsProtectedOnEveryBranch(t *testing.T) {
 
 	tm.wantText(a.refused("origin", "of-a"), "FENCED", "schema.sql", `"B"`)
 	tm.wantText(a.refused("origin", "of-a:main"), "FENCED")
+	tm.wantText(a.ok("timeline", "--holder", "A"), "changed: push", "!superseded")
 	a.Git("push", "origin", "main:refs/heads/untouched")
 	tm.wantText(a.ok("state", "schema.sql"), "of-b")
 	a.Git("push", "origin", "of-a")

@@ -87,7 +87,7 @@ func (w *world) reach(a *actor, moment holder.Moment) {
 	w.say("%s's harness is %s", a.name, map[holder.Moment]string{
 		holder.BeforeTool: "before a tool", holder.BeforeModel: "before the model", holder.TurnEnd: "at the end of a turn",
 	}[moment])
-	w.update(a, func(s *holder.State) { s.Reach(moment, w.now) })
+	w.update(a, func(s *holder.State) { s.Reach(moment, "", w.now) })
 	if a.inTurn = moment != holder.TurnEnd; moment != holder.BeforeTool {
 		a.show()
 	}
@@ -107,11 +107,7 @@ func (w *world) hook(a *actor) {
 		w.begin(a, holder.ReleaseIdle{}, func(holder.Result) { w.reach(a, holder.TurnEnd) })
 	case n < 70:
 		w.say("%s runs a shell command that seems to use %s", a.name, t.resource)
-		how := pick(w, holder.GuessedRead, holder.GuessedWrite)
-		if w.saw(a, t, how); how == holder.GuessedWrite {
-			// A real read of what the model seems to have written itself is no news to it.
-			a.truth[t.index].shown = 0
-		}
+		w.saw(a, t, pick(w, holder.GuessedRead, holder.GuessedWrite))
 	case n < 80:
 		w.say("%s reads %s with its own tool", a.name, t.resource)
 		w.saw(a, t, holder.Printed)
@@ -119,7 +115,9 @@ func (w *world) hook(a *actor) {
 		w.begin(a, holder.Glimpse{Resource: t.resource}, nil)
 	default:
 		w.begin(a, holder.Edit{Resource: t.resource}, func(result holder.Result) {
-			if result.Err == nil && !a.seen[t.index].Differs(versionOf(t.version)) {
+			// An edit beside the holder's own guarded write would be a rival to that.
+			writing := slices.ContainsFunc(w.commandsOf(a), func(c *command) bool { return c.recalled.Version != nil })
+			if result.Err == nil && (!writing || !w.alone()) && !a.seen[t.index].Differs(versionOf(t.version)) {
 				w.say("%s edits %s with its own tool", a.name, t.resource)
 				a.wrote(t)
 				w.saw(a, t, holder.Written)

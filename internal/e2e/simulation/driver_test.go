@@ -34,6 +34,10 @@ type command struct {
 	queued  *lease.Terms
 	landed  bool
 	over    bool
+	// recalled is what its write is compared with, and left has the tokens whose
+	// state it has left to its job to read.
+	recalled holder.Seen
+	left     []api.Token
 
 	// faulted is true once a step has failed, and crowded once the holder has had
 	// another command or a job beside it.
@@ -90,6 +94,7 @@ func (w *world) hear(c *command) {
 	c.event.At, c.since = w.now, w.now
 	w.scripting(c)
 	w.update(c.actor, func(s *holder.State) { c.step = c.Step(s, c.event) })
+	w.leftToJob(c)
 	switch step := c.step.(type) {
 	case holder.Lock:
 		c.locked = nil
@@ -150,7 +155,10 @@ func (w *world) take(c *command) (holder.Event, bool) {
 	case holder.Read:
 		return w.read(c, step), true
 	case holder.Foresee:
-		return holder.Event{Err: w.written(c).changedFrom(c.actor)}, true
+		return holder.Event{Err: w.written(c).changedFrom(c.actor.seen[w.written(c).index])}, true
+	case holder.Recall:
+		c.recalled = c.actor.seen[w.written(c).index]
+		return holder.Event{}, true
 	case holder.Commit:
 		return w.commit(c, step.Lease), true
 	}

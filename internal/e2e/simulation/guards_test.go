@@ -59,8 +59,8 @@ func (t *target) raise(token api.Token) error {
 	return nil
 }
 
-func (t *target) changedFrom(a *actor) error {
-	if seen, now := a.seen[t.index], versionOf(t.version); maps.Equal(seen.Version, now) || maps.Equal(seen.Pending, now) {
+func (t *target) changedFrom(seen holder.Seen) error {
+	if now := versionOf(t.version); maps.Equal(seen.Version, now) || maps.Equal(seen.Pending, now) {
 		return nil
 	}
 	return api.Fenced(api.Refusal{Reason: api.ReasonChanged, Resource: t.resource.Name})
@@ -90,9 +90,8 @@ func (w *world) read(c *command, step holder.Read) (event holder.Event) {
 			return holder.Event{Err: errOutage}
 		}
 		for _, t := range w.targetsOf(r) {
-			if w.looked(a, t, step.Quiet); !step.Quiet || t.resource == branch {
-				w.readTarget(a, t)
-			}
+			a.tree.readAt[t.index], a.truth[t.index].readAt = w.tick, w.tick
+			w.readTarget(a, t)
 			event.Shows = event.Shows.With(r, t.resource)
 		}
 		state, err := w.service.State(context.Background(), r.Name)
@@ -101,10 +100,23 @@ func (w *world) read(c *command, step holder.Read) (event holder.Event) {
 		}
 		event.Last.Set(r.Key, state.LastToken)
 	}
-	if step.Quiet {
-		return holder.Event{}
-	}
 	return event
+}
+
+// leftToJob notes the leases whose state a starting job has taken upon itself to read.
+func (w *world) leftToJob(c *command) {
+	a := c.actor
+	for _, l := range c.Own {
+		if !l.Unread || slices.Contains(c.left, l.Token) || !slices.ContainsFunc(a.state.Leases, func(now holder.Lease) bool { return now.ID == l.ID && !now.Unread }) {
+			continue
+		}
+		c.left = append(c.left, l.Token)
+		for _, t := range w.targetsOf(l.Resources...) {
+			if a.tree.readAt[t.index], a.truth[t.index].startedAt = w.tick, w.tick; t.resource == branch {
+				w.readTarget(a, t)
+			}
+		}
+	}
 }
 
 func (w *world) readTarget(a *actor, t *target) {
@@ -135,10 +147,11 @@ func (w *world) commit(c *command, l holder.Lease) holder.Event {
 		w.turnedAway(a, l)
 		return holder.Event{Err: err}
 	}
-	if err := t.changedFrom(a); err != nil {
+	if err := t.changedFrom(c.recalled); err != nil {
 		return holder.Event{Err: err}
 	}
 	w.checkLanding(c, t)
+	w.use(l.Token)
 	seen := &a.seen[t.index]
 	*seen = holder.Seen{Version: versionOf(t.version), Pending: versionOf(t.version + 1)}
 	a.wrote(t)

@@ -17,7 +17,7 @@ var removals = []struct {
 	rule            int
 	file, old, edit string
 }{
-	{"a write needs no seal", sealedAndRead, "request.go",
+	{"a write needs no seal", sealedAndRead, "seal.go",
 		"if slices.Contains(l.SealedIn, c.Place) {", "if REMOVED || slices.Contains(l.SealedIn, c.Place) {"},
 	{"a write needs no read", sealedAndRead, "write.go",
 		"!l.readParts().Covers(g.Resource)", "!l.readParts().Covers(g.Resource) && !(REMOVED && held)"},

@@ -41,6 +41,8 @@ type grant struct {
 	at, endedAt int
 	// refused is true once a resource has turned its token away.
 	sealed, refused bool
+	// disowned is true if its release said that it was never used.
+	used, disowned bool
 }
 
 // knowledge is what a holder has really had to do with one target.
@@ -80,11 +82,11 @@ func (a *actor) wrote(t *target) {
 	a.truth[t.index].printed, a.truth[t.index].shown = t.version, t.version
 }
 
-func (w *world) looked(a *actor, t *target, quiet bool) {
-	if a.tree.readAt[t.index] = w.tick; quiet {
-		a.truth[t.index].startedAt = w.tick
-	} else {
-		a.truth[t.index].readAt = w.tick
+// use notes that a holder has written under a lease, or was told that it may.
+func (w *world) use(token api.Token) {
+	g := w.grants[token]
+	if g.used = true; g.disowned {
+		w.fail(dutyToLook, "%s uses token %d, which the history says was not used", g.Holder, token)
 	}
 }
 
@@ -109,7 +111,11 @@ func (w *world) recorded(e *lease.Event) {
 		w.grants[e.Token].end(w.tick)
 		w.lose(w.actorOf(e.Holder), e.Resources)
 	case api.EventRelease:
-		w.endedByOwner(w.grants[e.Token], "released")
+		g := w.grants[e.Token]
+		if g.disowned = e.Detail != ""; g.used {
+			w.use(e.Token)
+		}
+		w.endedByOwner(g, "released")
 	default:
 	}
 }
@@ -199,9 +205,6 @@ func (w *world) checkCommit(c *command, l holder.Lease) {
 	w.checkLease(c, l, t, !write.Alone)
 	w.checkLosses(c)
 	w.checkLooks(c, write.Touches)
-	if k := c.actor.truth[t.index]; t.resource != branch && k.printed == t.version && k.shown != 0 && k.shown != k.printed {
-		w.fail(shownFirst, "%s writes over a version of %s that its model has not seen yet", c.name, t.resource)
-	}
 }
 
 func (w *world) checkLease(c *command, l holder.Lease, t *target, needsRead bool) {
@@ -211,7 +214,7 @@ func (w *world) checkLease(c *command, l holder.Lease, t *target, needsRead bool
 		w.fail(sealedAndRead, "%s writes %s under token %d, which does not allow it", c.name, t.resource, l.Token)
 	case !g.sealed:
 		w.fail(sealedAndRead, "%s writes under token %d, which was never sealed", c.name, l.Token)
-	case needsRead && max(k.readAt, k.startedAt) <= t.lastRival(c.actor, func(r *grant) bool { return r.Token < g.Token }):
+	case needsRead && max(k.readAt, k.startedAt) <= t.lastRival(c.actor, func(r *grant) bool { return r.Token < g.Token && !r.disowned }):
 		w.fail(sealedAndRead, "%s writes %s under token %d, and has not read its state", c.name, t.resource, l.Token)
 	}
 }
@@ -236,7 +239,9 @@ func (w *world) checkLooks(c *command, touches holder.Resources) {
 	for _, t := range w.targetsOf(touches...) {
 		k := &a.truth[t.index]
 		// A push from this very work tree is no news in it.
-		rival := t.lastRival(a, func(g *grant) bool { return g.at < c.began && !strings.HasSuffix(g.Purpose, a.tree.name) })
+		rival := t.lastRival(a, func(g *grant) bool {
+			return g.at < c.began && !g.disowned && !strings.HasSuffix(g.Purpose, a.tree.name)
+		})
 		looked := max(k.readAt, k.startedAt)
 		if !whole || k.scripted {
 			looked = a.tree.readAt[t.index]
@@ -254,8 +259,11 @@ func (w *world) checkLooks(c *command, touches holder.Resources) {
 func (w *world) checkLanding(c *command, t *target) {
 	w.counts["writes"]++
 	c.landed = true
-	if c.actor.truth[t.index].printed != t.version {
+	switch k := c.actor.truth[t.index]; {
+	case k.printed != t.version:
 		w.fail(noGuess, "%s replaces a version of %s that it has never read", c.name, t.resource)
+	case t.resource != branch && k.shown != 0 && k.shown != k.printed:
+		w.fail(shownFirst, "%s writes over a version of %s that its model has not seen yet", c.name, t.resource)
 	}
 }
 
@@ -317,6 +325,7 @@ func (w *world) checkSuccess(c *command) {
 
 // holds notes that a holder was told that it has a lease on what it asked for.
 func (w *world) holds(a *actor, l holder.Lease, asked ...api.Resource) {
+	w.use(l.Token)
 	for _, t := range w.targetsOf(asked...) {
 		if k := &a.truth[t.index]; w.grants[l.Token].endedAt == 0 && l.Resources.Covers(t.resource) {
 			k.heldAt, k.shared, k.met = w.tick, l.Shared, true

@@ -38,7 +38,7 @@ type Host struct {
 	// Update loads the state, calls change and saves it, with no other Update between.
 	Update func(change func(*holder.State)) error
 	Lock   func(context.Context, holder.Lock) (unlock func(), err error)
-	// Guard takes the steps that go to resources: Seal, Read, Foresee and Commit.
+	// Guard takes the steps that go to resources: Seal, Read, Foresee, Recall and Commit.
 	Guard func(context.Context, holder.Step) holder.Event
 	// Looked takes what a command saw of protected resources, for the work tree.
 	Looked func(holder.Looks)
@@ -78,7 +78,7 @@ func (h Host) Run(ctx context.Context, goal holder.Goal) holder.Result {
 			event = h.guard(ctx, step, step.Lease)
 		case holder.Commit:
 			event = h.guard(ctx, step, step.Lease)
-		case holder.Foresee:
+		case holder.Foresee, holder.Recall:
 			event = h.Guard(ctx, step)
 		case holder.Pause:
 			event = holder.Event{Err: sleep(ctx, time.Duration(step))}

@@ -44,7 +44,12 @@ func (op *Acquire) apply(t *txn) {
 		return
 	}
 	if refusal := t.unmetCondition(&op.Terms); refusal.Reason != "" {
-		t.fence(refusal, &Event{Resources: op.Resources, Holder: op.Holder, Token: op.IfLastToken, Detail: "acquire"})
+		e := &Event{Resources: op.Resources, Holder: op.Holder, Token: op.IfLastToken, Detail: "acquire"}
+		if op.IfLastToken == 0 && op.Purpose != "" && refusal.Reason == api.ReasonSuperseded {
+			// There was no lease to supersede, so the history says what met a change.
+			e.Reason, e.Detail = api.ReasonChanged, op.Purpose
+		}
+		t.fence(refusal, e)
 		t.dequeue(w, false)
 		return
 	}

@@ -64,7 +64,7 @@ func Open(dir, name string) (*Remote, error) {
 // Name returns the remote's name in the checkout.
 func (r *Remote) Name() string { return r.name }
 
-// revParse runs git rev-parse, and learns the repository's folder from the same
+// revParse runs git rev-parse, and takes the repository's folder from the same
 // process. It returns the lines that args print.
 func (r *Remote) revParse(ctx context.Context, args ...string) ([]string, error) {
 	output, err := r.git.Run(ctx, append([]string{"rev-parse", "--git-common-dir"}, args...)...)

@@ -97,9 +97,9 @@ func (c *call) concerned(targets []target) []*agent.Agent {
 // reach tells the rule book that a call is about to run.
 func (c *call) reach(a *agent.Agent) error {
 	if c.harness == Codex {
-		return a.ReachMessage(codexMessage(c.transcript, c.tool.id))
+		return a.Reach(holder.BeforeModel, codexMessage(c.transcript, c.tool.id))
 	}
-	return a.Reach(holder.BeforeTool)
+	return a.Reach(holder.BeforeTool, "")
 }
 
 // prepare is for a call that will run.

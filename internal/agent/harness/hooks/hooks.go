@@ -134,7 +134,7 @@ func (c *call) answer(ctx context.Context) (answer, error) {
 
 // sendMessage notes that every result so far goes back to the model.
 func (c *call) sendMessage(a *agent.Agent) error {
-	return errors.Join(a.Reach(holder.BeforeModel), c.work().End(c.subagent, ""))
+	return errors.Join(a.Reach(holder.BeforeModel, ""), c.work().End(c.subagent, ""))
 }
 
 func (c *call) loadSettings() {

@@ -75,7 +75,7 @@ func (c *call) endTurn(ctx context.Context, a *agent.Agent) error {
 	}
 	released, err := a.ReleaseIdle(ctx)
 	lost, err := asNews(err)
-	return errors.Join(err, a.Reach(holder.TurnEnd), keepNews(a, paragraphs(lost, releasedText(released, "when your last turn ended"))))
+	return errors.Join(err, a.Reach(holder.TurnEnd, ""), keepNews(a, paragraphs(lost, releasedText(released, "when your last turn ended"))))
 }
 
 func releasedText(released []api.Lease, when string) string {

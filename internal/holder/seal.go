@@ -1,0 +1,78 @@
+package holder
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/leasefence/leasefence/api"
+)
+
+// keep puts a grant in the state, in place of the parked leases that it continues,
+// and seals it. A lease that cannot be sealed would promise what it cannot keep:
+// it is given back, and the others are parked as before.
+func (c *Command) keep(k Request, grant api.Grant, l Lease, continued ...Lease) (Lease, error) {
+	for _, old := range continued {
+		l.Ref, l.By, l.Note = old.Ref, longerLived(l.By, old.By), old.Note
+		l.noteRead(old.readParts())
+		c.s.drop(old.ID)
+	}
+	c.s.answered(k)
+	c.s.Leases = append(c.s.Leases, l)
+	err := c.seal(&l)
+	if err == nil || errors.Is(err, api.ErrFenced) || c.s.lease(l.ID) == nil {
+		return l, err
+	}
+	c.s.drop(l.ID)
+	// A grant with no request was adopted, and its harness may have used it unsealed.
+	note := ""
+	if k.Key != "" {
+		c.s.Requests, note = append(c.s.Requests, k), unusedNote
+	}
+	c.s.Leases = append(c.s.Leases, continued...)
+	c.passOver(k, grant.Token)
+	answer := c.giveBack(k, l.ID, note)
+	c.s.loseIfRevoked(continued, answer)
+	if len(continued) > 0 {
+		return l, fmt.Errorf("%w (your lease stays as it was)", err)
+	}
+	return l, fmt.Errorf("%w (the lease was released)", err)
+}
+
+// seal raises the fences of a lease, unless this project's have it already.
+func (c *Command) seal(l *Lease) error {
+	if slices.Contains(l.SealedIn, c.Place) {
+		return nil
+	}
+	e := c.do(Seal{Lease: *l})
+	for _, report := range e.Reports {
+		c.do(report)
+	}
+	if e.Err != nil {
+		return c.refusedBy(*l, e.Resource, e.Err)
+	}
+	l.SealedIn = append(slices.Clone(l.SealedIn), c.Place)
+	c.s.amend(l.ID, func(now *Lease) { now.SealedIn = append(now.SealedIn, c.Place) })
+	return nil
+}
+
+// refusedBy takes a resource's answer to a lease's token. If it is FENCED, the
+// lease is lost. The service may not know, as after a loss of data, and would go
+// on holding the resource for a lease that nobody can use.
+func (c *Command) refusedBy(l Lease, r api.Resource, answer error) error {
+	if refusal, fenced := RefusalOf(answer); fenced {
+		if c.s.lease(l.ID) != nil {
+			c.s.lose(l, refusal)
+		}
+		c.reportRefusal(l.ID, r, answer)
+		c.releaseIfLive(l)
+	}
+	return answer
+}
+
+// releaseIfLive asks first, so that the history shows one refusal and not two.
+func (c *Command) releaseIfLive(l Lease) {
+	if slices.ContainsFunc(c.do(api.LeasesQuery{Holder: c.Holder}).Leases, l.is) {
+		c.do(api.ReleaseRequest{LeaseID: l.ID})
+	}
+}

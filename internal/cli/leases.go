@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -65,7 +66,8 @@ func leasesCommand() *cobra.Command {
 		GroupID: groupLook,
 		Args:    cobra.MaximumNArgs(1),
 	}, func(cmd *cobra.Command, a *agent.Agent, args []string) error {
-		resource, err := subject(a, args)
+		// An empty argument, as from an unset variable, lists them all.
+		resource, err := subject(a, slices.DeleteFunc(args, func(arg string) bool { return arg == "" }))
 		if err != nil {
 			return err
 		}

@@ -41,7 +41,7 @@ end
 -- An entry whose record is missing is removed by itself, in case a failed script left it behind.
 local function dropDeadAndLapseDue()
   local dropped = 0
-  for _, e in ipairs(t.scan('a', '', 0, timeKey(now), ENDLESS, env.batch)) do
+  for _, e in ipairs(t.scan('a', '', 0, digits(now), ENDLESS, env.batch)) do
     local w = t.waiter(e.n)
     if not w or w.aliveUntil > now then
       t.file('a', e.key, e.n, false)
@@ -50,7 +50,7 @@ local function dropDeadAndLapseDue()
       t.dequeue(w)
     end
   end
-  for _, e in ipairs(t.scan('d', '', 0, timeKey(now), ENDLESS, env.batch)) do
+  for _, e in ipairs(t.scan('d', '', 0, digits(now), ENDLESS, env.batch)) do
     local l = t.find(e.n)
     if not (l and due(l)) then
       t.file('d', e.key, e.n, false)

@@ -14,9 +14,7 @@ function t.grant(terms, resources, key, since)
     fingerprint = terms.fingerprint, note = '', confirmed = false, previous = {}, writes = NONE,
     shared = terms.shared, resumedAs = 0,
   }
-  for i, resource in ipairs(l.keys) do
-    l.previous[i] = t.newest(resource)
-  end
+  for i = 1, #l.keys do l.previous[i] = t.newest(l.keys[i]) end
   if l.shared then
     header.lastShared = l.token
   else
@@ -32,7 +30,8 @@ end
 
 function t.previous(l)
   local views, seen = {}, {}
-  for _, token in ipairs(l.previous) do
+  for i = 1, #l.previous do
+    local token = l.previous[i]
     local earlier = not seen[token] and t.find(token)
     seen[token] = true
     if earlier then views[#views + 1] = t.view(earlier) end

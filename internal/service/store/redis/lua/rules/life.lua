@@ -1,9 +1,5 @@
 -- Twin of life.go, and of the recording half of history.go.
 
-local function timeKey(ms)
-  return digits(ms)
-end
-
 local function due(l)
   return l.state == 'held' and l.expiresAt <= now
 end
@@ -31,9 +27,9 @@ function t.fileLease(l, present)
   elseif l.state ~= 'lapsed' then
     return
   end
-  for _, key in ipairs(l.keys) do
-    t.file(all, key, l.token, present)
-    t.file(own, l.holder .. '\1' .. key, l.token, present)
+  for i = 1, #l.keys do
+    t.file(all, l.keys[i], l.token, present)
+    t.file(own, l.holder .. '\1' .. l.keys[i], l.token, present)
   end
 end
 
@@ -45,26 +41,24 @@ end
 
 function t.hold(l)
   if l.state == 'held' then
-    t.file('d', timeKey(l.expiresAt), l.token, false)
+    t.file('d', digits(l.expiresAt), l.token, false)
   else
     move(l, 'held')
   end
   l.renewedAt, l.expiresAt, l.endedAt, l.endEvent = now, now + l.ttl, 0, 0
   if env.maxHold > 0 then l.expiresAt = min(l.expiresAt, l.grantedAt + env.maxHold) end
   if now > header.latest + CLOCK_SLACK then header.latest = now end
-  t.file('d', timeKey(l.expiresAt), l.token, true)
+  t.file('d', digits(l.expiresAt), l.token, true)
   t.putLease(l)
 end
 
 function t.free(keys)
-  for _, key in ipairs(keys) do
-    work.freed = added(work.freed, key)
-  end
+  for i = 1, #keys do work.freed = added(work.freed, keys[i]) end
 end
 
 function t.finish(l, state, e)
   if l.state == 'held' then
-    t.file('d', timeKey(l.expiresAt), l.token, false)
+    t.file('d', digits(l.expiresAt), l.token, false)
     t.free(l.keys)
   end
   move(l, state)

@@ -67,12 +67,9 @@ function t.newestOf(resources)
 end
 
 function t.eachMark(at, below, keys, visit, token)
-  for _, key in ipairs(keys) do
-    visit(at .. key, token)
-  end
-  for _, folder in ipairs(folders(keys)) do
-    visit(below .. folder, token)
-  end
+  local above = folders(keys)
+  for i = 1, #keys do visit(at .. keys[i], token) end
+  for i = 1, #above do visit(below .. above[i], token) end
 end
 
 -- eachEntry visits what a set has between two entries. It stops, and returns
@@ -97,7 +94,8 @@ function t.blockers(keys, shared, limit)
     end
     return #found >= limit or work.overrun and #found > 0
   end
-  for _, key in ipairs(keys) do
+  for i = 1, #keys do
+    local key = keys[i]
     local newest = t.find(t.newest(key))
     if newest and t.covers(newest.keys, key) then
       if enoughWith(newest) then return found end
@@ -111,10 +109,7 @@ end
 
 -- A path index is a pair of sets: at and below.
 function t.fileByPath(at, below, keys, n, present)
-  for _, key in ipairs(keys) do
-    t.file(at, key, n, present)
-  end
-  for _, folder in ipairs(folders(keys)) do
-    t.file(below, folder, n, present)
-  end
+  local above = folders(keys)
+  for i = 1, #keys do t.file(at, keys[i], n, present) end
+  for i = 1, #above do t.file(below, above[i], n, present) end
 end

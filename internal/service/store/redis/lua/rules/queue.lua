@@ -46,9 +46,9 @@ local function fileWaiter(w, present)
 end
 
 function t.keepAlive(w)
-  if w.aliveUntil then t.file('a', timeKey(w.aliveUntil), w.ticket, false) end
+  if w.aliveUntil then t.file('a', digits(w.aliveUntil), w.ticket, false) end
   w.aliveUntil = now + ALIVE_FOR
-  t.file('a', timeKey(w.aliveUntil), w.ticket, true)
+  t.file('a', digits(w.aliveUntil), w.ticket, true)
   putWaiter(w)
 end
 
@@ -73,7 +73,7 @@ function t.dequeue(w, granted)
   if not t.waiter(w.ticket) then return end
   t.setMark(queuedMark(w), 0)
   fileWaiter(w, false)
-  t.file('a', timeKey(w.aliveUntil), w.ticket, false)
+  t.file('a', digits(w.aliveUntil), w.ticket, false)
   t.setField('W' .. digits(w.ticket), false)
   waiters[w.ticket] = false
   if not granted or w.pool then t.free(w.keys) end

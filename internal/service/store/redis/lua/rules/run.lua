@@ -18,18 +18,18 @@ local function packHeader()
   local h = header
   return pack(FORMAT, h.counter, h.first, h.dropped, h.lost, h.interruptedAt, h.lastEvent, h.lastTicket, h.held, h.waiting,
     h.events, h.sharedHeld, h.sharedWaiting, h.refusals, h.latest, h.lastShared, h.lastResume, h.repairSet, h.repairKey,
-    h.repairN, h.epoch, h.foundEvent, h.foundCounter, h.pausedUntil, h.origin, h.hintedAt)
+    h.repairN, h.epoch, h.foundEvent, h.foundCounter, h.pausedUntil, h.origin, h.hintedAt, h.stamp)
 end
 
 local function readHeader(version, counter, first, dropped, lost, interruptedAt, lastEvent, lastTicket, held, waiting, events,
                           sharedHeld, sharedWaiting, refusals, latest, lastShared, lastResume, repairSet, repairKey,
-                          repairN, epoch, foundEvent, foundCounter, pausedUntil, origin, hintedAt)
+                          repairN, epoch, foundEvent, foundCounter, pausedUntil, origin, hintedAt, stamp)
   header = {
     counter = counter, first = first, dropped = dropped, lost = lost, interruptedAt = interruptedAt, lastEvent = lastEvent,
     lastTicket = lastTicket, held = held, waiting = waiting, events = events, sharedHeld = sharedHeld,
     sharedWaiting = sharedWaiting, refusals = refusals, latest = latest, lastShared = lastShared, lastResume = lastResume,
     repairSet = repairSet, repairKey = repairKey, repairN = repairN, epoch = epoch, foundEvent = foundEvent,
-    foundCounter = foundCounter, pausedUntil = pausedUntil, origin = origin, hintedAt = hintedAt,
+    foundCounter = foundCounter, pausedUntil = pausedUntil, origin = origin, hintedAt = hintedAt, stamp = stamp or 0,
   }
   return version
 end
@@ -60,9 +60,12 @@ end
 
 -- store writes what has changed, and returns the header as it is now stored.
 local function store(stored)
-  if t.changed() and math.abs(now - header.hintedAt) >= env.hintEvery then
-    header.hintedAt = now
-    redis.pcall('PUBLISH', 'leasefence:changed', RECORDS)
+  if t.changed() then
+    header.stamp = max(header.stamp + 1, micros)
+    if math.abs(now - header.hintedAt) >= env.hintEvery then
+      header.hintedAt = now
+      redis.pcall('PUBLISH', 'leasefence:changed', RECORDS)
+    end
   end
   local packed = packHeader()
   -- WAIT succeeds at once after a script that only read, even on a primary that
@@ -97,25 +100,27 @@ function t.runner(operationNamed)
 
   return function(keys, args)
     begin(args[1])
-    openTables(keys)
-    stored = t.field('header')
+    local known
+    stored, known = openTables(keys)
     if not stored then
       readHeader(FORMAT, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, '', '', 0, 0, 0, 0, 0, '', 0)
-    else
+    elseif not known then
       local version = readHeader(unpacked(stored))
       if version > FORMAT then return redis.error_reply('NEWERFORMAT ' .. version) end
       if version < FORMAT then t.upgrade(select(12, unpacked(stored))) end
     end
     env.absent = not (stored or env.creates or env.seenEpoch ~= 0)
 
-    local replies = { '', '' }
+    local replies, bytes = { '', '' }, 0
     for i = 2, #args do
       result = { outcome = 'done', lease = '', leases = NONE, appended = NONE }
       work.freed, work.lapses, work.offers, work.overrun = NONE, 0, 0, false
       if work.load < MAX_LOAD then apply(i == 2, unpacked(args[i])) else result.outcome = 'postponed' end
-      replies[i] = packResult()
+      replies[i], bytes = packResult(), bytes + #args[i]
     end
-    replies[1] = pack(now, store(stored))
+    stored = store(stored)
+    closeTables(not env.absent and stored or nil, bytes)
+    replies[1] = pack(now, stored)
     return table.concat(replies)
   end
 end

@@ -3,7 +3,7 @@
 -- functions to t. A list of resources is any table with keys and names.
 --
 -- As a library, these files run once and their locals outlive a call. So all that
--- changes is declared here or in tables.lua, and set afresh by begin and openTables.
+-- changes is declared here or in tables.lua, and set by begin and openTables.
 
 local t = {}
 local call, pack, unpacked = redis.call, cmsgpack.pack, cmsgpack.unpack

@@ -82,7 +82,7 @@ type Write struct {
 // Renewal is the reply to a renew or a claim.
 type Renewal struct {
 	Lease
-	// Resumed is true if the lease had lapsed and nobody came.
+	// Resumed is true if the lease had lapsed and no other holder had taken it.
 	Resumed bool `json:"resumed"`
 }
 

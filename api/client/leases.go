@@ -37,7 +37,7 @@ func (c *Client) Acquire(ctx context.Context, req api.AcquireRequest) (api.Grant
 // maxWaitMs keeps an attempt's deadline from overflowing.
 const maxWaitMs = 1 << 40
 
-// Renew extends a lease from now, and resumes it if it lapsed and nobody came.
+// Renew extends a lease from now, and resumes it if it lapsed and no other holder took it.
 func (c *Client) Renew(ctx context.Context, req api.RenewRequest) (api.Renewal, error) {
 	return post[api.Renewal](ctx, c, "/v1/renew", req)
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/leasefence/leasefence/internal/service/lease"
 )
 
-// Renew extends a lease, and resumes it if it lapsed and nobody came.
+// Renew extends a lease, and resumes it if it lapsed and no other holder took it.
 func (s *Service) Renew(ctx context.Context, caller Caller, req api.RenewRequest) (api.Renewal, error) {
 	id, badID := parseLeaseID(req.LeaseID)
 	ttl, badTTL := s.ttl(req.TTLMs)

@@ -25,7 +25,9 @@ type setting struct {
 	usage string
 }
 
-func (s setting) flag() string { return strings.NewReplacer(".", "-", "_", "-").Replace(s.key) }
+var hyphens = strings.NewReplacer(".", "-", "_", "-")
+
+func (s setting) flag() string { return hyphens.Replace(s.key) }
 func (s setting) env() string {
 	return envPrefix + strings.ToUpper(strings.ReplaceAll(s.key, ".", "_"))
 }

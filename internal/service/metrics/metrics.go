@@ -64,7 +64,7 @@ func New(version string) *Metrics {
 		poolGrants:   counter("pool_grants_total", "The grants that were picked from a pool."),
 		deadlocks:    counter("deadlocks_total", "Waits refused because they would have closed a cycle of holders."),
 		lapses:       counter("lapses_total", "Leases that passed their deadline."),
-		resumes:      counter("resumes_total", "Lapsed leases that resumed because nobody came."),
+		resumes:      counter("resumes_total", "Lapsed leases that resumed because no other holder had taken them."),
 		releases:     counter("releases_total", "Leases released."),
 		revokes:      counter("revokes_total", "Leases revoked."),
 		resets:       counter("resets_total", "Times that a namespace was found to have lost data."),

@@ -57,7 +57,7 @@ func facts(e *lease.Event, took []*span) string {
 	case api.EventExpire:
 		add(true, "no heartbeat for", duration.Millis(e.At-e.RenewedAt))
 	case api.EventResume:
-		add(true, "nobody came, so the token stands")
+		add(true, "no other holder took it, so the token stands")
 	case api.EventRelease:
 		add(true, "after", duration.Millis(e.At-e.GrantedAt))
 		// A gap between two renews has no event of its own.

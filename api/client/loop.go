@@ -114,7 +114,7 @@ func (l *Loop) Release(ctx context.Context, note string, resources ...string) er
 
 // Approve asks a person without keeping other agents waiting. It releases the
 // leases, calls approve, and whatever the answer acquires them again with
-// if_last_token. It returns true only if approve did and nobody came between; if
+// if_last_token. It returns true only if approve did and nobody else had them; if
 // anybody did, the error is FENCED, since what was approved is stale.
 //
 // Leases that it cannot take back for another cause stay parked until the next

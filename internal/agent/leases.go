@@ -125,7 +125,7 @@ type Status struct {
 	AsOf      time.Time `json:"as_of"`
 	// Leases are held or lapsed.
 	Leases []api.Lease `json:"leases"`
-	// Parked are released for now, and are taken again if nobody came.
+	// Parked are released for now, and are taken again if nobody else has had them.
 	Parked []string `json:"parked"`
 	// Lost and Changed refuse the holder's writes until their state is read.
 	Lost    []api.Refusal `json:"lost"`

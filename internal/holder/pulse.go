@@ -34,7 +34,7 @@ func (p *Pulse) Pause(age time.Duration) time.Duration {
 }
 
 // Patience returns how long the next beat may take. After this process was itself
-// stopped past the TTL, the service gets one chance to say that nobody came.
+// stopped past the TTL, the service gets one chance to say that nobody took over.
 func (p *Pulse) Patience(age time.Duration) time.Duration {
 	if age >= p.TTL && !p.failing {
 		return time.Second

@@ -130,7 +130,7 @@ func (s *State) continuedBy(k Request) []Lease {
 }
 
 // passOver lets those be taken back after the request's grant. That grant showed
-// that nobody came, and is not itself someone.
+// that nobody else has had them, and does not itself count as a takeover.
 func (c *Command) passOver(k Request, granted api.Token) {
 	for _, l := range c.s.continuedBy(k) {
 		c.s.lease(l.ID).Token = max(l.Token, granted)

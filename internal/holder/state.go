@@ -65,7 +65,7 @@ type Lease struct {
 	// resource's last writer.
 	Shared  bool  `json:"shared,omitzero"`
 	Writers Looks `json:"writers,omitzero"`
-	// Parked is true if the lease is released, to be taken again if nobody came.
+	// Parked is true if the lease is released, to be taken again if nobody else has had it.
 	Parked bool `json:"parked,omitzero"`
 	// Releasing is true once the holder has sent its release, which may have happened.
 	Releasing bool `json:"releasing,omitzero"`

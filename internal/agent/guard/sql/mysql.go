@@ -8,6 +8,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -30,7 +31,7 @@ const (
 )
 
 // mysqlNotOfSession are the codes for a variable that is unknown, global, or read-only in a session.
-var mysqlNotOfSession = []uint16{1193, 1238, 1621}
+var mysqlNotOfSession = []uint16{1193, 1229, 1238, 1621}
 
 // mysqlServer locks with named locks, because its DDL commits by itself.
 type mysqlServer struct {
@@ -62,11 +63,11 @@ func (m *mysqlServer) Connect(ctx context.Context) (driver.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	for name, value := range m.variables {
+	for _, name := range slices.Sorted(maps.Keys(m.variables)) {
 		if strings.EqualFold(name, "autocommit") {
 			continue
 		}
-		err := setVariable(ctx, conn.(driver.ExecerContext), name, value)
+		err := setVariable(ctx, conn.(driver.ExecerContext), name, m.variables[name])
 		if err != nil && (!slices.Contains(mysqlNotOfSession, mysqlCode(err)) || strings.HasPrefix(name, "ssl")) {
 			return nil, errors.Join(fmt.Errorf("the URL's option %.40q: %w", name, err), conn.Close())
 		}
@@ -77,7 +78,8 @@ func (m *mysqlServer) Connect(ctx context.Context) (driver.Conn, error) {
 // setVariable takes the value as SQL, as Go's driver does, or else as plain text, as the others do.
 func setVariable(ctx context.Context, server driver.ExecerContext, name, value string) error {
 	variable := "@@SESSION.`" + strings.ReplaceAll(name, "`", "``") + "`"
-	if _, err := server.ExecContext(ctx, "DO "+variable, nil); err != nil {
+	// A strict server finds fault with a value before it says that no session may set it.
+	if _, err := server.ExecContext(ctx, "SET "+variable+" = "+variable, nil); err != nil {
 		return err
 	}
 	_, err := server.ExecContext(ctx, "SET "+variable+" = "+value, nil)

@@ -110,7 +110,7 @@ func TestApplicationsOwnTableOfMigrationsIsNoTools(t *testing.T) {
 func TestMySQLOptionsAreSetIfASessionHasThemHoweverTheyAreQuoted(t *testing.T) {
 	db := testdb.MariaDB(t)
 	for n, options := range []string{
-		"sql_mode=STRICT_ALL_TABLES,NO_ZERO_DATE&time_zone=%2B02:00&connect_timeout=5&local_infile=1&max_allowed_packet=1000000&charset=UTF8MB4_BIN",
+		"sql_mode=STRICT_ALL_TABLES,NO_ZERO_DATE&time_zone=%2B02:00&connect_timeout=5&local_infile=1&max_allowed_packet=1000000&version=x&thread_stack=1&charset=UTF8MB4_BIN",
 		"sql_mode='STRICT_ALL_TABLES,NO_ZERO_DATE'&time_zone='%2B02:00'&collation=utf8mb4_bin&ssl_disabled=true",
 	} {
 		s, err := newHolder(t, db.URL+"?"+options, "agent-A", 1).connect(t.Context())

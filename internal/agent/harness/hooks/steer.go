@@ -109,10 +109,6 @@ func (c *call) refuseMigration(_ context.Context, effects shell.Effects) (string
 		if err != nil {
 			return "", err
 		}
-		words := make([]string, len(m.Args))
-		for i, arg := range m.Args {
-			words[i] = api.ShellQuote(arg)
-		}
 		var lines []string
 		for _, r := range p.Resources {
 			if r.Database == nil {
@@ -120,11 +116,12 @@ func (c *call) refuseMigration(_ context.Context, effects shell.Effects) (string
 			}
 			// A command that names a database of its own, as for tests, shares nothing.
 			if url, set := m.Vars[r.Database.URLEnv]; !set || url == os.Getenv(r.Database.URLEnv) {
-				lines = append(lines, "`leasefence run "+api.ShellQuote(r.Name)+" -- "+api.Clip(strings.Join(words, " "), 300)+"`")
+				lines = append(lines, "`leasefence run "+api.ShellQuote(r.Name)+" -- "+api.Clip(strings.ReplaceAll(m.Typed, "\\\n", ""), 300)+"`")
 			}
 		}
 		if lines != nil {
-			return refused + "other agents share this database, so migrate it under a lease. Run " + api.Printable(strings.Join(lines, " or ")) + ".", nil
+			return refused + "other agents share this database, so migrate it under a lease. Run " + api.Printable(strings.Join(lines, " or ")) +
+				" in its place, and keep the rest of your command.", nil
 		}
 	}
 	return "", nil

@@ -8,6 +8,20 @@ import (
 	"github.com/leasefence/leasefence/internal/agent/harness/shell"
 )
 
+func TestMigrationIsGivenAsTypedAndNeverExpanded(t *testing.T) {
+	t.Setenv("URL", "postgres://u:secret@db/app")
+	for command, want := range map[string]string{
+		`cd api && A=1 goose postgres "$URL" up 2>&1 | tail`: `goose postgres "$URL" up`,
+		`timeout 60 sh -c "goose postgres $URL up"; ls`:      `timeout 60 sh -c "goose postgres $URL up"`,
+		`goose -dir "$(pwd)/db" up`:                          `goose -dir "$(pwd)/db" up`,
+		"alembic upgrade head; fi":                           "alembic upgrade head",
+	} {
+		if got := shell.Analyze(command, t.TempDir()).Migrations; len(got) != 1 || got[0].Typed != want {
+			t.Errorf("%s: %v", command, got)
+		}
+	}
+}
+
 func TestMigrationsAreToldFromTalkOfThem(t *testing.T) {
 	for command, want := range map[string]bool{
 		"npx prisma migrate dev --name x": true, "cd api && uv run alembic upgrade head": true, "python3 ./manage.py migrate": true,

@@ -9,8 +9,9 @@ import (
 
 // Migration is a run of a migration tool outside `leasefence run`.
 type Migration struct {
-	Args []string
-	Dir  string
+	// Typed is the words that start it, as they were written: expanded, they may hold a password.
+	Typed string
+	Dir   string
 	// Vars are the variables that the command itself has set.
 	Vars map[string]string
 }
@@ -46,10 +47,6 @@ func (w *walker) migration(c command) {
 		}
 	}
 	if migrating().MatchString(strings.Join(words, " ")) {
-		args := slices.Clone(c.args)
-		for i := range args {
-			args[i] = strings.ReplaceAll(args[i], unknown, "...")
-		}
-		w.Migrations = append(w.Migrations, Migration{Args: args, Dir: c.dir, Vars: c.clone().vars})
+		w.Migrations = append(w.Migrations, Migration{Typed: w.typed, Dir: c.dir, Vars: c.clone().vars})
 	}
 }

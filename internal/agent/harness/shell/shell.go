@@ -53,7 +53,7 @@ type Call struct {
 // Analyze returns the effects of a command that starts in dir. It takes every
 // branch of a condition, so it may list more than one run would do.
 func Analyze(command, dir string) Effects {
-	w := &walker{functions: map[string]function{}}
+	w := &walker{source: command, functions: map[string]function{}}
 	w.script(command, &scope{dir: dir, vars: map[string]string{}, spent: &w.bytes})
 	w.Incomplete = w.Incomplete || w.bytes > maxBytes
 	return w.Effects

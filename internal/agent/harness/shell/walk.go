@@ -28,6 +28,8 @@ type walker struct {
 	Effects
 	functions map[string]function
 
+	// source is the command itself, and typed the words of the call in it that is being followed.
+	source, typed string
 	// nested is true inside text that is not the command itself, where offsets
 	// mean nothing to the caller.
 	nested                        bool
@@ -93,6 +95,9 @@ func (w *walker) script(source string, s *scope) {
 	// grammar, so what does not parse is still read word by word.
 	unquoted := strings.NewReplacer(`"`, "", "'", "").Replace(source)
 	for piece := range strings.FieldsFuncSeq(unquoted, func(r rune) bool { return strings.ContainsRune("\n;&|(){}`", r) }) {
+		if !w.nested {
+			w.typed = strings.TrimSpace(piece)
+		}
 		w.run(command{args: strings.Fields(piece), scope: s})
 	}
 }
@@ -253,7 +258,9 @@ func (w *walker) call(expr *syntax.CallExpr, s *scope) string {
 	}
 	c := command{args: args, scope: s}
 	if !w.nested {
-		c.flagAt = flagOffset(expr)
+		if c.flagAt = flagOffset(expr); len(expr.Args) > 0 {
+			w.typed = w.source[min(int(expr.Args[0].Pos().Offset()), len(w.source)):min(int(expr.End().Offset()), len(w.source))]
+		}
 	}
 	w.run(c)
 	return c.prints()

@@ -50,6 +50,14 @@ func initCommand() *cobra.Command {
 			} else {
 				fmt.Fprintf(w, "%s exists already, and is valid.\n", api.Printable(result.Path))
 			}
+			for _, folder := range detect.MigrationFolders(cmd.Context(), p.Root) {
+				if r, err := api.ParseResource(folder); err == nil && !slices.ContainsFunc(p.Resources, func(entry project.Resource) bool {
+					return entry.Overlaps(r) || entry.Database != nil && entry.Database.Dir == filepath.Join(p.Root, folder)
+				}) {
+					fmt.Fprintf(w, "%q looks like migrations, and is not listed. To fence it, add under resources:\n"+
+						"  - {name: %[1]q, database: {url_env: DATABASE_URL, proxy: true}}\n", folder)
+				}
+			}
 			if len(p.Resources) == 0 {
 				fmt.Fprintln(w, "It protects nothing yet: list what your agents share under resources.")
 				return

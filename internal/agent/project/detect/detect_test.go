@@ -33,6 +33,7 @@ func TestUsualLayoutsAreFoundAndIgnoredOnesAreNot(t *testing.T) {
 		"prisma/migrations": "20240105_init/migration.sql", "packages/db/drizzle": "0000_a.sql", "supabase/migrations": "1_a.sql",
 		"alembic/versions": "ab12_a.py", "shop/migrations": "0001_initial.py", "db/migrate": "20240105_a.rb", "priv/repo/migrations": "1_a.exs",
 		"src/main/resources/db/migration": "V1__a.sql", "database/migrations": "2024_01_05_a.php", "migrations": "versions/ab12_a.py",
+		"sql/schema": "001_a.sql", "api/alembic/versions": "../script.py.mako",
 		"!build/migrations": "1_a.sql", "!vendor/x/migrations": "1_a.sql", "!docs/migrations": "2024-upgrade.md", "!src/drizzle": "schema.ts",
 	} {
 		folder, unwanted := strings.CutPrefix(folder, "!")

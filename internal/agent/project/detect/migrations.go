@@ -13,7 +13,7 @@ import (
 
 var (
 	// layouts are how the path of a folder of migrations ends.
-	layouts = []string{"migrations", "drizzle", "alembic/versions", "db/migrate", "db/migration"}
+	layouts = []string{"migrations", "drizzle", "alembic/versions", "db/migrate", "db/migration", "sql/schema"}
 	// foreign folders hold other people's code or test data, even where git tracks them.
 	foreign = []string{"node_modules", "vendor", "site-packages", "testdata", "fixtures"}
 	// languages are those in which tools keep numbered migrations.
@@ -24,6 +24,10 @@ var (
 func MigrationFolders(ctx context.Context, root string) []string {
 	var folders []string
 	for _, file := range files(ctx, root) {
+		// Until its first revision, Alembic has only its template, beside an empty folder.
+		if dir, name := path.Split(file); name == "script.py.mako" {
+			file = dir + "versions/first.py"
+		}
 		if folder := folderOf(file); folder != "" {
 			folders = append(folders, folder)
 		}

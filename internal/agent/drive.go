@@ -23,7 +23,7 @@ type errand struct {
 
 func (e *errand) host() drive.Host {
 	root := e.Project.Root
-	env := holder.Env{Holder: e.Holder, Service: e.address, Place: root, Tree: "work tree " + state.Digest(hostname(), root)[:8]}
+	env := holder.Env{Holder: e.Holder, Service: e.address, Place: root, Tree: "work tree " + state.Digest(hostname(), root)[:8], Ties: e.ties()}
 	for _, entry := range e.Project.Resources {
 		if _, isBranch := project.Branch(entry.Resource); !isBranch {
 			env.Protected = append(env.Protected, entry.Resource)

@@ -3,9 +3,11 @@ package agent
 import (
 	"context"
 	"crypto/rand"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent/guard"
 	"github.com/leasefence/leasefence/internal/holder"
 	"github.com/leasefence/leasefence/internal/holder/drive"
@@ -58,7 +60,7 @@ func (a *Agent) StartRun(ctx context.Context, req AcquireRequest) (*Run, error) 
 func (r *Run) attach(ctx context.Context, a *Agent, l holder.Lease) error {
 	fence := a.fence(l)
 	r.Env = append(r.Env, "LEASEFENCE_TOKEN="+l.Token.String(), jobVariable+"="+fence.Secret,
-		"LEASEFENCE_RESOURCES="+strings.Join(l.Resources.Names(), "\n"))
+		guard.ResourcesVariable+"="+strings.Join(l.Resources.Names(), "\n"))
 	targets, done, err := a.sealedBy(ctx, l.Resources)
 	r.closers = append(r.closers, done)
 	for _, t := range targets {
@@ -85,6 +87,28 @@ func (r *Run) attach(ctx context.Context, a *Agent, l holder.Lease) error {
 		r.Env, r.Warnings, r.attached = append(r.Env, attached.Env...), append(r.Warnings, attached.Warnings...), append(r.attached, attached)
 	}
 	return err
+}
+
+// Argv returns a command line with the guards' values in place of any that the
+// caller's shell put there. Inside a longer text, a change could break its quoting.
+func (r *Run) Argv(argv []string) ([]string, error) {
+	argv = slices.Clone(argv)
+	for _, attached := range r.attached {
+		for _, v := range attached.Replaced {
+			within := regexp.MustCompile(regexp.QuoteMeta(strings.ToValidUTF8(v.Old, "")) + `([\s'";|)]|$)`)
+			for i, arg := range argv {
+				if option, value, _ := strings.Cut(arg, "="); arg == v.Old {
+					argv[i] = v.New
+				} else if value == v.Old && !strings.ContainsAny(option, " \t\n") {
+					argv[i] = option + "=" + v.New
+				} else if within.MatchString(arg) {
+					return nil, api.Errorf(api.CodeInvalid, "argument %d of the command has the value of %s inside it, which leads around the fence. "+
+						`Leave the variable to the command, in single quotes: sh -c '... "$%[2]s"'`, i, v.Name)
+				}
+			}
+		}
+	}
+	return argv, nil
 }
 
 // Finish releases what the run took, unless another run still uses it. It is

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,18 @@ func (a *Agent) Targets(ctx context.Context) (targets []guard.Target, failures e
 		targets, failures = append(targets, found...), errors.Join(failures, err)
 	}
 	return targets, failures
+}
+
+func (a *Agent) ties() (ties holder.Ties) {
+	for _, k := range kinds.All() {
+		if k.Ties != nil {
+			for name, members := range k.Ties(a.Project) {
+				ties = append(ties, holder.Tie{Name: name, Members: members})
+			}
+		}
+	}
+	slices.SortFunc(ties, func(a, b holder.Tie) int { return cmp.Compare(a.Name.Key, b.Name.Key) })
+	return ties
 }
 
 // Close lets go of the targets' connections.

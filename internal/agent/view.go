@@ -69,6 +69,7 @@ func (a *Agent) State(ctx context.Context, names ...string) (View, error) {
 
 func (e *errand) read(ctx context.Context, step holder.Read) (event holder.Event) {
 	view, read := View{Holder: e.Holder, Lost: []api.Refusal{}, Unread: []string{}}, map[string]bool{}
+	tied := e.ties().Of(step.Resources)
 	for _, r := range step.Resources {
 		state, err := e.Service.State(ctx, r.Name)
 		if err != nil {
@@ -85,6 +86,7 @@ func (e *errand) read(ctx context.Context, step holder.Read) (event holder.Event
 			History: history(r, page.Events, state.Leases),
 		}
 		event.Shows = append(event.Shows, e.readGuards(ctx, &shown, r, slices.Contains(step.Named, r), read)...)
+		shown.Unguarded = shown.Unguarded && !tied.Covers(r)
 		event.Last.Set(r.Key, state.LastToken)
 		view.AsOf, view.Resources = cmp.Or(view.AsOf, state.AsOf), append(view.Resources, shown)
 	}

@@ -37,7 +37,7 @@ func installPostgresCommand() *cobra.Command {
 		Long: "Add the triggers that fence every client of the project's PostgreSQL database, and the function\n" +
 			"leasefence.fence. From then on, DDL and writes to a migration tool's version table need a current\n" +
 			"lease: run the tool under `leasefence run`. The database's URL must be a superuser's.",
-		Example: "  leasefence install postgres\n  leasefence run db/migrations -- goose up",
+		Example: "  leasefence install postgres\n  leasefence run db/migrations -- make migrate",
 	}
 	cmd.Flags().StringArrayVar(&options.Tables, "table", nil, "also fence the version table of this `name` (repeatable)")
 	cmd.Flags().StringArrayVar(&options.Roles, "role", nil, "let this `role` seal and migrate, beside the database's owner (repeatable)")

@@ -37,7 +37,7 @@ func runCommand() *cobra.Command {
 		Long: "Take and seal a lease, run the command with LEASEFENCE_TOKEN set, and release the lease after it.\n" +
 			"With no resource, heartbeat the leases that this holder has. The exit code is the command's.\n" +
 			"If the lease is lost, the command's whole process group is ended and the exit code is 77.",
-		Example: "  leasefence run db/migrations --wait 5m -- goose up\n  leasefence run -- go test ./...",
+		Example: "  leasefence run db/migrations --wait 5m -- make migrate\n  leasefence run -- go test ./...",
 		GroupID: groupAgent,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if dash := cmd.ArgsLenAtDash(); dash < 0 || dash == len(args) {
@@ -89,6 +89,10 @@ func runUnderLease(cmd *cobra.Command, a *agent.Agent, req agent.AcquireRequest,
 	defer signal.Stop(signals)
 	run, err := startRun(cmd.Context(), a, req, signals)
 	if err != nil {
+		return err
+	}
+	if argv, err = run.Argv(argv); err != nil {
+		_ = run.Finish(cmd.Context())
 		return err
 	}
 	warn := func() {

@@ -68,6 +68,9 @@ func (g Acquire) take(c *Command) (Resources, error) {
 		k.Pool = g.Resources[0].Key
 		return g.takeMember(c, k)
 	}
+	if l, held := c.covering(k.Resources...); !held || (l.Shared && !k.Shared) {
+		k.Resources = k.Resources.With(c.Ties.Of(k.Resources)...)
+	}
 	began := c.now()
 	if err := c.prepare(k, g.Wait+lockWait); err != nil {
 		return nil, err

@@ -29,6 +29,7 @@ type Env struct {
 	Place, Tree string
 	// Protected are the files and databases that the project protects.
 	Protected Resources
+	Ties      Ties
 	// TreeLooked has the newest looks of any holder in this work tree.
 	TreeLooked Looks
 	// TreeMade is when the work tree was checked out, if that is known.

@@ -40,7 +40,9 @@ func (g Write) pursue(c *Command) error {
 			return err
 		}
 	}
-	if err := c.prepare(Request{Resources: Resources{g.Resource}}, lockWait); err != nil {
+	scope := Resources{g.Resource}
+	scope = scope.With(where(c.Ties.Of(scope), func(r api.Resource) bool { return len(c.overlapping(Resources{r})) == 0 })...)
+	if err := c.prepare(Request{Resources: scope}, lockWait); err != nil {
 		return err
 	}
 	l, held := c.covering(g.Resource)
@@ -55,7 +57,7 @@ func (g Write) pursue(c *Command) error {
 	if held {
 		wrote, err = g.under(c, l)
 	} else {
-		wrote, err = g.alone(c)
+		wrote, err = g.alone(c, scope)
 	}
 	if wrote != "" {
 		return cmp.Or(err, Pushed{Touches: g.Touches, Detail: wrote}.pursue(c))
@@ -106,15 +108,15 @@ func (g Write) under(c *Command, l Lease) (string, error) {
 
 // alone writes under a lease of its own. That lease is never in the state: if this
 // command is killed, its request is all that is left to recover.
-func (g Write) alone(c *Command) (string, error) {
-	if own := c.overlapping(Resources{g.Resource}); len(own) > 0 {
+func (g Write) alone(c *Command, scope Resources) (string, error) {
+	if own := c.overlapping(scope); len(own) > 0 {
 		// A second lease would wait for the holder's own, or fence it.
 		return "", c.noLease(g.Resource)
 	}
 	if err := c.spareLapsed(g.Resource); err != nil {
 		return "", err
 	}
-	k := Request{Resources: Resources{g.Resource}, TTLMs: oneWriteTTL.Milliseconds(), Purpose: oneWritePurpose}
+	k := Request{Resources: scope, TTLMs: oneWriteTTL.Milliseconds(), Purpose: oneWritePurpose}
 	grant, err := c.request(&k, 0)
 	if held, ok := errors.AsType[*api.Error](err); ok && held.Code == api.CodeHeld &&
 		!slices.ContainsFunc(held.HeldBy, func(l api.Lease) bool {

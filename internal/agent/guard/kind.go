@@ -17,6 +17,8 @@ type Kind struct {
 	Shown func(ctx context.Context, p *project.Project, r api.Resource, named bool) ([]Target, error)
 	// All lists every target of the project.
 	All func(ctx context.Context, p *project.Project) ([]Target, error)
+	// Ties, if set, lists the resources that share a fence, under a name for that fence.
+	Ties func(p *project.Project) map[api.Resource][]api.Resource
 }
 
 // Find returns what a read of state covers.
@@ -49,6 +51,9 @@ type Target struct {
 	Attach func(ctx context.Context, job Job) (Attachment, error)
 }
 
+// ResourcesVariable tells a command the resources of its lease, one to a line.
+const ResourcesVariable = "LEASEFENCE_RESOURCES"
+
 // Job is a command that is about to run under a lease.
 type Job struct {
 	Fence Fence
@@ -63,8 +68,13 @@ type Job struct {
 type Attachment struct {
 	// Env has NAME=value pairs, which replace the command's own.
 	Env []string
+	// Replaced has the old and the new value of each variable that led around the guard.
+	Replaced []Replacement
 	// Warnings are shown before the command starts.
 	Warnings []string
 	// Close, if set, is called once the command has ended, and returns warnings.
 	Close func() []string
 }
+
+// Replacement is a variable's value, and what a command must use in its place.
+type Replacement struct{ Name, Old, New string }

@@ -31,8 +31,7 @@ func (db Database) attach(ctx context.Context, job guard.Job) (guard.Attachment,
 	case !db.entry.Proxy:
 		return db.attachUnproxied(ctx, job)
 	case db.env.proxiedBy(job, db.entry.URLEnv):
-		// The proxy of another resource in this database serves this one too.
-		return guard.Attachment{}, nil
+		return guard.Attachment{}, db.checkServedBy(job)
 	}
 	g := &gate{Guard: db.Guard, ctx: context.WithoutCancel(ctx), server: srv, fence: job.Fence, refused: job.Refused, open: map[int64]bool{}}
 	g.idle = time.AfterFunc(time.Hour, g.rest)
@@ -41,6 +40,17 @@ func (db Database) attach(ctx context.Context, job guard.Job) (guard.Attachment,
 		g.close()
 	}
 	return attached, err
+}
+
+// checkServedBy makes sure that the proxy of an earlier resource is this one's too.
+// A tool that reads the variable would otherwise migrate the wrong database.
+func (db Database) checkServedBy(job guard.Job) error {
+	name := db.entry.URLEnv
+	if other := addressOf("", environment{getenv: job.Getenv}.get(name)); other != db.Address() {
+		return api.Errorf(api.CodeInvalid, "%s stands for both %s and, in %q, %s, and a command has only one value for it. "+
+			"Name one resource in `leasefence run`, or give each database a variable of its own", name, other, db.Resource, db.Address())
+	}
+	return nil
 }
 
 func (db Database) startProxy(ctx context.Context, job guard.Job, g *gate) (attached guard.Attachment, err error) {
@@ -86,13 +96,15 @@ func (db Database) startProxy(ctx context.Context, job guard.Job, g *gate) (atta
 	if err != nil {
 		return attached, err
 	}
-	attached.Env = append(attached.Env, db.redirect(job, account, dburl.Endpoint{Host: proxy.Host, Port: p.Port, User: account.user, Password: p.Password})...)
+	to := dburl.Endpoint{Host: proxy.Host, Port: p.Port, User: account.user, Password: p.Password}
+	db.redirect(&attached, job, account, to)
+	attached.Env = append(attached.Env, db.clientVariables(job, account, to)...)
 	attached.Close = func() []string {
 		if p.Close(); g.close() {
 			return nil
 		}
 		return []string{fmt.Sprintf("the command never connected to %s through the session proxy, so what it did there was not fenced, "+
-			"except by `leasefence migrate`. Have it read %s when it starts; in a command line, that takes sh -c '... \"$%[2]s\"'", db.Address(), db.entry.URLEnv)}
+			"except by `leasefence migrate`. If it uses that database, have it read %s when it starts", db.Address(), db.entry.URLEnv)}
 	}
 	return attached, nil
 }
@@ -127,15 +139,20 @@ func withOptions(job guard.Job, options string) []string {
 }
 
 // redirect points at the proxy every variable that logs in to this server as this
-// user, such as a shadow database's, and those that clients read by themselves.
-func (db Database) redirect(job guard.Job, account login, to dburl.Endpoint) (env []string) {
+// user, such as a shadow database's.
+func (db Database) redirect(attached *guard.Attachment, job guard.Job, account login, to dburl.Endpoint) {
 	for _, name := range db.env.names(db.entry.URLEnv) {
 		u, err := dburl.Parse(db.env.get(name))
 		if err != nil || db.env.proxiedBy(job, name) || name != db.entry.URLEnv && !db.redirects(name, u, account) {
 			continue
 		}
-		env = append(env, name+"="+u.Through(to), rememberDirect(name, u, to))
+		attached.Env = append(attached.Env, name+"="+u.Through(to), rememberDirect(name, u, to))
+		attached.Replaced = append(attached.Replaced, guard.Replacement{Name: name, Old: db.env.get(name), New: u.Through(to)})
 	}
+}
+
+// clientVariables are those that clients read by themselves.
+func (db Database) clientVariables(job guard.Job, account login, to dburl.Endpoint) (env []string) {
 	if db.Dialect() == migration.MySQL {
 		env = append(env, "MYSQL_HOST="+to.Host, "MYSQL_TCP_PORT="+to.Port, "MYSQL_PWD="+to.Password)
 		return append(env, replaceIfSet(job, "MARIADB_HOST="+to.Host, "MYSQL_PORT="+to.Port, "MYSQL_PASSWORD="+to.Password)...)

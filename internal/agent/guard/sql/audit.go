@@ -2,8 +2,10 @@ package sql
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -26,7 +28,8 @@ func (b Bypass) String() string {
 
 // Bypasses returns the changes that went around the guard, as far as the
 // database has them: our records with no token, and other tools' versions that
-// neither the proxy nor the triggers saw, and no baseline adopted. Bare DDL leaves no trace.
+// neither the proxy nor the triggers saw, and no baseline adopted. Bare DDL leaves no trace,
+// and what a tool applied before the database had a fence went around none.
 func (g *Guard) Bypasses(ctx context.Context) ([]Bypass, error) {
 	found, err := g.contents(ctx)
 	var bypasses []Bypass
@@ -37,7 +40,7 @@ func (g *Guard) Bypasses(ctx context.Context) ([]Bypass, error) {
 	}
 	for _, v := range found.tools {
 		n, unnumbered := migration.ParseVersion(v.Version)
-		if r, ok := found.history.find(n); v.Token == 0 && (unnumbered != nil || !ok || r.State != StateAdopted) {
+		if r, ok := found.history.find(n); v.Token == 0 && !v.inherited && (unnumbered != nil || !ok || r.State != StateAdopted) {
 			bypasses = append(bypasses, Bypass{Table: v.Table, Version: v.Version, At: v.AppliedAt})
 		}
 	}
@@ -118,7 +121,10 @@ func (g *Guard) Diagnose(ctx context.Context) (Diagnosis, error) {
 		d.Summary += "Other clients are not fenced, under `leasefence run` either, and a stopped writer blocks the next seal."
 		return d, nil
 	case migration.Postgres:
-		if err = g.inspect(ctx, func(ctx context.Context, s *session) error { return s.diagnoseTriggers(ctx, &d) }); !d.Triggers {
+		err = g.inspect(ctx, func(ctx context.Context, s *session) error {
+			return errors.Join(s.diagnoseRights(ctx, &d), s.diagnoseTriggers(ctx, &d))
+		})
+		if !d.Triggers {
 			d.Strengthen = "leasefence install postgres --resource " + api.ShellQuote(g.cfg.Resource.Name)
 		}
 	}
@@ -164,6 +170,15 @@ func (g *Guard) diagnoseProxy(ctx context.Context, d *Diagnosis) error {
 		}
 		return err
 	})
+}
+
+func (s *session) diagnoseRights(ctx context.Context, d *Diagnosis) error {
+	var barred string
+	err := s.scan(ctx, "SELECT current_user WHERE to_regnamespace('leasefence') IS NULL AND NOT has_database_privilege(current_database(), 'CREATE')", nil, &barred)
+	if barred != "" {
+		d.Problems = append(d.Problems, fmt.Sprintf("this user may not create a schema. "+createAdvice, strconv.Quote(barred)))
+	}
+	return err
 }
 
 func (s *session) diagnoseTriggers(ctx context.Context, d *Diagnosis) error {

@@ -89,3 +89,43 @@ func TestReadingIsBoundedAndKeepsTextOnOneLine(t *testing.T) {
 	}
 	wantText(t, text, "45 earlier versions are not shown")
 }
+
+func TestVersionsOlderThanTheFenceAreNoBypasses(t *testing.T) {
+	eachServer(t, func(t *testing.T, db *testdb.DB) {
+		db.Exec("CREATE TABLE schema_migrations (version varchar(20))")
+		db.Exec("INSERT INTO schema_migrations VALUES ('1')")
+		a := newHolder(t, db.URL, "agent-A", 0)
+		a.cfg.Proxy = true
+		bypasses, err := a.Bypasses(t.Context())
+		wantText(t, fmt.Sprint(bypasses, err), "[] <nil>")
+
+		a.grant(33)
+		db.Exec("INSERT INTO schema_migrations VALUES ('2')")
+		a.run().Close()
+		if bypasses, err = a.Bypasses(t.Context()); len(bypasses) != 1 || bypasses[0].Version != "2" {
+			t.Fatal(bypasses, err)
+		}
+	})
+}
+
+func TestUserWithoutRightsIsToldWhatGivesThem(t *testing.T) {
+	db := testdb.Postgres(t)
+	name, link := db.NewRole()
+	first := newHolder(t, link, "agent-A", 1)
+	remedy := fmt.Sprintf("CREATE SCHEMA leasefence AUTHORIZATION %q", name)
+	d, err := first.Diagnose(t.Context())
+	wantText(t, fmt.Sprint(d.Problems, err), remedy)
+	wantError(t, first.seal(), "", remedy)
+	db.Exec(remedy)
+	must(t, first.seal())
+	if d, err = first.Diagnose(t.Context()); err != nil || d.Problems != nil {
+		t.Fatal(d, err)
+	}
+
+	name, link = db.NewRole()
+	second := newHolder(t, link, "agent-B", 2)
+	wantError(t, second.seal(), "", fmt.Sprintf("install postgres --function-only --role %q", name))
+	_, err = first.Install(t.Context(), InstallOptions{FunctionOnly: true, Roles: []string{name}})
+	must(t, err)
+	must(t, second.seal())
+}

@@ -23,6 +23,9 @@ type author struct {
 	token  api.Token
 }
 
+// nobodyYet is the author of a version that is older than our tables.
+var nobodyYet = author{token: -1}
+
 // authors is version_authors, and the writer to whom a version that it lacks belongs.
 type authors struct {
 	byTag   map[string]author
@@ -42,6 +45,10 @@ func (a authors) of(v ToolVersion) author {
 }
 
 func (s *session) authors(ctx context.Context) (a authors, err error) {
+	ready, err := s.ready(ctx)
+	if err != nil || !ready || s.founding {
+		return authors{current: nobodyYet}, err
+	}
 	if found, err := s.hasTable(ctx, "sessions"); err != nil || !found {
 		return a, err
 	}

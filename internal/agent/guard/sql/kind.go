@@ -24,17 +24,19 @@ func Kind() guard.Kind {
 		All: func(_ context.Context, p *project.Project) ([]guard.Target, error) {
 			return targetsOf(p, func(project.Resource) bool { return true })
 		},
+		Ties: ties,
 	}
 }
 
 func targetsOf(p *project.Project, wanted func(project.Resource) bool) ([]guard.Target, error) {
 	var targets []guard.Target
 	var failures []error
+	shared := sharingOf(p)
 	for _, entry := range p.Resources {
 		if entry.Database == nil || !wanted(entry) {
 			continue
 		}
-		if db, err := openDatabase(p, entry); err != nil {
+		if db, err := openDatabase(p, entry, shared); err != nil {
 			failures = append(failures, err)
 		} else {
 			targets = append(targets, db.Target())
@@ -54,7 +56,7 @@ type Database struct {
 	variables []string
 }
 
-func openDatabase(p *project.Project, entry project.Resource) (db Database, err error) {
+func openDatabase(p *project.Project, entry project.Resource, shared sharing) (db Database, err error) {
 	db = Database{Resource: entry.Resource, entry: entry.Database, env: environmentOf(p, entry.Database.Dir)}
 	cfg := Config{Resource: entry.Resource, URL: db.env.get(db.entry.URLEnv), Root: p.Root, Dir: db.entry.Dir, Proxy: db.entry.Proxy}
 	if cfg.URL == "" {
@@ -66,11 +68,12 @@ func openDatabase(p *project.Project, entry project.Resource) (db Database, err 
 			db.entry.URLEnv, project.FileName, entry.Name, advice)
 	}
 	for _, other := range p.Resources {
-		if other.Database == nil {
-			continue
+		if other.Database != nil {
+			db.variables = append(db.variables, other.Database.URLEnv)
 		}
-		db.variables = append(db.variables, other.Database.URLEnv)
-		if other.Key != entry.Key && db.env.get(other.Database.URLEnv) == cfg.URL {
+	}
+	for _, other := range shared[addressOf(p.Root, cfg.URL)] {
+		if other.Key != entry.Key {
 			cfg.OtherDirs = append(cfg.OtherDirs, other.Database.Dir)
 		}
 	}
@@ -87,8 +90,8 @@ func (db Database) Target() guard.Target {
 	}
 }
 
-// Named returns the project's database of that resource name, or its only
-// one if the name is empty. It does not connect.
+// Named returns the project's database of that resource name, or if the name is
+// empty its only one, or the only one that this process runs under. It does not connect.
 func Named(p *project.Project, name string) (Database, error) {
 	entries := slices.DeleteFunc(slices.Clone(p.Resources), func(entry project.Resource) bool { return entry.Database == nil })
 	if len(entries) == 0 {
@@ -106,8 +109,12 @@ func Named(p *project.Project, name string) (Database, error) {
 		}
 		entries = slices.DeleteFunc(entries, func(entry project.Resource) bool { return entry.Key != r.Key })
 	}
-	if len(entries) != 1 {
-		return Database{}, api.Invalidf("resource", "name one of this project's databases: %q", names)
+	if len(entries) > 1 {
+		leased := strings.Split(strings.ToLower(p.Getenv(guard.ResourcesVariable)), "\n")
+		entries = slices.DeleteFunc(entries, func(entry project.Resource) bool { return !slices.Contains(leased, strings.ToLower(entry.Name)) })
 	}
-	return openDatabase(p, entries[0])
+	if len(entries) != 1 {
+		return Database{}, api.Invalidf("resource", "name one of this project's databases, as with --resource: %q", names)
+	}
+	return openDatabase(p, entries[0], sharingOf(p))
 }

@@ -3,6 +3,7 @@ package sql
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/leasefence/leasefence/internal/agent/guard"
@@ -73,7 +74,7 @@ func (s *session) ready(ctx context.Context) (bool, error) {
 	}
 	var version int
 	if err := s.scan(ctx, "SELECT COALESCE(MAX(version), 0) FROM {}format", nil, &version); err != nil {
-		return false, err
+		return false, s.adviseOnRights(err, joinAdvice)
 	}
 	if version > formatVersion {
 		return false, fmt.Errorf("the leasefence tables in %s have format %d, and this release reads only format %d: upgrade leasefence",
@@ -89,9 +90,22 @@ func (s *session) prepare(ctx context.Context) error {
 		return err
 	}
 	if err := s.exec(ctx, s.traits.schema); err != nil {
-		return fmt.Errorf("creating the leasefence tables: %w", err)
+		return fmt.Errorf("creating the leasefence tables: %w", s.adviseOnRights(err, createAdvice))
 	}
 	return nil
+}
+
+// What a PostgreSQL user needs who may not make our schema, or use one that another has made.
+const (
+	createAdvice = "The fence needs a schema of its own. Have the database's owner run: CREATE SCHEMA leasefence AUTHORIZATION %s"
+	joinAdvice   = "Have the user who owns the schema leasefence run: leasefence install postgres --function-only --role %s"
+)
+
+func (s *session) adviseOnRights(err error, advice string) error {
+	if p, ok := s.system.(*postgres); ok && pgCode(err) == pgInsufficientPrivilege {
+		return fmt.Errorf("%w. "+advice, err, strconv.Quote(p.login.user))
+	}
+	return err
 }
 
 // prepareSessions creates the proxy's tables, with the proof that the triggers ask of DDL.

@@ -44,7 +44,7 @@ func (s *session) seal(ctx context.Context, fence guard.Fence) error {
 	// The lock's own limit comes first, and explains itself better.
 	ctx, cancel := context.WithTimeout(ctx, 2*s.cfg.Patience+time.Minute)
 	defer cancel()
-	if err := s.prepare(ctx); err != nil {
+	if err := s.found(ctx, fence); err != nil {
 		return err
 	}
 	rows, err := s.check(ctx, fence)
@@ -56,6 +56,27 @@ func (s *session) seal(ctx context.Context, fence guard.Fence) error {
 	}
 	// A seal that was cut short may have raised the fence and got no further.
 	return s.endStaleSessions(ctx)
+}
+
+// found makes our tables if this is the first seal, and notes which versions are older than they.
+func (s *session) found(ctx context.Context, fence guard.Fence) error {
+	if ready, err := s.ready(ctx); err != nil || ready {
+		return err
+	}
+	if err := s.prepare(ctx); err != nil {
+		return err
+	}
+	_ = s.inspect(ctx, func(ctx context.Context, aside *session) error {
+		if _, ok := s.system.(server); ok && s.cfg.Proxy {
+			if err := aside.prepareSessions(ctx, fence); err != nil {
+				return err
+			}
+		}
+		aside.founding = true
+		aside.creditVersions(ctx)
+		return nil
+	})
+	return nil
 }
 
 // raise moves the resource's row to the fence, and with it the rows that other

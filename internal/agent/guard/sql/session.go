@@ -26,6 +26,8 @@ type session struct {
 	named []string
 	// ended are the other holders' sessions that it has ended.
 	ended []proxied
+	// founding is true if our tables were made just now.
+	founding bool
 }
 
 func (g *Guard) connect(ctx context.Context) (*session, error) {

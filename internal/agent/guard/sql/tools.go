@@ -46,6 +46,8 @@ type ToolVersion struct {
 
 	// cumulative is true if the row stands for every lower version too.
 	cumulative bool
+	// inherited is true if it was there before the fence was.
+	inherited bool
 	// stamp is the tool's own time, and file what migration.Index knows the version by.
 	stamp, file string
 }
@@ -177,7 +179,7 @@ func (s *session) readTools(ctx context.Context, c *contents) error {
 		}
 		for _, v := range toolVersions(table, rows) {
 			by := c.authors.of(v)
-			v.Holder, v.Token = by.holder, by.token
+			v.Holder, v.Token, v.inherited = by.holder, max(by.token, 0), by == nobodyYet
 			if seen, ok := witnessed[v.key()]; ok && (v.App == "" || v.Token == 0) {
 				v.Holder, v.Token, v.AppliedAt = seen.Holder, seen.Token, seen.AppliedAt
 			}

@@ -29,7 +29,7 @@ var toolSigns = []struct {
 	{`^\d.*\.rb$`, "", Tool{"Rails", "bin/rails db:migrate"}},
 	{`^\d.*\.exs$`, "", Tool{"Ecto", "mix ecto.migrate"}},
 	{`^\d.*\.php$`, "", Tool{"Laravel", "php artisan migrate"}},
-	{`^\d.*\.go$`, "-- +goose", Tool{"goose", "goose up"}},
+	{`^\d.*\.go$`, "-- +goose", Tool{"goose", `sh -c 'goose -dir DIR DRIVER "$DATABASE_URL" up'`}},
 	{"", "liquibase formatted sql", Tool{"Liquibase", "liquibase update"}},
 	{"", "create above / drop below", Tool{"tern", "tern migrate"}},
 	{"", "-- Up Migration", Tool{"node-pg-migrate", "npx node-pg-migrate up"}},

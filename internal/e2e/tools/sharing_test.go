@@ -1,0 +1,91 @@
+//go:build unix
+
+package tools
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/leasefence/leasefence/internal/testkit"
+	"github.com/leasefence/leasefence/internal/testkit/testdb"
+)
+
+const (
+	exitInvalid = 64
+	exitHeld    = 75
+	twoFolders  = "resources:\n  - {name: shop, database: {url_env: DATABASE_URL, proxy: true}}\n  - {name: users, database: {url_env: DATABASE_URL, proxy: true}}\n"
+)
+
+func (s *scene) fails(code int, holder string, args ...string) string {
+	s.Helper()
+	cmd := s.leasefence(holder, args...)
+	output, _ := cmd.CombinedOutput()
+	if cmd.ProcessState.ExitCode() != code {
+		s.Fatalf("leasefence %s: %v, want %d\n%s", args, cmd.ProcessState, code, output)
+	}
+	return string(output)
+}
+
+func TestHoldersOfTwoFoldersInOneDatabaseQueue(t *testing.T) {
+	s := newScene(t, tools[0], 2, true)
+	s.save(".leasefence.yaml", twoFolders)
+	s.save("users/1_users.sql", "CREATE TABLE users (a integer)")
+	obstacle := s.obstruct(2)
+	first := testkit.Start(s, s.leasefence("agent-A", "run", "shop", "--", "sh", "-c", s.command))
+	testkit.Eventually(s, "the tool to reach the migration", func() bool { return s.waitsAt(2) })
+	s.wantText(s.fails(exitHeld, "agent-B", "acquire", "users"), "agent-A", "database:"+s.db.Name())
+	s.fails(exitHeld, "agent-B", "write", "users/2_new.sql")
+	second := testkit.Start(s, s.leasefence("agent-B", "run", "users", "--wait", "1m", "--", "leasefence", "migrate", "apply"))
+	_ = obstacle.Rollback()
+	for _, p := range []*testkit.Process{first, second} {
+		if <-p.Exited(); !p.Cmd.ProcessState.Success() {
+			t.Fatal(p.Output())
+		}
+	}
+	s.wantText(second.Output(), "applied 1_users")
+
+	s.must("agent-A", "acquire", "shop", "--shared")
+	s.must("agent-C", "run", "users", "--shared", "--", "true")
+	s.fails(exitHeld, "agent-B", "acquire", "users")
+
+	// One holder may have both, and is told who took either.
+	s.must("agent-A", "acquire", "shop")
+	if output := s.must("agent-A", "acquire", "users"); strings.Contains(output, "nothing is fenced") {
+		t.Error(output)
+	}
+	s.must("agent-A", "run", "shop", "--", "leasefence", "run", "users", "--", "true")
+	s.server.Advance(time.Hour)
+	s.must("agent-B", "run", "users", "--", "true")
+	s.wantText(s.fails(exitFenced, "agent-A", "run", "shop", "--", "true"), "agent-B")
+	s.must("agent-A", "state", "shop")
+	s.must("agent-A", "run", "shop", "--", "true")
+}
+
+func TestTwoDatabasesBehindOneVariableAreLeasedApartAndNotRunTogether(t *testing.T) {
+	s := newScene(t, tools[0], 1, true)
+	s.save(".leasefence.yaml", twoFolders)
+	s.save("shop/.env", "DATABASE_URL="+s.url.String())
+	s.save("users/.env", "DATABASE_URL="+testdb.Postgres(t).Ordinary())
+	s.url = &url.URL{}
+	s.wantText(s.fails(exitInvalid, "agent-A", "run", "shop", "users", "--", "true"), "DATABASE_URL stands for both")
+	s.must("agent-A", "acquire", "shop")
+	s.must("agent-B", "run", "users", "--", "true")
+}
+
+func TestURLThatTheCallersShellExpandedGoesThroughTheProxyOrIsRefused(t *testing.T) {
+	s := newScene(t, tools[0], 1, true)
+	psql, direct := append([]string{"run", "migrations", "--"}, strings.Fields(s.command)[0], "--no-psqlrc", "-Atc", `\echo :PORT`), s.url.String()
+	for _, arg := range []string{direct, "--dbname=" + direct} {
+		if output := s.must("agent-A", append(slices.Clip(psql), arg)...); strings.TrimSpace(output) == s.url.Port() || strings.Contains(output, "Warning") {
+			t.Error(output)
+		}
+	}
+	output := s.fails(exitInvalid, "agent-A", "run", "migrations", "--", "sh", "-c", s.command+" '"+direct+"'")
+	if rows, _ := s.written(); rows != 0 || strings.Contains(output, testdb.Password) || !strings.Contains(output, "single quotes") {
+		t.Fatal(rows, output)
+	}
+	s.wantText(s.must("agent-B", "run", "migrations", "--", "echo", direct+"_test"), direct+"_test")
+}

@@ -91,6 +91,20 @@ func TestTokensRiseAfterAFlushAndARestart(t *testing.T) {
 	}
 }
 
+func TestARestoreCountsAsALossOfDataAndARestartDoesNot(t *testing.T) {
+	_, url := serveProcess(t, "--data", t.TempDir())
+	hourLease(t, url, "db")
+	backup, err := clientOf(t, url).Backup(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{"1", "0"} {
+		process, url := serveProcess(t, "--data", backup.Path)
+		runShell(t, t.TempDir(), url, "curl -s $LEASEFENCE_URL/metrics | grep -x 'leasefence_resets_total "+want+"'")
+		process.Kill()
+	}
+}
+
 func TestADataFolderHasOneProcessAtATime(t *testing.T) {
 	data := t.TempDir()
 	first, _ := serveProcess(t, "--data", data)

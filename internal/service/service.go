@@ -62,6 +62,7 @@ func New(st store.Store, limits Limits, m *metrics.Metrics, log *slog.Logger) *S
 	s.crowd.firsts, s.crowd.resting = map[wanted]int{}, map[string]map[*waiter]lease.Place{}
 	s.running, s.stop = context.WithCancel(context.Background())
 	s.draining, s.drain = context.WithCancel(s.running)
+	m.Restored(st.Describe().Restored)
 	s.watch(api.DefaultNamespace)
 	s.spawn(s.watchStore)
 	s.spawn(s.followHints)

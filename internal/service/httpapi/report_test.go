@@ -22,3 +22,18 @@ func TestAHolderReportsTheRefusalOfAnEarlierTokenAsThatHolders(t *testing.T) {
 	report("write", earlier.Token).want(400, "token")
 	report("fenced", own.Token).want(400, "token")
 }
+
+func TestARefusalIsCountedUnderTheReasonThatTheHistoryGives(t *testing.T) {
+	onBothStores(t, func(_ *testing.T, r rig) {
+		first := as[api.Grant](r.post("/v1/acquire", `{"resource":"db","holder":"A"}`))
+		r.post("/v1/release", `{"lease_id":%q}`, first.LeaseID).want(200)
+		r.post("/v1/acquire", `{"resource":"db","holder":"B"}`).want(200)
+		// This is how a push with no lease has its refusal recorded. Not all get an event.
+		for range 40 {
+			r.post("/v1/acquire", `{"resource":"db","holder":"C","purpose":"push","if_last_token":0}`).want(412)
+		}
+		r.get("/v1/events?holder=C").want(200, `"reason":"changed"`)
+		r.post("/v1/acquire", `{"resource":"db","holder":"A","purpose":"push","if_last_token":%d}`, first.Token).want(412)
+		r.get("/metrics").want(200, `leasefence_fenced_total{reason="changed"} 40`+"\n", `leasefence_fenced_total{reason="superseded"} 1`+"\n")
+	})
+}

@@ -146,15 +146,21 @@ func (m *Metrics) Event(e *lease.Event) {
 // Refusal counts an operation that was refused, or reported a refusal. Not each
 // of those has an event.
 func (m *Metrics) Refusal(op lease.Op, result *lease.Result) {
+	acquire, _ := op.(*lease.Acquire)
 	switch report, _ := op.(*lease.Report); {
 	case result.Outcome == lease.Deadlock:
 		m.deadlocks.Inc()
+	case acquire != nil && acquire.MetChange(result.Refusal):
+		m.fenced.WithLabelValues(string(api.ReasonChanged)).Inc()
 	case result.Refusal.Reason != "":
 		m.fenced.WithLabelValues(string(result.Refusal.Reason)).Inc()
 	case report != nil && report.Type == api.EventFenced && result.Outcome == lease.Done:
 		m.fenced.WithLabelValues(string(report.Reason)).Inc()
 	}
 }
+
+// Restored counts the namespaces that the store reset before it was served.
+func (m *Metrics) Restored(namespaces int) { m.resets.Add(float64(namespaces)) }
 
 // Heartbeat records the gap, in milliseconds, that a renew or claim closed.
 func (m *Metrics) Heartbeat(gap int64) { m.gap.Observe(seconds(gap)) }

@@ -45,6 +45,8 @@ type Description struct {
 	Kind string
 	// Warnings name each setting that weakens its promises, and the remedy.
 	Warnings []string
+	// Restored counts the namespaces that were reset as it opened. No Result has those events.
+	Restored int
 }
 
 // Request is an operation and who asks for it.

@@ -92,6 +92,7 @@ func (s *Store) recover() error {
 	if err != nil || !restored {
 		return err
 	}
+	s.restored = len(s.namespaces)
 	s.opts.Log.Warn("opened a backup: every lease in it has ended as reset")
 	return os.Remove(mark)
 }

@@ -40,6 +40,8 @@ type Store struct {
 	lock *flock.Flock
 	fs   *patientFS
 	db   *pebble.DB
+	// restored is the number of namespaces, if the folder was a backup.
+	restored int
 
 	queue   chan *job
 	closing chan struct{}
@@ -188,7 +190,9 @@ func (s *Store) Ready(context.Context) error {
 }
 
 // Describe implements store.Store.
-func (s *Store) Describe() store.Description { return store.Description{Kind: "embedded"} }
+func (s *Store) Describe() store.Description {
+	return store.Description{Kind: "embedded", Restored: s.restored}
+}
 
 // Close implements store.Store. All that was answered is on the disk already.
 func (s *Store) Close() error {

@@ -78,6 +78,7 @@ func report(cmd *cobra.Command, stderr io.Writer, err error) int {
 		return int(status)
 	}
 	p := problem(err)
+	blameFlag(cmd, p)
 	if wantsJSON(cmd) {
 		_ = writeJSON(stderr, p)
 	} else {
@@ -86,6 +87,14 @@ func report(cmd *cobra.Command, stderr io.Writer, err error) int {
 		}
 	}
 	return exitCode(p.Code)
+}
+
+// blameFlag makes an error about a TTL or a wait name the flag that gave it. Its
+// field stays, since programs read that.
+func blameFlag(cmd *cobra.Command, p *api.Error) {
+	if flag := strings.TrimSuffix(p.Field, "_ms"); (flag == "ttl" || flag == "wait") && cmd.Flags().Changed(flag) {
+		p.Detail = "--" + flag + ": " + strings.TrimPrefix(p.Detail, p.Field+": ")
+	}
 }
 
 // problem returns err in the shape of the service's errors.

@@ -24,7 +24,7 @@ func (s *Service) Acquire(ctx context.Context, caller Caller, req api.AcquireReq
 	if err != nil {
 		return api.Grant{}, err
 	}
-	if err := within("wait_ms", req.WaitMs, 0, s.limits.MaxWait); err != nil {
+	if err := s.checkWait(req.WaitMs); err != nil {
 		return api.Grant{}, err
 	}
 	if req.WaitMs > 0 {

@@ -199,14 +199,28 @@ func (s *Service) ttl(ms int64) (int64, error) {
 	if ms == 0 {
 		return 0, nil
 	}
-	return ms, within("ttl_ms", ms, s.limits.MinTTL, s.limits.MaxTTL)
+	if ms < s.limits.MinTTL.Milliseconds() {
+		return ms, beyond("ttl_ms", "shorter", "ttl.min", s.limits.MinTTL)
+	}
+	if ms > s.limits.MaxTTL.Milliseconds() {
+		return ms, beyond("ttl_ms", "longer", "ttl.max", s.limits.MaxTTL)
+	}
+	return ms, nil
 }
 
-func within(field string, ms int64, low, high time.Duration) error {
-	if ms < low.Milliseconds() || ms > high.Milliseconds() {
-		return api.Invalidf(field, "%d is outside %d to %d (%s to %s)", ms, low.Milliseconds(), high.Milliseconds(), low, high)
+func (s *Service) checkWait(ms int64) error {
+	if ms < 0 {
+		return api.Invalidf("wait_ms", "%d is negative", ms)
+	}
+	if ms > s.limits.MaxWait.Milliseconds() {
+		return beyond("wait_ms", "longer", "limits.wait", s.limits.MaxWait)
 	}
 	return nil
+}
+
+// beyond refuses a length of time, and names the setting that would allow it.
+func beyond(field, comparison, setting string, limit time.Duration) error {
+	return api.Invalidf(field, "it is %s than the server's %s, which is %s (%d ms)", comparison, setting, limit, limit.Milliseconds())
 }
 
 func holder(raw string) (string, error) {

@@ -1,5 +1,5 @@
-// Package text turns the bytes of users' files and requests into UTF-8. It
-// imports nothing from this module.
+// Package text turns the bytes of users' files and requests into UTF-8, and
+// points at what was pasted into them by mistake. It imports nothing from this module.
 package text
 
 import (

@@ -47,22 +47,12 @@ func readFile(v *viper.Viper, path string) error {
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("%w%s", err, unseenSpace(data))
+		return text.Explain(err, data)
 	}
 	if err := checkKeys(tree, "", map[string]bool{}); err != nil {
 		return err
 	}
 	return v.MergeConfigMap(tree)
-}
-
-// unseenSpace points at a no-break space, which text copied from a web page has.
-// It looks like a space, and the parsers blame another line for it.
-func unseenSpace(data []byte) string {
-	before, _, found := bytes.Cut(data, []byte("\u00a0"))
-	if !found {
-		return ""
-	}
-	return fmt.Sprintf("; line %d has a no-break space (U+00A0), which does not count as a space", 1+bytes.Count(before, []byte("\n")))
 }
 
 func checkKeys(tree map[string]any, prefix string, seen map[string]bool) error {

@@ -84,6 +84,8 @@ func TestAMistakeInTheFileIsNamed(t *testing.T) {
 		"tls: {cert_file: a.pem}":          "tls.key_file together",
 		"log: {level: loud}":               `log.level: "loud"`,
 		"listen:\u00a0a:1\ndata: b":        "line 1 has a no-break space",
+		"ttl:\n\tmax: 2h":                  "line 2 is indented with a tab",
+		"```yaml\nlisten: a:1\n```":        "line 1 is a Markdown code fence",
 		"redis_replicas: 1":                "redis: it is not set",
 	} {
 		if _, err := loadWith(t, "c.yaml", text); !errors.Is(err, api.ErrInvalid) || !strings.Contains(err.Error(), want) {

@@ -15,18 +15,28 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/text"
 )
 
 // format is the version of the keys file.
 const format = 1
 
+// version is a number that may be in quotes.
+type version int
+
+func (v *version) UnmarshalYAML(node *yaml.Node) error {
+	unquoted := *node
+	unquoted.Tag, unquoted.Style = "", 0
+	return unquoted.Decode((*int)(v))
+}
+
 type file struct {
-	Version int    `yaml:"version"`
-	Keys    []*Key `yaml:"keys"`
+	Version version `yaml:"version"`
+	Keys    []*Key  `yaml:"keys"`
 }
 
 func parse(data []byte) ([]*Key, error) {
-	var stamp struct{ Version int }
+	var stamp struct{ Version version }
 	if err := yaml.Unmarshal(data, &stamp); err == nil && stamp.Version > format {
 		return nil, fmt.Errorf("it has version %d and this release reads up to %d; upgrade Leasefence", stamp.Version, format)
 	}
@@ -34,7 +44,7 @@ func parse(data []byte) ([]*Key, error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(&f); err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
+		return nil, text.Explain(err, data)
 	}
 	if f.Version != format {
 		return nil, fmt.Errorf("it must say `version: %d`; make it with `leasefence keygen`", format)

@@ -31,7 +31,7 @@ func saved(t *testing.T, text string) string {
 
 func TestFormat1OpensHoweverItWasSaved(t *testing.T) {
 	clean := fixture(t)
-	for _, text := range []string{clean, "\ufeff" + strings.NewReplacer("\n", " \r\n", "agent", "Agent", "billing", "Billing").Replace(clean)} {
+	for _, text := range []string{clean, "\ufeff" + strings.NewReplacer("\n", " \r\n", "agent", "Agent", "billing", "Billing", "version: 1", `version: "1"`).Replace(clean)} {
 		ring, err := Load(saved(t, text))
 		if err != nil {
 			t.Fatal(err)
@@ -51,7 +51,11 @@ func TestFormat1OpensHoweverItWasSaved(t *testing.T) {
 func TestADoubtfulFileIsRefused(t *testing.T) {
 	for _, c := range [][3]string{
 		{"version: 1", "version: 2\nnew: field", "upgrade Leasefence"},
+		{"version: 1", `version: "2"`, "upgrade Leasefence"},
 		{"version: 1", "", "version: 1"},
+		{"version: 1", "```yaml\nversion: 1", "is a Markdown code fence"},
+		{"role: agent", "role:\u00a0agent", "has a no-break space"},
+		{"    role:", "\trole:", "is indented with a tab"},
 		{"prefixes:", "prefix:", "prefix not found"},
 		{"[billing]", `[""]`, "namespaces: one is empty"},
 		{"[db/migrations]", "[/]", "prefixes: the name is empty"},

@@ -1,6 +1,6 @@
 // Package auth owns API keys: their file, their making, and who a presented one
 // is. Only a key's SHA-256 is stored; a key has 130 random bits, so a slow hash
-// would add nothing. It imports only api from this module.
+// would add nothing. It imports only api and internal/text from this module.
 package auth
 
 import (

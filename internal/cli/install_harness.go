@@ -1,11 +1,14 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/diff"
@@ -13,6 +16,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent/guard/git"
+	"github.com/leasefence/leasefence/internal/agent/guard/git/gitcmd"
 	"github.com/leasefence/leasefence/internal/agent/harness/hooks"
 	"github.com/leasefence/leasefence/internal/agent/harness/install"
 	"github.com/leasefence/leasefence/internal/agent/project"
@@ -97,7 +101,7 @@ func finishInstall(cmd *cobra.Command, h install.Harness, p *project.Project, re
 	default:
 		result.Next = append(result.Next, fmt.Sprintf("`git push` to %q is fenced in this clone and its work trees.", p.Remote))
 	}
-	result.Next = append(result.Next, nextSteps(h, p)...)
+	result.Next = append(result.Next, nextSteps(cmd.Context(), h, p)...)
 	return nil
 }
 
@@ -109,8 +113,25 @@ func finishUninstall(cmd *cobra.Command, _ install.Harness, p *project.Project, 
 	return nil
 }
 
-func nextSteps(h install.Harness, p *project.Project) []string {
-	steps := []string{"Commit the changes that `git status` shows, so that every clone and work tree has them.", h.Next}
+// commitStep says what a commit brings to other checkouts, and what they still need.
+func commitStep(ctx context.Context, h install.Harness, p *project.Project) string {
+	const commit = "Commit the changes that `git status` shows"
+	uncommitted := slices.DeleteFunc(h.Files(p), func(path string) bool {
+		if filepath.IsAbs(path) {
+			return false
+		}
+		_, notIgnored := gitcmd.Git{Dir: p.Root}.Run(ctx, "check-ignore", "--quiet", "--", path)
+		return notIgnored != nil
+	})
+	if len(uncommitted) == 0 {
+		return commit + ", so that every clone and work tree has them. Run `leasefence install git` in each other clone."
+	}
+	return fmt.Sprintf("%s. Run `leasefence install %s` in each other clone and work tree too, since a commit leaves out %s.",
+		commit, h.Name, strings.Join(uncommitted, " and "))
+}
+
+func nextSteps(ctx context.Context, h install.Harness, p *project.Project) []string {
+	steps := []string{commitStep(ctx, h, p), h.Next}
 	for _, obstacle := range h.Obstacles(p) {
 		steps = append(steps, "The hooks will not fire yet: "+obstacle+".")
 	}

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent/project"
@@ -47,6 +48,16 @@ func (h Harness) Install(p *project.Project) (Plan, error) {
 // Uninstall plans the changes that undo Install. It writes nothing.
 func (h Harness) Uninstall(p *project.Project) (Plan, error) {
 	return plan(p.Root, h.parts(p), func(part part) func(string) (string, error) { return part.remove })
+}
+
+// Files lists those that an install writes to, named as in a Change.
+func (h Harness) Files(p *project.Project) (paths []string) {
+	for _, part := range h.parts(p) {
+		if !slices.Contains(paths, part.path) {
+			paths = append(paths, part.path)
+		}
+	}
+	return paths
 }
 
 // Obstacles says why the product would not run the hooks, though they are installed.

@@ -125,8 +125,12 @@ func TestEveryGuaranteeNamesATestThatExists(t *testing.T) {
 
 func TestTheRunbookWorks(t *testing.T) {
 	s := testserver.Start(t)
-	hourLease(t, s.URL, "db/migrations")
-	runShell(t, t.TempDir(), s.URL, strings.Join(testkit.CodeBlocks(t, "docs/runbook.md", "sh"), ""))
+	const hold = "leasefence acquire db/migrations --namespace billing --ttl 1h\n"
+	commands := strings.Join(testkit.CodeBlocks(t, "docs/runbook.md", "sh"), "")
+	if bare := regexp.MustCompile(`/v1/\w+[^\w?].*`).FindString(commands); bare != "" {
+		t.Errorf("this request names no namespace: %s", bare)
+	}
+	runShell(t, t.TempDir(), s.URL, hold+commands, newcomer(t)...)
 }
 
 func TestLinksBetweenPagesLeadSomewhere(t *testing.T) {

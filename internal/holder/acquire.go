@@ -78,7 +78,11 @@ func (g Acquire) take(c *Command) (Resources, error) {
 	if waited := c.now().Sub(began); waited > time.Second {
 		g.Wait = max(0, g.Wait-waited)
 	}
-	return k.Resources, g.obtain(c, k)
+	err := g.obtain(c, k)
+	if c.untie(err) {
+		return g.take(c)
+	}
+	return k.Resources, err
 }
 
 // enter is what every acquire and write begins with: the duties, then unparking.

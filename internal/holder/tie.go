@@ -1,6 +1,10 @@
 package holder
 
-import "github.com/leasefence/leasefence/api"
+import (
+	"errors"
+
+	"github.com/leasefence/leasefence/api"
+)
 
 // Tie joins resources that share one fence. Sealing one would shut out the holder
 // of another, so a lease on any of them takes Name too, and their holders queue.
@@ -20,4 +24,14 @@ func (ts Ties) Of(resources Resources) (names Resources) {
 		}
 	}
 	return names
+}
+
+// untie reports whether a request is worth repeating without ties, because the
+// holder's key may not name them. The fence alone then keeps its members apart.
+func (c *Command) untie(answer error) bool {
+	if len(c.Ties) == 0 || !errors.Is(answer, api.ErrForbidden) {
+		return false
+	}
+	c.Ties = nil
+	return true
 }

@@ -56,8 +56,8 @@ func (g Write) pursue(c *Command) error {
 	var err error
 	if held {
 		wrote, err = g.under(c, l)
-	} else {
-		wrote, err = g.alone(c, scope)
+	} else if wrote, err = g.alone(c, scope); wrote == "" && c.untie(err) {
+		return g.pursue(c)
 	}
 	if wrote != "" {
 		return cmp.Or(err, Pushed{Touches: g.Touches, Detail: wrote}.pursue(c))

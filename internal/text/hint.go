@@ -15,6 +15,7 @@ var traps = []struct {
 	{regexp.MustCompile(`^ *\t\s*(-|[\w.]+:)`), "is indented with a tab; use spaces"},
 	{regexp.MustCompile(`^[^#]*\x{a0}`), "has a no-break space; use an ordinary one"},
 	{regexp.MustCompile("^```"), "is a Markdown code fence; remove it"},
+	{regexp.MustCompile(`(?i)^[^#]*:\s+git:\s`), "has a space after git:, where the branch must follow at once"},
 }
 
 // Explain adds the likely cause, if it sees one, to the error from parsing a

@@ -32,31 +32,8 @@ func (p *Project) load(path string) error {
 	return p.decode(text.Reader(file))
 }
 
-// syntaxTraps are what YAML refuses without saying why, and an editor may not show.
-var syntaxTraps = []struct {
-	line  *regexp.Regexp
-	cause string
-}{
-	{regexp.MustCompile(`^ *\t\s*[^\s#]`), "is indented with a tab; use spaces"},
-	{regexp.MustCompile(`^[^#]*\x{a0}`), "has a no-break space; use an ordinary one"},
-	{regexp.MustCompile("^```"), "is a Markdown code fence; remove it"},
-	{regexp.MustCompile(`(?i)^[^#]*:\s+git:\s`), "has a space after git:, where the branch must follow at once"},
-}
-
-// explain adds the likely cause to a syntax error in text.
-func explain(err error, text string) error {
-	for i, line := range strings.Split(text, "\n") {
-		for _, trap := range syntaxTraps {
-			if trap.line.MatchString(line) {
-				return fmt.Errorf("%w (line %d %s)", err, i+1, trap.cause)
-			}
-		}
-	}
-	return err
-}
-
-func (p *Project) decode(text io.Reader) error {
-	data, err := io.ReadAll(text)
+func (p *Project) decode(file io.Reader) error {
+	data, err := io.ReadAll(file)
 	if err != nil {
 		return err
 	}
@@ -65,7 +42,7 @@ func (p *Project) decode(text io.Reader) error {
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 		return nil
 	} else if err != nil {
-		return explain(err, string(data))
+		return text.Explain(err, data)
 	}
 	if err := decoder.Decode(&extra); !errors.Is(err, io.EOF) && (err != nil || !isNull(extra.Content[0])) {
 		return errors.New(`it has more than one YAML document; remove the "---" between them`)

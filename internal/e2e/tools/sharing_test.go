@@ -4,19 +4,24 @@ package tools
 
 import (
 	"net/url"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/leasefence/leasefence/internal/service/server"
 	"github.com/leasefence/leasefence/internal/testkit"
 	"github.com/leasefence/leasefence/internal/testkit/testdb"
+	"github.com/leasefence/leasefence/internal/testkit/testserver"
 )
 
 const (
-	exitInvalid = 64
-	exitHeld    = 75
-	twoFolders  = "resources:\n  - {name: shop, database: {url_env: DATABASE_URL, proxy: true}}\n  - {name: users, database: {url_env: DATABASE_URL, proxy: true}}\n"
+	exitInvalid   = 64
+	exitHeld      = 75
+	exitForbidden = 1
+	twoFolders    = "resources:\n  - {name: shop, database: {url_env: DATABASE_URL, proxy: true}}\n  - {name: users, database: {url_env: DATABASE_URL, proxy: true}}\n"
 )
 
 func (s *scene) fails(code int, holder string, args ...string) string {
@@ -88,4 +93,14 @@ func TestURLThatTheCallersShellExpandedGoesThroughTheProxyOrIsRefused(t *testing
 		t.Fatal(rows, output)
 	}
 	s.wantText(s.must("agent-B", "run", "migrations", "--", "echo", direct+"_test"), direct+"_test")
+}
+
+func TestKeyThatMayNameOnlyItsFolderStillWorks(t *testing.T) {
+	s, keys := newScene(t, tools[0], 1, true), filepath.Join(t.TempDir(), "keys.yaml")
+	s.save(".leasefence.yaml", twoFolders)
+	key := regexp.MustCompile(`lfk_\S+`).FindString(s.must("admin", "keygen", "shop", "--keys-file", keys, "--prefix", "shop"))
+	s.server = testserver.Start(t, func(cfg *server.Config) { cfg.KeysFile = keys })
+	s.must("agent-A", "write", "shop/1_a.sql", "--api-key", key)
+	s.must("agent-A", "run", "shop", "--api-key", key, "--", "sh", "-c", s.command)
+	s.wantText(s.fails(exitForbidden, "agent-A", "run", "users", "--api-key", key, "--", "true"), `"users"`)
 }

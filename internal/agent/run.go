@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"crypto/rand"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -89,22 +88,16 @@ func (r *Run) attach(ctx context.Context, a *Agent, l holder.Lease) error {
 	return err
 }
 
-// Argv returns a command line with the guards' values in place of any that the
-// caller's shell put there. Inside a longer text, a change could break its quoting.
-func (r *Run) Argv(argv []string) ([]string, error) {
+// Argv returns a command line in which no argument leads around a guard.
+func (r *Run) Argv(argv []string) (_ []string, err error) {
 	argv = slices.Clone(argv)
 	for _, attached := range r.attached {
-		for _, v := range attached.Replaced {
-			within := regexp.MustCompile(regexp.QuoteMeta(strings.ToValidUTF8(v.Old, "")) + `([\s'";|)]|$)`)
-			for i, arg := range argv {
-				if option, value, _ := strings.Cut(arg, "="); arg == v.Old {
-					argv[i] = v.New
-				} else if value == v.Old && !strings.ContainsAny(option, " \t\n") {
-					argv[i] = option + "=" + v.New
-				} else if within.MatchString(arg) {
-					return nil, api.Errorf(api.CodeInvalid, "argument %d of the command has the value of %s inside it, which leads around the fence. "+
-						`Leave the variable to the command, in single quotes: sh -c '... "$%[2]s"'`, i, v.Name)
-				}
+		if attached.Argument == nil {
+			continue
+		}
+		for i := range argv {
+			if argv[i], err = attached.Argument(argv[i]); err != nil {
+				return nil, api.Errorf(api.CodeInvalid, "argument %d of the command %v", i, err)
 			}
 		}
 	}

@@ -68,13 +68,11 @@ type Job struct {
 type Attachment struct {
 	// Env has NAME=value pairs, which replace the command's own.
 	Env []string
-	// Replaced has the old and the new value of each variable that led around the guard.
-	Replaced []Replacement
+	// Argument, if set, returns what the command must get in place of an argument
+	// that may lead around the guard, or refuses it.
+	Argument func(string) (string, error)
 	// Warnings are shown before the command starts.
 	Warnings []string
 	// Close, if set, is called once the command has ended, and returns warnings.
 	Close func() []string
 }
-
-// Replacement is a variable's value, and what a command must use in its place.
-type Replacement struct{ Name, Old, New string }

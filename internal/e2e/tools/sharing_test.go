@@ -3,6 +3,7 @@
 package tools
 
 import (
+	"fmt"
 	"net/url"
 	"path/filepath"
 	"regexp"
@@ -83,14 +84,22 @@ func TestTwoDatabasesBehindOneVariableAreLeasedApartAndNotRunTogether(t *testing
 func TestURLThatTheCallersShellExpandedGoesThroughTheProxyOrIsRefused(t *testing.T) {
 	s := newScene(t, tools[0], 1, true)
 	psql, direct := append([]string{"run", "migrations", "--"}, strings.Fields(s.command)[0], "--no-psqlrc", "-Atc", `\echo :PORT`), s.url.String()
-	for _, arg := range []string{direct, "--dbname=" + direct} {
-		if output := s.must("agent-A", append(slices.Clip(psql), arg)...); strings.TrimSpace(output) == s.url.Port() || strings.Contains(output, "Warning") {
-			t.Error(output)
-		}
+	bare, _, _ := strings.Cut(direct, "?")
+	password, _ := s.url.User.Password()
+	spellings := []string{
+		direct, bare, strings.Replace(bare, "postgres:", "postgresql:", 1), strings.Replace(bare, "127.0.0.1", "localhost", 1),
+		fmt.Sprintf("host=127.0.0.1 port=%s user=%s dbname=%s", s.url.Port(), s.url.User.Username(), s.db.Name()),
 	}
-	output := s.fails(exitInvalid, "agent-A", "run", "migrations", "--", "sh", "-c", s.command+" '"+direct+"'")
-	if rows, _ := s.written(); rows != 0 || strings.Contains(output, testdb.Password) || !strings.Contains(output, "single quotes") {
-		t.Fatal(rows, output)
+	for _, spelling := range spellings {
+		for _, arg := range []string{spelling, "--dbname=" + spelling} {
+			if output := s.must("agent-A", append(slices.Clip(psql), arg)...); strings.TrimSpace(output) == s.url.Port() || strings.Contains(output, "Warning") {
+				t.Error(arg, output)
+			}
+		}
+		output := s.fails(exitInvalid, "agent-A", "run", "migrations", "--", "sh", "-c", s.command+" '"+spelling+"'")
+		if rows, _ := s.written(); rows != 0 || strings.Contains(output, password) || !strings.Contains(output, "single quotes") {
+			t.Fatal(rows, output)
+		}
 	}
 	s.wantText(s.must("agent-B", "run", "migrations", "--", "echo", direct+"_test"), direct+"_test")
 }

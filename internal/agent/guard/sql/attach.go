@@ -97,8 +97,8 @@ func (db Database) startProxy(ctx context.Context, job guard.Job, g *gate) (atta
 		return attached, err
 	}
 	to := dburl.Endpoint{Host: proxy.Host, Port: p.Port, User: account.user, Password: p.Password}
-	db.redirect(&attached, job, account, to)
-	attached.Env = append(attached.Env, db.clientVariables(job, account, to)...)
+	env, detours := db.redirect(job, account, to)
+	attached.Env, attached.Argument = slices.Concat(attached.Env, env, db.clientVariables(job, account, to)), detours.argument
 	attached.Close = func() []string {
 		if p.Close(); g.close() {
 			return nil
@@ -136,54 +136,4 @@ func (db Database) attachUnproxied(ctx context.Context, job guard.Job) (attached
 
 func withOptions(job guard.Job, options string) []string {
 	return []string{"PGOPTIONS=" + strings.TrimSpace(job.Getenv("PGOPTIONS")+" "+options)}
-}
-
-// redirect points at the proxy every variable that logs in to this server as this
-// user, such as a shadow database's.
-func (db Database) redirect(attached *guard.Attachment, job guard.Job, account login, to dburl.Endpoint) {
-	for _, name := range db.env.names(db.entry.URLEnv) {
-		u, err := dburl.Parse(db.env.get(name))
-		if err != nil || db.env.proxiedBy(job, name) || name != db.entry.URLEnv && !db.redirects(name, u, account) {
-			continue
-		}
-		attached.Env = append(attached.Env, name+"="+u.Through(to), rememberDirect(name, u, to))
-		attached.Replaced = append(attached.Replaced, guard.Replacement{Name: name, Old: db.env.get(name), New: u.Through(to)})
-	}
-}
-
-// clientVariables are those that clients read by themselves.
-func (db Database) clientVariables(job guard.Job, account login, to dburl.Endpoint) (env []string) {
-	if db.Dialect() == migration.MySQL {
-		env = append(env, "MYSQL_HOST="+to.Host, "MYSQL_TCP_PORT="+to.Port, "MYSQL_PWD="+to.Password)
-		return append(env, replaceIfSet(job, "MARIADB_HOST="+to.Host, "MYSQL_PORT="+to.Port, "MYSQL_PASSWORD="+to.Password)...)
-	}
-	env = append(env, "PGHOST="+to.Host, "PGPORT="+to.Port, "PGUSER="+to.User, "PGPASSWORD="+to.Password)
-	if job.Getenv("PGDATABASE") == "" {
-		env = append(env, "PGDATABASE="+account.database)
-	}
-	return append(env, replaceIfSet(job, "PGHOSTADDR="+to.Host, "PGSSLMODE=disable", "PGSSLNEGOTIATION=postgres", "PGCHANNELBINDING=disable")...)
-}
-
-// redirects leaves another of the project's databases to a proxy and a fence of its own.
-func (db Database) redirects(name string, u *dburl.URL, account login) bool {
-	other, ok := loginOf(u)
-	return ok && u.Dialect == db.Dialect() && other.address == account.address && other.user == account.user &&
-		(other.database == account.database || !slices.Contains(db.variables, name))
-}
-
-func replaceIfSet(job guard.Job, pairs ...string) []string {
-	return slices.DeleteFunc(pairs, func(pair string) bool {
-		name, _, _ := strings.Cut(pair, "=")
-		return job.Getenv(name) == ""
-	})
-}
-
-func loginOf(u *dburl.URL) (login, bool) {
-	switch system, _ := systemFor(u, Config{}); system := system.(type) {
-	case *postgres:
-		return system.login, true
-	case *mysqlServer:
-		return system.login, true
-	}
-	return login{}, false
 }

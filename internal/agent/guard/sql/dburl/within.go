@@ -1,0 +1,29 @@
+package dburl
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+var within = sync.OnceValue(func() *regexp.Regexp {
+	const path = `/[^\s'"\x60;|&()<>?]*(\?[^\s'"\x60;|()<>]*)?`
+	return regexp.MustCompile(`(?i)(jdbc:)?(` + strings.Join(slices.Sorted(maps.Keys(schemes)), "|") + `)(\+\w+)?://[^\s/]*` + path +
+		`|\w[\w.-]*(:\S*)?@(tcp|unix)\([^\s)]*\)` + path +
+		`|(\b(host|hostaddr|port|dbname|user|password|sslmode)=[^\s'";|)]+ *)+`)
+})
+
+// Within returns the parts of a script that look like URLs. Parse tells whether they are.
+func Within(script string) []string { return within().FindAllString(script, -1) }
+
+// Complete reports whether a URL names both its server and its database. Otherwise it
+// follows PGHOST and its kin, or is only a text such as password=x.
+func (u *URL) Complete() bool {
+	_, host, found := cutLast(u.authority, "@")
+	if !found {
+		host = u.authority
+	}
+	return host+u.get("host", "hostaddr") != "" && strings.TrimPrefix(u.path, "/")+u.get("dbname") != ""
+}

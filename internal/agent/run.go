@@ -79,6 +79,7 @@ func (r *Run) attach(ctx context.Context, a *Agent, l holder.Lease) error {
 			Refused: func(err error) {
 				r.Refused(context.WithoutCancel(ctx), holder.Refused{Lease: l, Resource: t.Resource, Err: err})
 			},
+			Wrote: func(detail string) { r.Wrote(ctx, holder.JobWrote{Lease: l, Resource: t.Resource, Detail: detail}) },
 		})
 		if err != nil {
 			return err

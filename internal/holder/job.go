@@ -163,6 +163,18 @@ type Refused struct {
 
 func (g Refused) pursue(c *Command) error { return c.refusedBy(g.Lease, g.Resource, g.Err) }
 
+// JobWrote tells the history what a job has changed in a resource.
+type JobWrote struct {
+	Lease    Lease
+	Resource api.Resource
+	Detail   string
+}
+
+func (g JobWrote) pursue(c *Command) error {
+	c.report(g.Lease.ID, g.Resource, api.EventWrite, g.Detail)
+	return nil
+}
+
 // FinishJob releases what a job took, unless another job still uses it. It is
 // FENCED if one of the job's leases turns out to have been lost.
 type FinishJob struct{ ID string }

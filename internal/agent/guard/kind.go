@@ -62,6 +62,8 @@ type Job struct {
 	// Refused takes the FENCED with which the resource turned the command away.
 	// The lease is then lost, the command is ended, and the history says so.
 	Refused func(error)
+	// Wrote takes what the command has changed, for the history.
+	Wrote func(detail string)
 }
 
 // Attachment is what a guard gives a command.

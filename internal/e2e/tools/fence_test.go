@@ -59,8 +59,12 @@ func TestToolAloneDoesNotNotice(t *testing.T) {
 		}
 		state := s.must("agent-B", "state", "migrations")
 		s.wantText(state, "added table t25 (a int")
-		if strings.Contains(state, "has version") {
-			s.wantText(state, `(by "agent-A", token`)
+		s.must("agent-A", s.runArgs("exit; ")...)
+		if timeline := s.must("agent-B", "timeline"); strings.Contains(state, "has version") {
+			s.wantText(state, `(by "agent-A", token`, "applied ")
+			if strings.Count(timeline, "applied ") != 1 {
+				t.Error(timeline)
+			}
 		}
 		if strings.Contains(state, "NOT IN THIS CHECKOUT") || strings.Contains(state, "no token on record") {
 			t.Error(state)

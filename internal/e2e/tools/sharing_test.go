@@ -113,3 +113,18 @@ func TestKeyThatMayNameOnlyItsFolderStillWorks(t *testing.T) {
 	s.must("agent-A", "run", "shop", "--api-key", key, "--", "sh", "-c", s.command)
 	s.wantText(s.fails(exitForbidden, "agent-A", "run", "users", "--api-key", key, "--", "true"), `"users"`)
 }
+
+func TestRunInsideARunIsNotNoticed(t *testing.T) {
+	for _, inner := range []string{"shop", "users"} {
+		s := newScene(t, tools[0], 1, true)
+		s.save(".leasefence.yaml", twoFolders)
+		query := strings.Fields(s.command)[0] + " --no-psqlrc -Atc 'SELECT 42'"
+		script := "leasefence run " + inner + " -- " + query
+		for want, script := range map[string]string{"42\n": script, "42\n42\n42\n": query + " && " + script + " && " + query} {
+			if output := s.must("agent-A", "run", "shop", "--", "sh", "-c", script); output != want {
+				t.Errorf("%s: %s", script, output)
+			}
+		}
+		s.wantText(s.must("agent-A", "run", "shop", "--", "leasefence", "run", inner, "--", "true"), "never connected")
+	}
+}

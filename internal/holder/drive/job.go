@@ -78,6 +78,13 @@ func (j *Job) Refused(ctx context.Context, refused holder.Refused) {
 	}
 }
 
+// Wrote tells the history of the program's work, if the service answers.
+func (j *Job) Wrote(ctx context.Context, wrote holder.JobWrote) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingTime)
+	defer cancel()
+	j.host.Run(ctx, wrote)
+}
+
 // Finish lets go of the job's leases. It is FENCED if one was lost.
 func (j *Job) Finish(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingTime)

@@ -33,6 +33,7 @@ func (db Database) attach(ctx context.Context, job guard.Job) (guard.Attachment,
 	case db.env.proxiedBy(job, db.entry.URLEnv):
 		return guard.Attachment{}, db.checkServedBy(job)
 	}
+	db.greetOuterRun(ctx)
 	g := &gate{Guard: db.Guard, ctx: context.WithoutCancel(ctx), server: srv, fence: job.Fence, refused: job.Refused, open: map[int64]bool{}}
 	g.idle = time.AfterFunc(time.Hour, g.rest)
 	attached, err := db.startProxy(ctx, job, g)
@@ -40,6 +41,20 @@ func (db Database) attach(ctx context.Context, job guard.Job) (guard.Attachment,
 		g.close()
 	}
 	return attached, err
+}
+
+// greetOuterRun logs in once through the proxy of a run that started this one. That
+// run would otherwise warn of a command that is fenced here.
+func (db Database) greetOuterRun(ctx context.Context) {
+	link := strings.TrimSpace(db.env.getenv(db.entry.URLEnv))
+	if link == "" || link == db.cfg.URL {
+		return
+	}
+	if outer, err := New(Config{URL: link}); err == nil {
+		if s, err := outer.connect(ctx); err == nil {
+			s.close()
+		}
+	}
 }
 
 // checkServedBy makes sure that the proxy of an earlier resource is this one's too.
@@ -100,11 +115,17 @@ func (db Database) startProxy(ctx context.Context, job guard.Job, g *gate) (atta
 	env, detours := db.redirect(job, account, to)
 	attached.Env, attached.Argument = slices.Concat(attached.Env, env, db.clientVariables(job, account, to)), detours.argument
 	attached.Close = func() []string {
-		if p.Close(); g.close() {
+		p.Close()
+		used := g.close()
+		if g.applied != nil {
+			job.Wrote("applied " + listed(g.applied))
+		}
+		if used {
 			return nil
 		}
 		return []string{fmt.Sprintf("the command never connected to %s through the session proxy, so what it did there was not fenced, "+
-			"except by `leasefence migrate`. If it uses that database, have it read %s when it starts", db.Address(), db.entry.URLEnv)}
+			"except by `leasefence migrate`. If it uses that database, have it read %s when it starts. "+
+			"The password in its environment opens only the proxy", db.Address(), db.entry.URLEnv)}
 	}
 	return attached, nil
 }

@@ -66,22 +66,23 @@ func (s *session) authors(ctx context.Context) (a authors, err error) {
 	return a, err
 }
 
-// creditVersions brings version_authors up to date. No write depends on it, so it
-// neither fails nor waits long for a table that someone has locked. Giving up
-// costs the session its connection.
-func (s *session) creditVersions(ctx context.Context) {
+// creditVersions brings version_authors up to date, and returns the versions that were
+// new to it. No write depends on it, so it neither fails nor waits long for a table
+// that someone has locked. Giving up costs the session its connection.
+func (s *session) creditVersions(ctx context.Context) (credited []ToolVersion) {
 	const patience, batch = 3 * time.Second, 500
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	var c contents
 	if s.readTools(ctx, &c) != nil || c.unreadable != nil {
-		return
+		return nil
 	}
 	gone := maps.Clone(c.authors.byTag)
 	var values []any
 	for _, v := range c.tools {
 		if _, known := c.authors.byTag[v.tag()]; !known {
 			values = append(values, v.tag(), c.authors.current.holder, int64(c.authors.current.token))
+			credited = append(credited, v)
 		}
 		delete(gone, v.tag())
 	}
@@ -91,4 +92,5 @@ func (s *session) creditVersions(ctx context.Context) {
 	for tag := range gone {
 		_ = s.exec(ctx, "DELETE FROM {}version_authors WHERE tag = ?", tag)
 	}
+	return credited
 }

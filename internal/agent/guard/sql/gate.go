@@ -39,6 +39,8 @@ type gate struct {
 	entered, left int
 	verdict       error
 	closed        bool
+	// applied names the versions that the command's tool has recorded.
+	applied []string
 }
 
 // Enter implements proxy.Gate.
@@ -188,7 +190,11 @@ func (g *gate) tidy(s *session) error {
 	if err := g.confirm(g.ctx, s); err != nil {
 		return err
 	}
-	s.creditVersions(g.ctx)
+	for _, v := range s.creditVersions(g.ctx) {
+		if v.Holder == g.fence.Holder && !g.fence.Shared && !v.Dirty {
+			g.applied = append(g.applied, v.name())
+		}
+	}
 	return s.exec(g.ctx, s.traits.forgetGone)
 }
 

@@ -82,7 +82,8 @@ func (g *Guard) Read(ctx context.Context, since guard.Version) (guard.Reading, e
 	if len(status.Pending) > 0 {
 		lines = append(lines, "pending in this checkout: "+listed(status.Pending))
 		if g.cfg.Proxy && len(found.history)+len(found.tools) == 0 && hasTables {
-			lines = append(lines, "no tool has recorded a version here, so a file that was run by itself, as with psql, is still listed as pending: compare it with the schema")
+			lines = append(lines, "no tool has recorded a version here under its table's default name, so a file that was run by itself, as with psql, "+
+				"or recorded in another table is still listed as pending: compare it with the schema")
 		}
 	}
 	if missing := g.missingFolder(); missing != "" && unread == nil {

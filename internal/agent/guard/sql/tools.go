@@ -54,14 +54,16 @@ type ToolVersion struct {
 
 // key is what the triggers know a row by, and id what a holder does.
 func (v ToolVersion) key() string { return v.Table + " " + v.Version }
-func (v ToolVersion) id() string  { return v.Table + " " + strings.TrimPrefix(v.App+"."+v.Version, ".") }
+func (v ToolVersion) id() string  { return v.Table + " " + v.name() }
+
+func (v ToolVersion) name() string { return strings.TrimPrefix(v.App+"."+v.Version, ".") }
 
 func (v ToolVersion) String() string {
 	whose := "no token on record"
 	if v.Token != 0 {
 		whose = fmt.Sprintf("by %.100q, token %d", v.Holder, v.Token)
 	}
-	return fmt.Sprintf("%s has version %.100q (%s)", api.Printable(v.Table), strings.TrimPrefix(v.id(), v.Table+" "), whose)
+	return fmt.Sprintf("%s has version %.100q (%s)", api.Printable(v.Table), v.name(), whose)
 }
 
 // contents is everything that the database knows about its migrations.

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -51,7 +50,9 @@ func initCommand() *cobra.Command {
 			} else {
 				fmt.Fprintf(w, "%s exists already, and is valid.\n", api.Printable(result.Path))
 			}
-			printUnlisted(cmd.Context(), w, p)
+			for _, warning := range detect.UnlistedFolders(cmd.Context(), p) {
+				fmt.Fprintln(w, warning)
+			}
 			if len(p.Resources) == 0 {
 				fmt.Fprintln(w, "It protects nothing yet: list what your agents share under resources.")
 				return
@@ -62,20 +63,6 @@ func initCommand() *cobra.Command {
 			}
 		})
 	})
-}
-
-// printUnlisted names the folders of migrations that p does not protect.
-func printUnlisted(ctx context.Context, w io.Writer, p *project.Project) {
-	for _, folder := range detect.MigrationFolders(ctx, p.Root) {
-		r, err := api.ParseResource(folder)
-		covers := func(entry project.Resource) bool {
-			return entry.Overlaps(r) || entry.Database != nil && entry.Database.Dir == filepath.Join(p.Root, folder)
-		}
-		if err == nil && !slices.ContainsFunc(p.Resources, covers) {
-			fmt.Fprintf(w, "%q looks like migrations, and is not listed. To fence it, add under resources:\n"+
-				"  - {name: %[1]q, database: {url_env: DATABASE_URL, proxy: true}}\n", folder)
-		}
-	}
 }
 
 func createProject(cmd *cobra.Command, p *project.Project, names []string) error {

@@ -17,6 +17,7 @@ import (
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/child"
+	"github.com/leasefence/leasefence/internal/agent/project/detect"
 	"github.com/leasefence/leasefence/internal/cli/config"
 )
 
@@ -94,6 +95,9 @@ func runUnderLease(cmd *cobra.Command, a *agent.Agent, req agent.AcquireRequest,
 	if argv, err = run.Argv(argv); err != nil {
 		_ = run.Finish(cmd.Context())
 		return err
+	}
+	for _, l := range run.Leases {
+		run.Warnings = append(run.Warnings, detect.Unlisted(a.Project, l.Resources.Names())...)
 	}
 	warn := func() {
 		if len(run.Warnings) == 0 || isMigrate(cmd, argv) {

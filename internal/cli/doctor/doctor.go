@@ -57,7 +57,7 @@ func Examine(ctx context.Context, opts agent.Options) Report {
 	}
 	opts.Client.Namespace = cmp.Or(opts.Client.Namespace, p.Namespace)
 	checks, service := examineService(ctx, opts.Client, p.Resources)
-	checks = append(checks, describeProject(p))
+	checks = append(checks, describeProject(ctx, p))
 
 	// Only the service's checks need its URL, so a bad one is no reason to stop.
 	opts.Client.URLs = nil

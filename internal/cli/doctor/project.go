@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"context"
 	"errors"
 	"os/exec"
 	"strings"
@@ -9,15 +10,19 @@ import (
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/harness/install"
 	"github.com/leasefence/leasefence/internal/agent/project"
+	"github.com/leasefence/leasefence/internal/agent/project/detect"
 )
 
-func describeProject(p *project.Project) Check {
+func describeProject(ctx context.Context, p *project.Project) Check {
 	const nothing = "so hooks protect nothing and no database is fenced"
 	switch {
 	case !p.HasFile:
 		return finding(Warn, "project", p.Root, "there is no %s, %s", project.FileName, nothing).with("leasefence init")
 	case len(p.Resources) == 0:
 		return finding(Warn, "project", p.Root, "%s lists no resources, %s", project.FileName, nothing)
+	}
+	if unlisted := detect.UnlistedFolders(ctx, p); unlisted != nil {
+		return finding(Warn, "project", p.Root, "%s", strings.Join(unlisted, " "))
 	}
 	return finding(OK, "project", p.Root, "%s is valid", project.FileName)
 }

@@ -128,3 +128,25 @@ func TestRunInsideARunIsNotNoticed(t *testing.T) {
 		s.wantText(s.must("agent-A", "run", "shop", "--", "leasefence", "run", inner, "--", "true"), "never connected")
 	}
 }
+
+func TestNameThatFencesNoDatabaseIsPointedOut(t *testing.T) {
+	s := newScene(t, tools[0], 1, true)
+	s.save(".leasefence.yaml", "resources: [{name: migrations, database: {url_env: DATABASE_URL, proxy: true}}]")
+	s.save("other/migrations/1_a.sql", "")
+	const add = `{name: "other/migrations", database:`
+	s.wantText(s.must("agent-A", "run", "other/migrations", "--", "true"), "Warning", "no database is fenced", add)
+	s.wantText(s.must("agent-A", "run", "migartions", "--", "true"), "Warning", `Did you mean "migrations"?`)
+	s.wantText(s.must("agent-A", "init"), add)
+	s.wantText(s.must("agent-A", "doctor"), add)
+
+	s.save(".leasefence.yaml", "resources: [other/migrations, {name: shop, database: {url_env: DATABASE_URL, dir: migrations, proxy: true}}]")
+	for _, name := range []string{"other/migrations", "ship", "docs", "port:8080"} {
+		if output := s.must("agent-A", "run", name, "--", "true"); output != "" {
+			t.Error(name, output)
+		}
+	}
+	if output := s.must("agent-A", "doctor"); strings.Contains(output, "not listed") {
+		t.Error(output)
+	}
+	s.wantText(s.must("agent-A", "run", "migrations", "--", "true"), "no database is fenced")
+}

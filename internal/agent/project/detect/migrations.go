@@ -65,11 +65,15 @@ func folderOf(file string) string {
 		return ""
 	}
 	for _, folder := range []string{path.Dir(file), path.Dir(path.Dir(file))} {
-		if slices.ContainsFunc(layouts, func(layout string) bool { return strings.HasSuffix("/"+strings.ToLower(folder), "/"+layout) }) {
+		if hasLayout(folder) {
 			return folder
 		}
 	}
 	return ""
+}
+
+func hasLayout(folder string) bool {
+	return slices.ContainsFunc(layouts, func(layout string) bool { return strings.HasSuffix("/"+strings.ToLower(folder), "/"+layout) })
 }
 
 func isMigration(name string) bool {

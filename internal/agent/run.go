@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -63,7 +64,12 @@ func (r *Run) attach(ctx context.Context, a *Agent, l holder.Lease) error {
 	targets, done, err := a.sealedBy(ctx, l.Resources)
 	r.closers = append(r.closers, done)
 	for _, t := range targets {
-		if t.Attach == nil || !l.Resources.Covers(t.Resource) {
+		if t.Attach == nil {
+			continue
+		}
+		if !l.Resources.Covers(t.Resource) {
+			r.Warnings = append(r.Warnings, fmt.Sprintf("the lease covers only part of %q, so the command is not fenced in its %s. To use that, run it with `leasefence run %s`",
+				t.Resource, t.Kind, api.ShellQuote(t.Resource.Name)))
 			continue
 		}
 		attached, err := t.Attach(ctx, guard.Job{

@@ -22,7 +22,7 @@ func describeProject(ctx context.Context, p *project.Project) Check {
 		return finding(Warn, "project", p.Root, "%s lists no resources, %s", project.FileName, nothing)
 	}
 	if unlisted := detect.UnlistedFolders(ctx, p); unlisted != nil {
-		return finding(Warn, "project", p.Root, "%s", strings.Join(unlisted, " "))
+		return finding(Warn, "project", p.Root, "%s", strings.Join(unlisted, "; "))
 	}
 	return finding(OK, "project", p.Root, "%s is valid", project.FileName)
 }

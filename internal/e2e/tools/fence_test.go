@@ -255,3 +255,20 @@ func median(values []float64) float64 {
 	slices.Sort(values)
 	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
 }
+
+func TestTimelineTellsARollbackFromAMigration(t *testing.T) {
+	for _, c := range []struct {
+		tool     tool
+		up, down string
+		want     []string
+	}{
+		{tools[1], " up", " down", []string{"applied 1, 2, 3", "rolled back 3"}},
+		{tools[2], "upgrade head", "downgrade -1", []string{"applied r3", "went from version r3 to r2"}},
+	} {
+		s := newScene(t, c.tool, 3, true)
+		s.must("agent-A", s.runArgs("")...)
+		s.command = strings.Replace(s.command, c.up, c.down, 1)
+		s.must("agent-A", s.runArgs("")...)
+		s.wantText(s.must("agent-B", "timeline"), c.want...)
+	}
+}

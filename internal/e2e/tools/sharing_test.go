@@ -119,7 +119,7 @@ func TestRunInsideARunIsNotNoticed(t *testing.T) {
 		s := newScene(t, tools[0], 1, true)
 		s.save(".leasefence.yaml", twoFolders)
 		query := strings.Fields(s.command)[0] + " --no-psqlrc -Atc 'SELECT 42'"
-		script := "leasefence run " + inner + " -- " + query
+		script := "leasefence run " + inner + " -- " + query + ` "$DATABASE_URL"`
 		for want, script := range map[string]string{"42\n": script, "42\n42\n42\n": query + " && " + script + " && " + query} {
 			if output := s.must("agent-A", "run", "shop", "--", "sh", "-c", script); output != want {
 				t.Errorf("%s: %s", script, output)
@@ -136,6 +136,7 @@ func TestNameThatFencesNoDatabaseIsPointedOut(t *testing.T) {
 	const add = `{name: "other/migrations", database:`
 	s.wantText(s.must("agent-A", "run", "other/migrations", "--", "true"), "Warning", "no database is fenced", add)
 	s.wantText(s.must("agent-A", "run", "migartions", "--", "true"), "Warning", `Did you mean "migrations"?`)
+	s.wantText(s.must("agent-A", "run", "migrations/1_a.sql", "--", "true"), "Warning", "not fenced in its database", "`leasefence run migrations`")
 	s.wantText(s.must("agent-A", "init"), add)
 	s.wantText(s.must("agent-A", "doctor"), add)
 

@@ -95,7 +95,7 @@ with create_engine(os.environ["DATABASE_URL"]).connect() as connection:
 `)
 	for n, before := 1, "None"; n <= migrations; n, before = n+1, fmt.Sprintf("'r%d'", n) {
 		s.save(fmt.Sprintf("migrations/versions/step_%d.py", n), fmt.Sprintf(
-			"from alembic import op\nrevision = 'r%d'\ndown_revision = %s\ndef upgrade():\n    op.execute(%q)\n    op.execute(%q)\n", n, before, step(n)[0], step(n)[1]))
+			"from alembic import op\nrevision = 'r%d'\ndown_revision = %s\ndef downgrade(): pass\ndef upgrade():\n    op.execute(%q)\n    op.execute(%q)\n", n, before, step(n)[0], step(n)[1]))
 	}
 	return python(s, "alembic, psycopg2", "alembic and python3-psycopg2") + " -m alembic upgrade head"
 }

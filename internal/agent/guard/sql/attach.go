@@ -79,7 +79,7 @@ func (db Database) startProxy(ctx context.Context, job guard.Job, g *gate) (atta
 		// meanwhile, and its first session waits for the lock.
 		go func() {
 			defer g.mu.Unlock()
-			g.s.creditVersions(g.ctx)
+			g.progress.last = g.s.creditVersions(g.ctx).all
 			g.idle.Reset(gateIdle)
 		}()
 	}()
@@ -117,8 +117,8 @@ func (db Database) startProxy(ctx context.Context, job guard.Job, g *gate) (atta
 	attached.Close = func() []string {
 		p.Close()
 		used := g.close()
-		if g.applied != nil {
-			job.Wrote("applied " + listed(g.applied))
+		if detail := g.progress.String(); detail != "" && !job.Fence.Shared {
+			job.Wrote(detail)
 		}
 		if used {
 			return nil

@@ -66,23 +66,30 @@ func (s *session) authors(ctx context.Context) (a authors, err error) {
 	return a, err
 }
 
-// creditVersions brings version_authors up to date, and returns the versions that were
-// new to it. No write depends on it, so it neither fails nor waits long for a table
-// that someone has locked. Giving up costs the session its connection.
-func (s *session) creditVersions(ctx context.Context) (credited []ToolVersion) {
+// credit is the tools' versions, those that were new to version_authors, and the tags that it lost.
+type credit struct {
+	all, added []ToolVersion
+	gone       map[string]author
+}
+
+// creditVersions brings version_authors up to date. No write depends on it, so it
+// neither fails nor waits long for a table that someone has locked. Giving up
+// costs the session its connection.
+func (s *session) creditVersions(ctx context.Context) credit {
 	const patience, batch = 3 * time.Second, 500
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	var c contents
 	if s.readTools(ctx, &c) != nil || c.unreadable != nil {
-		return nil
+		return credit{}
 	}
+	var added []ToolVersion
 	gone := maps.Clone(c.authors.byTag)
 	var values []any
 	for _, v := range c.tools {
 		if _, known := c.authors.byTag[v.tag()]; !known {
 			values = append(values, v.tag(), c.authors.current.holder, int64(c.authors.current.token))
-			credited = append(credited, v)
+			added = append(added, v)
 		}
 		delete(gone, v.tag())
 	}
@@ -92,5 +99,39 @@ func (s *session) creditVersions(ctx context.Context) (credited []ToolVersion) {
 	for tag := range gone {
 		_ = s.exec(ctx, "DELETE FROM {}version_authors WHERE tag = ?", tag)
 	}
-	return credited
+	return credit{c.tools, added, gone}
+}
+
+// progress is what one command's tool did to its version table.
+type progress struct {
+	last           []ToolVersion
+	added, removed []string
+}
+
+func (p *progress) note(c credit) {
+	for _, v := range p.last {
+		if _, gone := c.gone[v.tag()]; gone {
+			p.removed = append(p.removed, v.name())
+		}
+	}
+	for _, v := range c.added {
+		if v.Dirty {
+			v.Version += " (FAILED)"
+		}
+		p.added = append(p.added, v.name())
+	}
+	p.last = c.all
+}
+
+// String gives no direction where a row was replaced: Alembic keeps only its head, going up or down.
+func (p *progress) String() string {
+	switch {
+	case p.added == nil && p.removed == nil:
+		return ""
+	case p.added == nil:
+		return "rolled back " + listed(p.removed)
+	case p.removed == nil || slices.Equal(p.added, p.removed):
+		return "applied " + listed(p.added)
+	}
+	return fmt.Sprintf("went from version %s to %s", listed(p.removed), listed(p.added))
 }

@@ -39,8 +39,7 @@ type gate struct {
 	entered, left int
 	verdict       error
 	closed        bool
-	// applied names the versions that the command's tool has recorded.
-	applied []string
+	progress      progress
 }
 
 // Enter implements proxy.Gate.
@@ -190,11 +189,7 @@ func (g *gate) tidy(s *session) error {
 	if err := g.confirm(g.ctx, s); err != nil {
 		return err
 	}
-	for _, v := range s.creditVersions(g.ctx) {
-		if v.Holder == g.fence.Holder && !g.fence.Shared && !v.Dirty {
-			g.applied = append(g.applied, v.name())
-		}
-	}
+	g.progress.note(s.creditVersions(g.ctx))
 	return s.exec(g.ctx, s.traits.forgetGone)
 }
 

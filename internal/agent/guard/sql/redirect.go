@@ -22,8 +22,12 @@ func (db Database) redirect(job guard.Job, account login, to dburl.Endpoint) (en
 			continue
 		}
 		env = append(env, name+"="+u.Through(to), rememberDirect(name, u, to))
-		if d.variables[other] != db.entry.URLEnv {
-			d.variables[other] = name
+		// Inside another run, the caller's shell has expanded that run's URL.
+		_, outer := loginOf(db.env.getenv(name), d.dialect)
+		for _, l := range []login{other, outer} {
+			if l != (login{}) && d.variables[l] != db.entry.URLEnv {
+				d.variables[l] = name
+			}
 		}
 	}
 	return env, d
@@ -45,7 +49,8 @@ func (d detours) argument(arg string) (string, error) {
 	}
 	// NAME=URL with more words after it is a script.
 	option, value, _ := strings.Cut(arg, "=")
-	if len(strings.Fields(arg)) == 1 || strings.HasPrefix(option, "-") && len(strings.Fields(option)) == 1 {
+	script := !strings.HasPrefix(option, "-") && strings.Contains(value, "/") && len(strings.Fields(value)) > 1
+	if !script && len(strings.Fields(option)) == 1 {
 		if u, _ := d.find(value); u != nil {
 			return option + "=" + u.Through(d.to), nil
 		}

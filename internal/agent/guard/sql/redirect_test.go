@@ -19,6 +19,7 @@ func TestArgumentIsRedirectedRefusedOrLeftByWhereItLogsIn(t *testing.T) {
 			"URL=postgresql+psycopg://app@localhost:5432/shop?a=b":          "URL=postgresql+psycopg://app:new@127.0.0.1:9/shop?a=b",
 			"--url=postgres://app@localhost/shop?options=-c a=b":            "--url=postgres://app:new@127.0.0.1:9/shop?options=-c a=b",
 			"URL=postgres://app@localhost/shop?password=pw make migrate":    refused,
+			"DB=host=localhost user=app dbname=shop":                        "DB=user=app dbname=shop host='127.0.0.1' port='9' password='new'",
 			"-dpostgres://app:p;w@localhost/shop":                           refused,
 			"n=$(psql postgres://app@localhost/shop)":                       refused,
 			"psql postgres://app@localhost/shop&&echo done":                 refused,

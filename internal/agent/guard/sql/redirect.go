@@ -22,6 +22,7 @@ func (db Database) redirect(job guard.Job, account login, to dburl.Endpoint) (en
 			continue
 		}
 		env = append(env, name+"="+u.Through(to), rememberDirect(name, u, to))
+		d.values = append(d.values, db.env.get(name))
 		// Inside another run, the caller's shell has expanded that run's URL.
 		_, outer := loginOf(db.env.getenv(name), d.dialect)
 		for _, l := range []login{other, outer} {
@@ -39,6 +40,8 @@ type detours struct {
 	to      dburl.Endpoint
 	// variables has the name of one that now leads through the proxy, by where it logged in.
 	variables map[login]string
+	// values are what those variables held, which count even if they leave parts to defaults.
+	values []string
 }
 
 // argument redirects a URL that stands alone, or as an option's value. It refuses
@@ -66,7 +69,7 @@ func (d detours) argument(arg string) (string, error) {
 
 // find returns text as a URL if it is a detour, with the variable that it stands for.
 func (d detours) find(text string) (*dburl.URL, string) {
-	if u, account := loginOf(text, d.dialect); d.variables[account] != "" && u.Complete() {
+	if u, account := loginOf(text, d.dialect); d.variables[account] != "" && (u.Complete() || slices.Contains(d.values, text)) {
 		return u, d.variables[account]
 	}
 	return nil, ""

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/leasefence/leasefence/internal/agent/guard"
 	"github.com/leasefence/leasefence/internal/agent/guard/sql/dburl"
 	"github.com/leasefence/leasefence/internal/agent/guard/sql/migration"
 )
@@ -43,7 +44,7 @@ func TestArgumentIsRedirectedRefusedOrLeftByWhereItLogsIn(t *testing.T) {
 		},
 	} {
 		address := map[migration.Dialect]string{migration.Postgres: "127.0.0.1:5432", migration.MySQL: "127.0.0.1:3306"}[dialect]
-		d := detours{dialect, dburl.Endpoint{Host: "127.0.0.1", Port: "9", User: "app", Password: "new"}, map[login]string{{address, "app", "shop"}: "DATABASE_URL"}}
+		d := detours{dialect: dialect, to: dburl.Endpoint{Host: "127.0.0.1", Port: "9", User: "app", Password: "new"}, variables: map[login]string{{address, "app", "shop"}: "DATABASE_URL"}}
 		for arg, want := range cases {
 			got, err := d.argument(arg)
 			if err != nil && strings.Contains(err.Error(), `"$DATABASE_URL"`) {
@@ -54,6 +55,23 @@ func TestArgumentIsRedirectedRefusedOrLeftByWhereItLogsIn(t *testing.T) {
 			if got != want {
 				t.Errorf("%s: %s, want %s", arg, got, want)
 			}
+		}
+	}
+}
+
+func TestVariablesOwnValueIsADetourEvenIfItLeavesPartsToDefaults(t *testing.T) {
+	for _, link := range []string{"postgres://app:pw@127.0.0.1:1", "postgres://app:pw@127.0.0.1:1?sslmode=disable", "postgres://app:pw@/shop", "host=127.0.0.1 user=app"} {
+		db, err := Named(projectWith(t.TempDir(), map[string]string{"DATABASE_URL": link}, "db/migrations"), "")
+		must(t, err)
+		_, account := loginOf(link, migration.Postgres)
+		_, d := db.redirect(guard.Job{Getenv: db.env.getenv}, account, dburl.Endpoint{Host: "127.0.0.1", Port: "9", User: "app", Password: "new"})
+		for _, arg := range []string{link, "--dbname=" + link} {
+			if got, err := d.argument(arg); err != nil || !strings.Contains(got, "new") {
+				t.Errorf("%s: %s, %v", arg, got, err)
+			}
+		}
+		if _, err := d.argument("psql '" + link + "' -f a.sql"); err == nil {
+			t.Errorf("%s passed inside a script", link)
 		}
 	}
 }

@@ -9,9 +9,9 @@ import (
 )
 
 var within = sync.OnceValue(func() *regexp.Regexp {
-	const path = `/[^\s'"\x60;|&()<>?]*(\?[^\s'"\x60;|()<>]*)?`
-	return regexp.MustCompile(`(?i)(jdbc:)?(` + strings.Join(slices.Sorted(maps.Keys(schemes)), "|") + `)(\+\w+)?://[^\s/]*` + path +
-		`|\w[\w.-]*(:\S*)?@(tcp|unix)\([^\s)]*\)` + path +
+	const rest = `[^\s'"\x60;|&()<>?]*(\?[^\s'"\x60;|()<>]*)?`
+	return regexp.MustCompile(`(?i)(jdbc:)?(` + strings.Join(slices.Sorted(maps.Keys(schemes)), "|") + `)(\+\w+)?://([^\s/]*@)?` + rest +
+		`|\w[\w.-]*(:\S*)?@(tcp|unix)\([^\s)]*\)` + rest +
 		`|(\b(host|hostaddr|port|dbname|user|password|sslmode)=[^\s'";|)]+ *)+`)
 })
 

@@ -59,10 +59,11 @@ func TestToolAloneDoesNotNotice(t *testing.T) {
 		}
 		state := s.must("agent-B", "state", "migrations")
 		s.wantText(state, "added table t25 (a int")
-		s.must("agent-A", s.runArgs("exit; ")...)
-		if timeline := s.must("agent-B", "timeline"); strings.Contains(state, "has version") {
+		if strings.Contains(state, "has version") {
 			s.wantText(state, `(by "agent-A", token`, "applied ")
-			if strings.Count(timeline, "applied ") != 1 {
+			// A run with nothing to do adds no write.
+			s.must("agent-A", s.runArgs("")...)
+			if timeline := s.must("agent-B", "timeline"); strings.Count(timeline, "applied ") != 1 {
 				t.Error(timeline)
 			}
 		}

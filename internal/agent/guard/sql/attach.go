@@ -46,8 +46,8 @@ func (db Database) attach(ctx context.Context, job guard.Job) (guard.Attachment,
 // greetOuterRun logs in once through the proxy of a run that started this one. That
 // run would otherwise warn of a command that is fenced here.
 func (db Database) greetOuterRun(ctx context.Context) {
-	link := strings.TrimSpace(db.env.getenv(db.entry.URLEnv))
-	if link == "" || link == db.cfg.URL {
+	link := db.env.outer(db.entry.URLEnv)
+	if link == "" {
 		return
 	}
 	if outer, err := New(Config{URL: link}); err == nil {

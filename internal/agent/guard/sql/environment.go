@@ -65,6 +65,14 @@ func (e environment) get(name string) string {
 	return value
 }
 
+// outer returns a variable's value if a run that started this process has pointed it at a proxy.
+func (e environment) outer(name string) string {
+	if value := strings.TrimSpace(e.getenv(name)); value != e.get(name) {
+		return value
+	}
+	return ""
+}
+
 func rememberDirect(name string, u *dburl.URL, to dburl.Endpoint) string {
 	direct := u.String()
 	if u.Dialect == migration.Postgres {

@@ -24,7 +24,7 @@ func (db Database) redirect(job guard.Job, account login, to dburl.Endpoint) (en
 		env = append(env, name+"="+u.Through(to), rememberDirect(name, u, to))
 		d.values = append(d.values, db.env.get(name))
 		// Inside another run, the caller's shell has expanded that run's URL.
-		_, outer := loginOf(db.env.getenv(name), d.dialect)
+		_, outer := loginOf(db.env.outer(name), d.dialect)
 		for _, l := range []login{other, outer} {
 			if l != (login{}) && d.variables[l] != db.entry.URLEnv {
 				d.variables[l] = name

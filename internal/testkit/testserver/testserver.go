@@ -4,18 +4,22 @@ package testserver
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
-	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/leasefence/leasefence/api/client"
 	"github.com/leasefence/leasefence/internal/service/server"
+	"github.com/leasefence/leasefence/internal/testkit"
 )
 
-// Server is a service on loopback. It stops when the test ends.
+// Server is a service on loopback. It stops when the test ends. Its port is
+// reserved until then, so no other test's service answers during an outage.
 type Server struct {
 	URL string
 
@@ -31,7 +35,7 @@ type Server struct {
 func Start(tb testing.TB, adjust ...func(*server.Config)) *Server {
 	tb.Helper()
 	s := &Server{tb: tb, cfg: server.DefaultConfig()}
-	s.cfg.Listen, s.cfg.StopTimeout = "127.0.0.1:0", time.Second
+	s.cfg.Listen, s.cfg.StopTimeout = fmt.Sprint("127.0.0.1:", testkit.FreePort(tb)), time.Second
 	for _, change := range adjust {
 		change(&s.cfg)
 	}
@@ -46,7 +50,13 @@ func Start(tb testing.TB, adjust ...func(*server.Config)) *Server {
 func (s *Server) start() {
 	s.tb.Helper()
 	log := slog.New(slog.NewTextHandler(&s.log, &slog.HandlerOptions{Level: s.cfg.Level()}))
-	running, err := server.Start(context.Background(), s.cfg, log, s.Now)
+	var running *server.Server
+	var err error
+	// A child that another test is starting shares a listener that was just closed, until its exec.
+	testkit.Eventually(s.tb, s.cfg.Listen+" to be free", func() bool {
+		running, err = server.Start(context.Background(), s.cfg, log, s.Now)
+		return !errors.Is(err, syscall.EADDRINUSE)
+	})
 	if err != nil {
 		s.tb.Fatalf("starting the service: %v", err)
 	}
@@ -90,7 +100,6 @@ func (s *Server) Stop() { s.stop() }
 func (s *Server) Restart() {
 	s.tb.Helper()
 	s.Stop()
-	_, s.cfg.Listen, _ = strings.Cut(s.URL, "://")
 	s.start()
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -15,6 +16,7 @@ import (
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent/guard"
 	"github.com/leasefence/leasefence/internal/agent/guard/git"
+	"github.com/leasefence/leasefence/internal/testkit"
 	"github.com/leasefence/leasefence/internal/testkit/testgit"
 )
 
@@ -38,9 +40,13 @@ func serve(t *testing.T, remote *testgit.Repo, holders ...*holder) *host {
 	h.Server = httptest.NewServer(h)
 	t.Cleanup(h.Close)
 	for _, holder := range holders {
-		holder.Git("remote", "set-url", "origin", strings.Replace(h.URL, "://", "://agent:"+password+"@", 1)+"/remote.git")
+		holder.reachAt(h.Listener.Addr().String())
 	}
 	return h
+}
+
+func (h *holder) reachAt(address string) {
+	h.Git("remote", "set-url", "origin", "http://agent:"+password+"@"+address+"/remote.git")
 }
 
 func (h *host) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -159,7 +165,9 @@ func TestOtherRefusalsAreNotFencedAndShowNoCredentials(t *testing.T) {
 	}{
 		"credentials":   {func(_ *testgit.Repo, _ *holder, h *host) { h.answer(http.StatusUnauthorized) }, "did not accept the credentials"},
 		"no permission": {func(_ *testgit.Repo, _ *holder, h *host) { h.answer(http.StatusForbidden) }, "did not accept the credentials"},
-		"network":       {func(_ *testgit.Repo, _ *holder, h *host) { h.Close() }, "could not be reached"},
+		"network": {func(_ *testgit.Repo, a *holder, _ *host) {
+			a.reachAt(fmt.Sprint("127.0.0.1:", testkit.FreePort(a.t)))
+		}, "could not be reached"},
 		"branch protection": {func(remote *testgit.Repo, _ *holder, _ *host) {
 			remote.Hook("update", `[ "$1" != refs/heads/main ] || { echo "main is protected from `+password+`"; exit 1; }`)
 		}, "main is protected"},

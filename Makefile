@@ -39,7 +39,10 @@ FUZZTIME ?= 3m
 fuzz:
 	scripts/fuzz.sh $(FUZZTIME)
 
-bench: build
+bin/etcd: $(wildcard bench/etcd/*)
+	CGO_ENABLED=0 go build -C bench/etcd -o ../../$@ .
+
+bench: build bin/etcd
 	cd bench && go run . -leasefence ../$(BIN) $(ARGS)
 
 scale: build

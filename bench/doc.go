@@ -1,7 +1,8 @@
 // Bench measures Leasefence against its peers. It is a module of its own, so that
 // their dependencies stay out of the product, and it imports nothing from the
-// product. It needs Linux, etcd and redis-server. Tables go to stdout as Markdown.
-// A missed target is marked; only a wrong reply fails the run.
+// product. It needs Linux, redis-server, PostgreSQL, and the etcd that `make bench`
+// builds from the folder etcd. Tables go to stdout as Markdown. A missed target is
+// marked; only a wrong reply fails the run.
 //
 // # Systems
 //
@@ -11,6 +12,9 @@
 //   - etcd: one node, through the official client's concurrency.Mutex, with one
 //     etcd lease per client. It runs with a connection for each client and with
 //     one for all, and ratios are to whichever is faster.
+//   - postgres: a lease table with no history or queue, through pgx with a
+//     connection for each client and prepared statements. An acquire is one
+//     upsert, and a release, a renew or a claim is one update.
 //   - embedded, redis: Leasefence with default settings, and what -env adds.
 //     Redis runs with appendfsync always.
 //   - synced: a handler that only appends each request to a file, with one fsync

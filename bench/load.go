@@ -20,14 +20,18 @@ type load struct {
 }
 
 var (
-	aboveEtcd  = []goal{{embedded, etcd, 1.1}, {onRedis, etcd, 1.1}}
-	nearLimits = append([]goal{{embedded, synced, 0.8}, {onRedis, bare, 0.85}}, aboveEtcd...)
+	oneGoals  = []goal{{embedded, etcd, 1.8}, {embedded, synced, 0.85}, {onRedis, etcd, 1}, {onRedis, bare, 0.85}}
+	manyGoals = []goal{
+		{embedded, etcd, 2}, {embedded, postgres, 1.3}, {embedded, synced, 0.8}, {onRedis, etcd, 1.2}, {onRedis, bare, 0.85},
+	}
+	contendedGoals = []goal{{embedded, etcd, 10}, {onRedis, etcd, 5}}
+	mixGoals       = []goal{{embedded, etcd, 1.1}, {onRedis, etcd, 1.1}}
 
 	loads = []load{
-		{name: "one", title: "1 client", clients: 1, prefix: "one", goals: nearLimits},
-		{name: "many", title: "64 clients", clients: 64, prefix: "many", goals: nearLimits},
-		{name: "contended", title: "16 clients on one lock", clients: 16, prefix: "hot", contended: true, goals: []goal{{embedded, etcd, 10}, {onRedis, etcd, 5}}},
-		{name: "mix", title: "16 clients, with 4 renews and 4 claims in a cycle", clients: 16, prefix: "mix", calls: 4, goals: aboveEtcd},
+		{name: "one", title: "1 client", clients: 1, prefix: "one", goals: oneGoals},
+		{name: "many", title: "64 clients", clients: 64, prefix: "many", goals: manyGoals},
+		{name: "contended", title: "16 clients on one lock", clients: 16, prefix: "hot", contended: true, goals: contendedGoals},
+		{name: "mix", title: "16 clients, with 4 renews and 4 claims in a cycle", clients: 16, prefix: "mix", calls: 4, goals: mixGoals},
 	}
 )
 
@@ -74,6 +78,8 @@ func (l load) on(s *system, client string) trial {
 		switch s.name {
 		case etcd:
 			newHolder = etcdHolders(ctx, s, client == sharedConnection)
+		case postgres:
+			newHolder = func(n int) (holder, error) { return newTableHolder(ctx, s, n) }
 		case empty, synced:
 			for n := range fences {
 				fences[n].last.Store(0)

@@ -16,7 +16,7 @@ import (
 
 // options is the command line.
 type options struct {
-	leasefence              string
+	leasefence, etcd        string
 	env                     []string
 	systems, clients, loads choice
 	rounds                  int
@@ -58,7 +58,7 @@ func run(ctx context.Context) error {
 
 func parseFlags() (*options, error) {
 	o := &options{
-		systems:   all(etcd, embedded, onRedis, synced, bare, empty),
+		systems:   all(etcd, postgres, embedded, onRedis, synced, bare, empty),
 		clients:   all(leanClient, stockClient),
 		loads:     all(append(each(loads, func(l load) string { return l.name }), startLoad)...),
 		stores:    all(embedded, onRedis),
@@ -66,6 +66,7 @@ func parseFlags() (*options, error) {
 	}
 	o.scenarios.picked = slices.DeleteFunc(slices.Clone(o.scenarios.known), func(name string) bool { return name == "soak" })
 	flag.StringVar(&o.leasefence, "leasefence", "../bin/leasefence", "the `binary` to measure")
+	flag.StringVar(&o.etcd, "etcd", "../bin/etcd", "the `binary` of etcd, as built from the folder etcd")
 	flag.Func("env", "set `NAME=VALUE` for the Leasefence processes; may be repeated", func(entry string) error {
 		if !strings.Contains(entry, "=") {
 			return errors.New("it is not of the form NAME=VALUE")

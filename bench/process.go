@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -22,6 +23,8 @@ type process struct {
 	argv, env []string
 	address   string
 	log       string
+	// user is nil for the benchmark's own.
+	user *syscall.Credential
 	// ready says whether a process that is listening can serve. It may be nil.
 	ready func(context.Context) bool
 
@@ -38,7 +41,7 @@ func (p *process) start(ctx context.Context) error {
 	defer func() { _ = log.Close() }()
 	cmd, exited := exec.Command(p.argv[0], p.argv[1:]...), make(chan struct{})
 	cmd.Env, cmd.Stdout, cmd.Stderr = append([]string{}, p.env...), log, log
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true, Credential: p.user}
 	if err := cmd.Start(); err != nil {
 		return err
 	}
@@ -92,11 +95,23 @@ func (p *process) stop(signal syscall.Signal) {
 	}
 }
 
-// cpu includes ended children, such as Redis's rewrites of its log.
+// cpu includes children, such as Redis's rewrites of its log and PostgreSQL's sessions.
 func (p *process) cpu() (time.Duration, error) {
 	const tick = 10 * time.Millisecond
 	s, err := p.proc.Stat()
-	return time.Duration(int(s.UTime+s.STime)+s.CUTime+s.CSTime) * tick, err
+	if err != nil {
+		return 0, err
+	}
+	total := time.Duration(int(s.UTime+s.STime)+s.CUTime+s.CSTime) * tick
+	children, err := os.ReadFile(fmt.Sprintf("/proc/%[1]d/task/%[1]d/children", p.proc.PID))
+	for child := range strings.FieldsSeq(string(children)) {
+		// Ticks are too coarse for 64 children, and one that has just ended has no file.
+		var running time.Duration
+		stat, _ := os.ReadFile("/proc/" + child + "/schedstat")
+		_, _ = fmt.Sscan(string(stat), &running)
+		total += running
+	}
+	return total, err
 }
 
 func freeAddresses(n int) ([]string, error) {

@@ -18,12 +18,8 @@ func compareSpeed(ctx context.Context, o *options) error {
 		defer s.stop()
 		systems = append(systems, s)
 	}
-	if o.systems.has(etcd) {
-		version, err := exec.CommandContext(ctx, "etcd", "--version").Output()
-		if err != nil {
-			return err
-		}
-		fmt.Println(strings.Split(string(version), "\n")[0])
+	if err := printVersions(ctx, systems); err != nil {
+		return err
 	}
 	var all []ratio
 	for _, l := range loads {
@@ -40,7 +36,8 @@ func compareSpeed(ctx context.Context, o *options) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", l.title, err)
 		}
-		printHeading(l.title, "System", "Client", "Cycles a second", "p50", "p99", "Server CPU a cycle", "× etcd")
+		printHeading(l.title, "System", "Client", "Cycles a second", "p50", "p99", "Server CPU a cycle",
+			"× etcd", "× postgres", "× synced")
 		for _, row := range speedRows(trials, results) {
 			printRow(row...)
 		}
@@ -57,6 +54,21 @@ func compareSpeed(ctx context.Context, o *options) error {
 	return nil
 }
 
+// printVersions names the releases of the servers that are not ours.
+func printVersions(ctx context.Context, systems []*system) error {
+	for _, s := range systems {
+		if s.name != etcd && s.name != postgres && s.name != onRedis {
+			continue
+		}
+		version, err := exec.CommandContext(ctx, s.processes[0].argv[0], "--version").Output()
+		if err != nil {
+			return err
+		}
+		fmt.Println(strings.Split(string(version), "\n")[0])
+	}
+	return nil
+}
+
 // clientsFor gives none for a system that cannot serve the load.
 func clientsFor(o *options, l load, system string) []string {
 	switch {
@@ -64,21 +76,27 @@ func clientsFor(o *options, l load, system string) []string {
 		return []string{ownConnections}
 	case system == etcd:
 		return []string{ownConnections, sharedConnection}
-	case system == bare && (l.contended || l.calls > 0), (system == empty || system == synced) && l.contended:
+	case system == bare && (l.contended || l.calls > 0), l.contended && system != embedded && system != onRedis:
 		return nil
+	case system == postgres:
+		return []string{"pgx"}
 	default:
 		return o.clients.picked
 	}
 }
 
 func speedRows(trials []trial, results []figures) (rows [][]string) {
-	peer := judged(etcd, trials, results)
 	for i, t := range trials {
-		f, times := results[i], ""
-		if peer.perSecond > 0 {
-			times = fmt.Sprintf("%.2f", f.perSecond/peer.perSecond)
+		f := results[i]
+		row := []string{t.system.name, t.client, grouped("%.0f", f.perSecond), brief(f.p50), brief(f.p99), brief(f.cpu)}
+		for _, name := range []string{etcd, postgres, synced} {
+			times := ""
+			if peer := judged(name, trials, results); peer.perSecond > 0 {
+				times = fmt.Sprintf("%.2f", f.perSecond/peer.perSecond)
+			}
+			row = append(row, times)
 		}
-		rows = append(rows, []string{t.system.name, t.client, grouped("%.0f", f.perSecond), brief(f.p50), brief(f.p99), brief(f.cpu), times})
+		rows = append(rows, row)
 	}
 	return rows
 }

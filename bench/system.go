@@ -15,6 +15,7 @@ import (
 
 const (
 	etcd     = "etcd"
+	postgres = "postgres"
 	embedded = "embedded"
 	onRedis  = "redis"
 	synced   = "synced"
@@ -53,10 +54,15 @@ func startSystem(ctx context.Context, o *options, name string, flags ...string) 
 	switch name {
 	case etcd:
 		server.argv = []string{
-			"etcd", "--name", "bench", "--data-dir", data,
+			o.etcd, "--name", "bench", "--data-dir", data,
 			"--listen-client-urls", "http://" + front, "--advertise-client-urls", "http://" + front,
 			"--listen-peer-urls", "http://" + back, "--initial-advertise-peer-urls", "http://" + back,
 			"--initial-cluster", "bench=http://" + back,
+		}
+	case postgres:
+		if s.processes[0], err = durablePostgres(ctx, dir, front); err != nil {
+			_ = os.RemoveAll(dir)
+			return nil, err
 		}
 	case embedded:
 		server.argv, server.env = slices.Concat(serve, []string{"--data", data}), o.env

@@ -3,7 +3,6 @@ package api
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -135,7 +134,9 @@ func ParseHolder(raw string) (string, error) {
 	return name, nil
 }
 
-var namespacePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*$`)
+func isNamespace(name string) bool {
+	return strings.IndexAny(name, "._-") != 0 && name != "" && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789._-") == ""
+}
 
 const maxNamespaceBytes = 64
 
@@ -149,7 +150,7 @@ func ParseNamespace(raw string) (string, error) {
 	if Redact(raw) != raw {
 		return "", errors.New("it contains an API key or a lease id, which must stay secret; a key goes in LEASEFENCE_API_KEY or the Authorization header")
 	}
-	if len(name) > maxNamespaceBytes || !namespacePattern.MatchString(name) {
+	if len(name) > maxNamespaceBytes || !isNamespace(name) {
 		return "", fmt.Errorf("%.80q is not a namespace: use up to %d letters, digits, '.', '_' and '-', starting with a letter or digit", raw, maxNamespaceBytes)
 	}
 	return name, nil

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 )
@@ -50,12 +51,14 @@ func Clip(text string, limit int) string {
 }
 
 // secretPattern also matches a secret that was cut short, or whose case was changed.
-var secretPattern = regexp.MustCompile(`((?i:lfl_[0-9a-z]+|lfk))_(?:[A-Z2-7]{12,}|(?i:[a-z2-7]{24,}))`)
+var secretPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`((?i:lfl_[0-9a-z]+|lfk))_(?:[A-Z2-7]{12,}|(?i:[a-z2-7]{24,}))`)
+})
 
 // Redact replaces the secret part of every lease id and API key in text.
 func Redact(text string) string {
 	if !strings.Contains(text, "_") || !strings.Contains(text, "lf") && !strings.Contains(text, "LF") {
 		return text
 	}
-	return secretPattern.ReplaceAllString(text, "${1}_[redacted]")
+	return secretPattern().ReplaceAllString(text, "${1}_[redacted]")
 }

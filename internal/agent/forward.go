@@ -3,20 +3,20 @@ package agent
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"time"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent/forward"
 	"github.com/leasefence/leasefence/internal/disk"
 	"github.com/leasefence/leasefence/internal/holder"
+	"github.com/leasefence/leasefence/internal/text"
 )
 
 // historyAge is how long the service keeps its history by default.
 const historyAge = 7 * 24 * time.Hour
 
 // commitPattern keeps what another client reported from reaching git as an option.
-var commitPattern = regexp.MustCompile(`^[0-9a-f]{7,64}$`)
+var commitPattern = text.Pattern(`^[0-9a-f]{7,64}$`)
 
 // goForward keeps a command off a forward-only resource if the checkout lacks the
 // commit last run there, and otherwise records this one. That comes before the
@@ -154,7 +154,7 @@ func (a *Agent) lastRun(ctx context.Context, r api.Resource) (last api.Event, re
 		}
 		for _, e := range page.Events {
 			// A stale run may report late.
-			if e.Work.Action == api.ActionRun && commitPattern.MatchString(e.Work.Commit) && e.Token >= last.Token {
+			if e.Work.Action == api.ActionRun && commitPattern().MatchString(e.Work.Commit) && e.Token >= last.Token {
 				last, remembered = e, true
 			}
 		}

@@ -12,11 +12,6 @@ import (
 	"github.com/leasefence/leasefence/internal/text"
 )
 
-func init() {
-	register("", acquireCommand)
-	register("", sealCommand)
-}
-
 const acquireDetails = `
 
 In a subfolder, ./plan.md is the file there. So is plan.md, if that file exists and the project file
@@ -35,7 +30,6 @@ func acquireCommand() *cobra.Command {
 		Long: "Take one lease on all the resources, raise the fence in each, and print what is there now.\n" +
 			"A resource is a path from the project's root, git:BRANCH, or any other name." + acquireDetails,
 		Example: "  leasefence acquire db/migrations git:feat/billing --ttl 5m --purpose 'add invoice currency'",
-		GroupID: groupAgent,
 		Args:    cobra.MinimumNArgs(1),
 	}, func(cmd *cobra.Command, a *agent.Agent, args []string) (err error) {
 		req.Resources = args
@@ -74,7 +68,6 @@ func sealCommand() *cobra.Command {
 		Short: "Seal a grant made over REST, keep it, and print the state",
 		Long: "Read the reply of POST /v1/acquire on stdin, raise the fence in each of its resources,\n" +
 			"keep the lease for this holder's guarded writes, and print what is there now.",
-		GroupID: groupAgent,
 	}, func(cmd *cobra.Command, a *agent.Agent, _ []string) error {
 		var grant api.Grant
 		if err := json.NewDecoder(text.Reader(io.LimitReader(cmd.InOrStdin(), maxGrantBytes))).Decode(&grant); err != nil {

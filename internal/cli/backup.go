@@ -10,15 +10,12 @@ import (
 	"github.com/leasefence/leasefence/internal/agent"
 )
 
-func init() { register("", backupCommand) }
-
 func backupCommand() *cobra.Command {
 	return holderCommand(&cobra.Command{
 		Use:   "backup",
 		Short: "Copy the running embedded store, and print the copy's folder",
 		Long: "Have the service make a consistent copy of its embedded store, and print where that is on\n" +
 			"the service's machine. To restore it, serve a copy of that folder with --data.",
-		GroupID: groupOperate,
 	}, func(cmd *cobra.Command, a *agent.Agent, _ []string) error {
 		backup, err := a.Service.Backup(cmd.Context())
 		if err != nil {

@@ -4,15 +4,12 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func init() { register("", completionCommand) }
-
 // completionCommand replaces Cobra's own, which answers an unknown shell with its
 // help and exit code 0, so that the help would be saved as the script.
 func completionCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:     "completion bash|zsh|fish",
-		Short:   "Print the script that completes commands and flags in a shell",
-		GroupID: groupOperate,
+		Use:   "completion bash|zsh|fish",
+		Short: "Print the script that completes commands and flags in a shell",
 		Example: "  source <(leasefence completion bash)\n" +
 			"  source <(leasefence completion zsh)\n" +
 			"  leasefence completion fish > ~/.config/fish/completions/leasefence.fish",

@@ -20,8 +20,6 @@ import (
 	"github.com/leasefence/leasefence/internal/service/server"
 )
 
-func init() { register("", demoCommand) }
-
 type demoOptions struct {
 	postgres, listen string
 	serve            bool
@@ -40,9 +38,8 @@ CREATEDB, and the server's own URL rather than a pooler's.`
 func demoCommand() *cobra.Command {
 	var opts demoOptions
 	cmd := &cobra.Command{
-		Use:     "demo",
-		Short:   "Replay the incident, with a lease alone and then fenced",
-		GroupID: groupOperate,
+		Use:   "demo",
+		Short: "Replay the incident, with a lease alone and then fenced",
 		Long: "Two scripted agents share a git branch and a database. One stalls through its lease,\n" +
 			"wakes, and writes over the other: first with a lease alone, then through the guards.\n\n" +
 			"The demo starts its own service, needs only git, reads none of your settings, and\n" +

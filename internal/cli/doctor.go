@@ -10,8 +10,6 @@ import (
 	"github.com/leasefence/leasefence/internal/cli/doctor"
 )
 
-func init() { register("", doctorCommand) }
-
 const doctorDetails = `
 
 The areas that it checks are:
@@ -43,7 +41,6 @@ func doctorCommand() *cobra.Command {
 		Long: "Check the service, key, clock and store, and this project's remote, databases and harnesses. Show the\n" +
 			"guarantee that each resource really has, with the command that would strengthen it.\n\n" +
 			"It takes no lease and changes no branch, table or file. It exits 1 if a check fails; warnings exit 0." + doctorDetails,
-		GroupID: groupOperate,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			opts, err := agentOptions(cmd)
 			if err != nil {

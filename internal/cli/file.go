@@ -15,17 +15,11 @@ import (
 	"github.com/leasefence/leasefence/internal/agent/files"
 )
 
-func init() {
-	register("", readCommand)
-	register("", writeCommand)
-}
-
 func readCommand() *cobra.Command {
 	return holderCommand(&cobra.Command{
-		Use:     "read PATH",
-		Short:   "Print a file, and remember its hash for write",
-		GroupID: groupWrite,
-		Args:    cobra.ExactArgs(1),
+		Use:   "read PATH",
+		Short: "Print a file, and remember its hash for write",
+		Args:  cobra.ExactArgs(1),
 	}, func(cmd *cobra.Command, a *agent.Agent, args []string) error {
 		if !wantsJSON(cmd) {
 			_, err := files.Read(a, args[0], cmd.OutOrStdout())
@@ -62,7 +56,6 @@ func writeCommand() *cobra.Command {
 		Long: "Replace a file with stdin, if it is as this holder last read it and no newer lease has reached it.\n" +
 			"A file that does not exist is created. With no lease on the file, one is taken for just this write." + writeDetails,
 		Example: "  leasefence read docs/plan.md\n  leasefence write docs/plan.md < new-plan.md",
-		GroupID: groupWrite,
 		Args:    cobra.ExactArgs(1),
 	}, func(cmd *cobra.Command, a *agent.Agent, args []string) error {
 		if cmd.Flags().Changed("expect") && expect == "" {

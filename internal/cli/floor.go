@@ -11,8 +11,6 @@ import (
 	"github.com/leasefence/leasefence/internal/agent/project"
 )
 
-func init() { register("", floorCommand) }
-
 // floored is the service's reply, and where the token came from.
 type floored struct {
 	api.Floor
@@ -34,7 +32,6 @@ func floorCommand() *cobra.Command {
 		Long: "Make every later token of the namespace higher than TOKEN, or than the highest that this project's\n" +
 			"databases, remote and files have recorded. It never lowers the counter, cannot be undone, and needs\n" +
 			"an admin key." + floorDetails,
-		GroupID: groupOperate,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 1 || fromResources == (len(args) == 1) {
 				return api.Errorf(api.CodeInvalid, "give either one token or --from-resources")

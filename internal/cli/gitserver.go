@@ -15,12 +15,6 @@ import (
 
 const gitHookName = "git-receive-hook"
 
-func init() {
-	register("install", installGitServerCommand)
-	register("uninstall", uninstallGitServerCommand)
-	register("", gitHookCommand)
-}
-
 const gitServerDetails = `
 
 It turns on push options and atomic pushes, and points core.hooksPath at scripts that also run your

@@ -12,18 +12,12 @@ import (
 	"github.com/leasefence/leasefence/internal/holder"
 )
 
-func init() {
-	register("", renewCommand)
-	register("", releaseCommand)
-}
-
 func renewCommand() *cobra.Command {
 	var ttl time.Duration
 	cmd := holderCommand(&cobra.Command{
-		Use:     "renew [RESOURCE...]",
-		Short:   "Extend this holder's leases, all of them by default",
-		GroupID: groupAgent,
-		Args:    cobra.ArbitraryArgs,
+		Use:   "renew [RESOURCE...]",
+		Short: "Extend this holder's leases, all of them by default",
+		Args:  cobra.ArbitraryArgs,
 	}, func(cmd *cobra.Command, a *agent.Agent, args []string) error {
 		renewed, err := a.Renew(cmd.Context(), args, ttl)
 		return printOwnLeases(cmd, renewed, err, fmt.Sprintf("%q holds no lease to renew.", a.Holder),
@@ -36,11 +30,10 @@ func renewCommand() *cobra.Command {
 func releaseCommand() *cobra.Command {
 	var note string
 	cmd := holderCommand(&cobra.Command{
-		Use:     "release [RESOURCE...]",
-		Short:   "End this holder's leases, all of them by default",
-		Long:    "End this holder's leases that overlap the resources, or all of them. A lease ends whole.",
-		GroupID: groupAgent,
-		Args:    cobra.ArbitraryArgs,
+		Use:   "release [RESOURCE...]",
+		Short: "End this holder's leases, all of them by default",
+		Long:  "End this holder's leases that overlap the resources, or all of them. A lease ends whole.",
+		Args:  cobra.ArbitraryArgs,
 	}, func(cmd *cobra.Command, a *agent.Agent, args []string) error {
 		released, err := a.Release(cmd.Context(), args, note)
 		return printOwnLeases(cmd, released, err, fmt.Sprintf("%q holds no lease to release.", a.Holder),

@@ -16,8 +16,6 @@ import (
 	"github.com/leasefence/leasefence/internal/harness/idle"
 )
 
-func init() { register("", hookCommand) }
-
 const hookDetails = `
 
 A pattern in a resource's commands is a program, in any folder, and then its arguments in order. *
@@ -47,7 +45,6 @@ func hookCommand() *cobra.Command {
 		Short: "Answer one hook event of a harness",
 		Long: "Answer one hook event of a harness, read as JSON from standard input.\n\n" +
 			"The harness runs this itself once `leasefence install` has set it up." + hookDetails,
-		GroupID:   groupHarness,
 		ValidArgs: names,
 		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
 		RunE: func(cmd *cobra.Command, args []string) error {

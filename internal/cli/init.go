@@ -14,16 +14,13 @@ import (
 	"github.com/leasefence/leasefence/internal/holder"
 )
 
-func init() { register("", initCommand) }
-
 func initCommand() *cobra.Command {
 	return holderCommand(&cobra.Command{
 		Use:   "init [RESOURCE...]",
 		Short: "Write the project file, " + project.FileName,
 		Long: "Write a project file at the project's root that protects the resources, the default branch\n" +
 			"and every folder of migrations, in a namespace named after the repository.\nOne that exists is checked and left as it is.",
-		GroupID: groupOperate,
-		Args:    cobra.ArbitraryArgs,
+		Args: cobra.ArbitraryArgs,
 	}, func(cmd *cobra.Command, a *agent.Agent, args []string) error {
 		p := a.Project
 		result := struct {

@@ -22,11 +22,6 @@ import (
 	"github.com/leasefence/leasefence/internal/holder"
 )
 
-func init() {
-	register("", installCommand)
-	register("", uninstallCommand)
-}
-
 // setUp is what a bare install did.
 type setUp struct {
 	// Created is true if it wrote the project file.
@@ -57,8 +52,7 @@ func installCommand() *cobra.Command {
 		Long: "Set up this clone and all its work trees. It writes the project file if there is none, fences\n" +
 			"`git push`, connects each harness that you or the project use, and checks the result as\n" +
 			"`doctor` does. It is safe to repeat." + installDetails,
-		GroupID: groupHarness,
-		Args:    noUnknownCommand,
+		Args: noUnknownCommand,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if dryRun {
 				return previewInstall(cmd)
@@ -75,7 +69,12 @@ func installCommand() *cobra.Command {
 	}
 	config.AddClientFlags(cmd.Flags())
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "show the changes, and make none")
-	addRegistered(cmd, "install")
+	cmd.AddCommand(installGitCommand(), installGitServerCommand(), installPostgresCommand(),
+		serviceCommand(true, "Keep a local service running, with a user-level systemd or launchd unit",
+			"The unit keeps the server settings of this shell: its LEASEFENCE_* variables, and --config."))
+	for _, h := range install.Harnesses() {
+		cmd.AddCommand(harnessCommand(h, "Set this clone up for "+h.Title, h.Install, finishInstall))
+	}
 	return cmd
 }
 
@@ -234,8 +233,7 @@ func uninstallCommand() *cobra.Command {
 		Short: "Undo the install in this clone and all its work trees, or only the part that you name",
 		Long: "Take Leasefence out of every harness's settings, in all the work trees of this clone, and stop\n" +
 			"fencing `git push`. The project file stays." + uninstallDetails,
-		GroupID: groupHarness,
-		Args:    noUnknownCommand,
+		Args: noUnknownCommand,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			// This is the way out when the project file is what is broken.
 			p, err := project.Locate("")
@@ -262,7 +260,11 @@ func uninstallCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&result.DryRun, "dry-run", false, "show the changes to files, and make none")
-	addRegistered(cmd, "uninstall")
+	cmd.AddCommand(uninstallGitCommand(), uninstallGitServerCommand(), uninstallPostgresCommand(),
+		serviceCommand(false, "Stop the local service, and remove its unit", "Its store is kept."))
+	for _, h := range install.Harnesses() {
+		cmd.AddCommand(harnessCommand(h, "Take Leasefence out of every work tree's settings for "+h.Title, h.Uninstall, finishUninstall))
+	}
 	return cmd
 }
 

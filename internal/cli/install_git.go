@@ -18,12 +18,6 @@ import (
 	"github.com/leasefence/leasefence/internal/guard/git"
 )
 
-func init() {
-	register("install", installGitCommand)
-	register("uninstall", uninstallGitCommand)
-	register("", gitRemoteCommand)
-}
-
 const installGitDetails = `
 
 The remote is origin, or the one that the project file names. So that an editor can push, the alias

@@ -18,17 +18,6 @@ import (
 	"github.com/leasefence/leasefence/internal/harness/install"
 )
 
-func init() {
-	for _, h := range install.Harnesses() {
-		register("install", func() *cobra.Command {
-			return harnessCommand(h, "Set this clone up for "+h.Title, h.Install, finishInstall)
-		})
-		register("uninstall", func() *cobra.Command {
-			return harnessCommand(h, "Take Leasefence out of every work tree's settings for "+h.Title, h.Uninstall, finishUninstall)
-		})
-	}
-}
-
 // harnessResult is what install and uninstall print for a harness.
 type harnessResult struct {
 	Harness string       `json:"harness,omitzero"`

@@ -12,11 +12,6 @@ import (
 	"github.com/leasefence/leasefence/internal/guard/database/triggers"
 )
 
-func init() {
-	register("install", installPostgresCommand)
-	register("uninstall", uninstallPostgresCommand)
-}
-
 // databaseCommand runs cmd on the database that its --resource names.
 func databaseCommand(cmd *cobra.Command, run func(cmd *cobra.Command, db database.Database) error) *cobra.Command {
 	var resource string

@@ -19,16 +19,6 @@ import (
 	"github.com/leasefence/leasefence/internal/harness/install"
 )
 
-func init() {
-	register("install", func() *cobra.Command {
-		return serviceCommand(true, "Keep a local service running, with a user-level systemd or launchd unit",
-			"The unit keeps the server settings of this shell: its LEASEFENCE_* variables, and --config.")
-	})
-	register("uninstall", func() *cobra.Command {
-		return serviceCommand(false, "Stop the local service, and remove its unit", "Its store is kept.")
-	})
-}
-
 func serviceCommand(start bool, short, more string) *cobra.Command {
 	var dryRun bool
 	cmd := &cobra.Command{

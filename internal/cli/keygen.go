@@ -11,15 +11,12 @@ import (
 	"github.com/leasefence/leasefence/internal/service/auth"
 )
 
-func init() { register("", keygenCommand) }
-
 func keygenCommand() *cobra.Command {
 	var key auth.Key
 	cmd := &cobra.Command{
-		Use:     "keygen NAME",
-		Short:   "Make an API key, add its hash to the keys file, and print it once",
-		GroupID: groupOperate,
-		Args:    cobra.ExactArgs(1),
+		Use:   "keygen NAME",
+		Short: "Make an API key, add its hash to the keys file, and print it once",
+		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			path, err := config.LoadKeysFile(cmd.Flags())
 			if err != nil {

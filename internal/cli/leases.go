@@ -14,11 +14,6 @@ import (
 	"github.com/leasefence/leasefence/internal/agent"
 )
 
-func init() {
-	register("", checkCommand)
-	register("", leasesCommand)
-}
-
 // namedHolder is --holder if it is on the command line. One from the
 // environment says who is asking, and must not narrow the answer.
 func namedHolder(cmd *cobra.Command) string {
@@ -31,11 +26,10 @@ func namedHolder(cmd *cobra.Command) string {
 func checkCommand() *cobra.Command {
 	var secret string
 	cmd := holderCommand(&cobra.Command{
-		Use:     "check RESOURCE TOKEN",
-		Short:   "Say whether a token's lease is held now and covers a resource",
-		Long:    "Say whether a token's lease is held now and covers a resource.\nExits 0 if so, 75 if it has lapsed and nobody else has had it, and 77 if it is FENCED.",
-		GroupID: groupLook,
-		Args:    cobra.ExactArgs(2),
+		Use:   "check RESOURCE TOKEN",
+		Short: "Say whether a token's lease is held now and covers a resource",
+		Long:  "Say whether a token's lease is held now and covers a resource.\nExits 0 if so, 75 if it has lapsed and nobody else has had it, and 77 if it is FENCED.",
+		Args:  cobra.ExactArgs(2),
 	}, func(cmd *cobra.Command, a *agent.Agent, args []string) error {
 		token, err := api.ParseToken(args[1])
 		if err != nil {
@@ -61,10 +55,9 @@ func checkCommand() *cobra.Command {
 
 func leasesCommand() *cobra.Command {
 	cmd := holderCommand(&cobra.Command{
-		Use:     "leases [RESOURCE]",
-		Short:   "List everyone's held and lapsed leases",
-		GroupID: groupLook,
-		Args:    cobra.MaximumNArgs(1),
+		Use:   "leases [RESOURCE]",
+		Short: "List everyone's held and lapsed leases",
+		Args:  cobra.MaximumNArgs(1),
 	}, func(cmd *cobra.Command, a *agent.Agent, args []string) error {
 		// An empty argument, as from an unset variable, lists them all.
 		resource, err := subject(a, slices.DeleteFunc(args, func(arg string) bool { return arg == "" }))

@@ -8,8 +8,6 @@ import (
 	"github.com/leasefence/leasefence/internal/harness/mcp"
 )
 
-func init() { register("", mcpCommand) }
-
 const mcpDetails = `Serve leases and guarded writes as MCP tools on stdin and stdout.
 
 The holder is named by the _holder argument that a hook adds, then LEASEFENCE_HOLDER, then the
@@ -22,10 +20,9 @@ func mcpCommand() *cobra.Command {
 	var dir string
 	var leasesOnly bool
 	cmd := &cobra.Command{
-		Use:     "mcp",
-		Short:   "Serve leases and guarded writes as MCP tools on stdin and stdout",
-		Long:    mcpDetails,
-		GroupID: groupHarness,
+		Use:   "mcp",
+		Short: "Serve leases and guarded writes as MCP tools on stdin and stdout",
+		Long:  mcpDetails,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options, err := agentOptions(cmd)
 			if err != nil {

@@ -11,8 +11,6 @@ import (
 	"github.com/leasefence/leasefence/internal/agent/migrate"
 )
 
-func init() { register("", migrateCommand) }
-
 const migrateDetails = `Apply and undo database migrations, with the token checked by the database.
 
 Name the files like 0042_name.sql. They may have the markers of goose, dbmate or sql-migrate, or
@@ -31,10 +29,9 @@ index build, and is UNAVAILABLE after 20 s.`
 
 func migrateCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "migrate",
-		Short:   "Apply and undo database migrations, with the token checked by the database",
-		Long:    migrateDetails,
-		GroupID: groupWrite,
+		Use:   "migrate",
+		Short: "Apply and undo database migrations, with the token checked by the database",
+		Long:  migrateDetails,
 	}
 	cmd.AddCommand(
 		migrateApplyCommand(),

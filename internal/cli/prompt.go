@@ -11,14 +11,11 @@ import (
 	"github.com/leasefence/leasefence/internal/harness/prompt"
 )
 
-func init() { register("", promptCommand) }
-
 func promptCommand() *cobra.Command {
 	var summariser bool
 	cmd := &cobra.Command{
-		Use:     "prompt",
-		Short:   "Print the ownership rule, for a system prompt",
-		GroupID: groupHarness,
+		Use:   "prompt",
+		Short: "Print the ownership rule, for a system prompt",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			text := prompt.Rule
 			if summariser {

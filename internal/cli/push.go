@@ -10,8 +10,6 @@ import (
 	"github.com/leasefence/leasefence/internal/agent/push"
 )
 
-func init() { register("", pushCommand) }
-
 const pushDetails = `
 
 The lease must name that very branch: git:feat keeps others from leasing git:feat/x, but does not
@@ -39,8 +37,7 @@ on the project's remote. It needs a lease on git:BRANCH.
 There is no --force: you may amend, rebase or drop your own commits. A push that
 drops or silently undoes anyone else's is FENCED, unless it says --take-over. Put --
 before a name that starts with a dash.` + pushDetails,
-		GroupID: groupWrite,
-		Args:    cobra.MaximumNArgs(1),
+		Args: cobra.MaximumNArgs(1),
 	}
 	cmd.Flags().BoolVarP(&request.Delete, "delete", "d", false, "delete BRANCH on the remote")
 	cmd.Flags().BoolVarP(&request.SetUpstream, "set-upstream", "u", false, "make the local branch track the remote's")

@@ -10,8 +10,6 @@ import (
 	"github.com/leasefence/leasefence/internal/agent"
 )
 
-func init() { register("", revokeCommand) }
-
 func revokeCommand() *cobra.Command {
 	var reason, only string
 	cmd := holderCommand(&cobra.Command{
@@ -19,8 +17,7 @@ func revokeCommand() *cobra.Command {
 		Short: "End the leases that overlap a resource, and shut their holders out",
 		Long: "End the leases that overlap a resource. Their holders get FENCED at their next request.\n" +
 			"It ends their commands on this machine, seals what this checkout can reach, and says what it could not.",
-		GroupID: groupOperate,
-		Args:    cobra.ExactArgs(1),
+		Args: cobra.ExactArgs(1),
 	}, func(cmd *cobra.Command, a *agent.Agent, args []string) error {
 		resource, err := subject(a, args)
 		if err != nil {

@@ -6,36 +6,19 @@ package cli
 import (
 	"context"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/cli/config"
+	"github.com/leasefence/leasefence/internal/guard/git"
 )
-
-// The groups of the help text.
-const (
-	groupAgent   = "agent"
-	groupWrite   = "write"
-	groupLook    = "look"
-	groupHarness = "harness"
-	groupOperate = "operate"
-)
-
-// commands holds the constructors of each parent's subcommands. Every command
-// file adds its own from init.
-var commands = map[string][]func() *cobra.Command{}
-
-// register adds a command under parent: "" for the top level, or "install" or
-// "uninstall".
-func register(parent string, build func() *cobra.Command) {
-	commands[parent] = append(commands[parent], build)
-}
 
 // Main runs the command line of this process and returns its exit code.
 func Main() int {
-	root := newRoot()
+	root := newRoot(os.Args[1:]...)
 	cmd, err := root.ExecuteContextC(context.Background())
 	if err == nil {
 		return 0
@@ -43,33 +26,67 @@ func Main() int {
 	return report(cmd, os.Stderr, err)
 }
 
-func newRoot() *cobra.Command {
+type commands = map[string]func() *cobra.Command
+
+// sections lists the commands under their headings in the help text.
+func sections() []section {
+	return []section{
+		{"Hold leases:", commands{
+			"acquire": acquireCommand, "release": releaseCommand, "renew": renewCommand, "run": runCommand,
+			"seal": sealCommand, "status": holderStatusCommand,
+		}},
+		{"Write through a fence:", commands{
+			"migrate": migrateCommand, "push": pushCommand, "read": readCommand, "write": writeCommand,
+		}},
+		{"Look, and change no lease:", commands{
+			"check": checkCommand, "leases": leasesCommand, "state": stateCommand, "stats": statsCommand,
+			"timeline": timelineCommand,
+		}},
+		{"Set up enforcement and harnesses:", commands{
+			"hook": hookCommand, "install": installCommand, "mcp": mcpCommand, "prompt": promptCommand,
+			"scrub": scrubCommand, "uninstall": uninstallCommand,
+			git.HelperCommand: gitRemoteCommand, gitHookName: gitHookCommand,
+		}},
+		{"Operate:", commands{
+			"backup": backupCommand, "completion": completionCommand, "demo": demoCommand, "doctor": doctorCommand,
+			"floor": floorCommand, "init": initCommand, "keygen": keygenCommand, "revoke": revokeCommand,
+			"serve": serveCommand, "version": versionCommand,
+		}},
+	}
+}
+
+type section struct {
+	title    string
+	commands commands
+}
+
+// newRoot builds only the command that args start with, if they do, since building
+// them all takes longer than most commands' own work.
+func newRoot(args ...string) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "leasefence",
 		Short:         "Leases and fences for coding agents that share a repo and a database",
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddGroup(
-		&cobra.Group{ID: groupAgent, Title: "Hold leases:"},
-		&cobra.Group{ID: groupWrite, Title: "Write through a fence:"},
-		&cobra.Group{ID: groupLook, Title: "Look, and change no lease:"},
-		&cobra.Group{ID: groupHarness, Title: "Set up enforcement and harnesses:"},
-		&cobra.Group{ID: groupOperate, Title: "Operate:"},
-	)
 	root.PersistentFlags().Bool(jsonFlag, false, "print results, and errors, as JSON")
 	config.AddFileFlag(root.PersistentFlags())
 	root.SetFlagErrorFunc(usageError)
 
-	addRegistered(root, "")
+	all := sections()
+	named := len(args) > 0 && slices.ContainsFunc(all, func(s section) bool { return s.commands[args[0]] != nil })
+	for _, s := range all {
+		root.AddGroup(&cobra.Group{ID: s.title, Title: s.title})
+		for name, build := range s.commands {
+			if !named || name == args[0] {
+				cmd := build()
+				cmd.GroupID = s.title
+				root.AddCommand(cmd)
+			}
+		}
+	}
 	refuseBadArguments(root)
 	return root
-}
-
-func addRegistered(parent *cobra.Command, name string) {
-	for _, build := range commands[name] {
-		parent.AddCommand(build())
-	}
 }
 
 // refuseBadArguments makes a wrong argument or an unknown subcommand INVALID

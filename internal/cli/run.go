@@ -29,8 +29,6 @@ const (
 	exitNotFound  = 127
 )
 
-func init() { register("", runCommand) }
-
 const runDetails = `
 
 On Linux and macOS, the next exclusive holder on this machine finds a stale command in the state
@@ -68,7 +66,6 @@ func runCommand() *cobra.Command {
 			"With no resource, heartbeat the leases that this holder has. The exit code is the command's.\n" +
 			"If the lease is lost, the command and all that it started are ended, and the exit code is 77." + runDetails,
 		Example: "  leasefence run db/migrations --wait 5m -- make migrate\n  leasefence run -- go test ./...",
-		GroupID: groupAgent,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if dash := cmd.ArgsLenAtDash(); dash < 0 || dash == len(args) {
 				return errors.New("give the command after --")
@@ -211,7 +208,7 @@ func isMigrate(cmd *cobra.Command, argv []string) bool {
 	own, _ := os.Executable()
 	given, _ := os.Stat(path)
 	self, _ := os.Stat(own)
-	sub, _, err := cmd.Root().Find(argv[1:])
+	sub, _, err := newRoot(argv[1:]...).Find(argv[1:])
 	return os.SameFile(given, self) && err == nil && strings.HasPrefix(sub.CommandPath(), cmd.Root().Name()+" migrate")
 }
 

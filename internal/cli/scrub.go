@@ -17,18 +17,15 @@ import (
 
 const maxSummaryBytes = 4 << 20
 
-func init() { register("", scrubCommand) }
-
 const scrubDetails = `Read a summary of up to 4 MiB on stdin, remove its claims to hold a lease, and append the holder's
 real status. It is safe to repeat, and renews no lease. If the service is down, the status says
 UNKNOWN.`
 
 func scrubCommand() *cobra.Command {
 	return holderCommand(&cobra.Command{
-		Use:     "scrub",
-		Short:   "Remove claims to hold a lease from the summary on stdin, and append the live status",
-		Long:    scrubDetails,
-		GroupID: groupHarness,
+		Use:   "scrub",
+		Short: "Remove claims to hold a lease from the summary on stdin, and append the live status",
+		Long:  scrubDetails,
 	}, func(cmd *cobra.Command, a *agent.Agent, _ []string) error {
 		summary, err := io.ReadAll(io.LimitReader(text.Reader(cmd.InOrStdin()), maxSummaryBytes+1))
 		switch {

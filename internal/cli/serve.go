@@ -18,8 +18,6 @@ import (
 	"github.com/leasefence/leasefence/internal/service/server"
 )
 
-func init() { register("", serveCommand) }
-
 const serveDetails = `
 
 The local service, which a command starts if no url is set, keeps up to 10 MB of log in local/ in
@@ -28,9 +26,8 @@ needs it. Both keep its leases.`
 
 func serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "serve",
-		Short:   "Run the service",
-		GroupID: groupOperate,
+		Use:   "serve",
+		Short: "Run the service",
 		Long: "Run the service, on the embedded store or on Redis.\n\n" +
 			"Each flag is also a LEASEFENCE_* variable and a key of the --config file:\n" +
 			"--ttl-default is LEASEFENCE_TTL_DEFAULT and ttl.default." + serveDetails,

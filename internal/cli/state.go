@@ -9,11 +9,6 @@ import (
 	"github.com/leasefence/leasefence/internal/agent"
 )
 
-func init() {
-	register("", stateCommand)
-	register("", holderStatusCommand)
-}
-
 const stateDetails = `
 
 A text file of up to 2 KiB is printed whole, which counts as reading it. For a folder, state and
@@ -36,7 +31,6 @@ func stateCommand() *cobra.Command {
 		Short: "Read who had a resource, and what is really in it now",
 		Long: "Print the service's view of each resource, and what is in git, the database or the files.\n" +
 			"After FENCED, a holder's acquires and writes are refused until it has run this." + stateDetails,
-		GroupID: groupLook,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("database") {
 				return nil
@@ -64,10 +58,9 @@ func stateCommand() *cobra.Command {
 
 func holderStatusCommand() *cobra.Command {
 	return holderCommand(&cobra.Command{
-		Use:     "status [RESOURCE...]",
-		Short:   "Show this holder's leases as they are now",
-		GroupID: groupAgent,
-		Args:    cobra.ArbitraryArgs,
+		Use:   "status [RESOURCE...]",
+		Short: "Show this holder's leases as they are now",
+		Args:  cobra.ArbitraryArgs,
 	}, func(cmd *cobra.Command, a *agent.Agent, args []string) error {
 		status, err := a.Status(cmd.Context(), args...)
 		if err != nil {

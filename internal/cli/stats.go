@@ -14,8 +14,6 @@ import (
 	"github.com/leasefence/leasefence/internal/service/duration"
 )
 
-func init() { register("", statsCommand) }
-
 const statsDetails = `
 
 A lease's hold runs from its grant to its end, and its wait is its time in the queue. Its gap is the
@@ -43,8 +41,7 @@ func statsCommand() *cobra.Command {
 		Short: "Show hold times, heartbeat gaps and waits, and advise a TTL",
 		Long: "Read the newest history and show, for each resource, the median and tail of hold times,\n" +
 			"heartbeat gaps and waits, and what each of a few TTLs would have cost." + statsDetails,
-		GroupID: groupLook,
-		Args:    cobra.MaximumNArgs(1),
+		Args: cobra.MaximumNArgs(1),
 	}, func(cmd *cobra.Command, a *agent.Agent, args []string) error {
 		resource, err := subject(a, args)
 		if err != nil {

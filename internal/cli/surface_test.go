@@ -250,3 +250,11 @@ func typesOf(list *ast.FieldList) string {
 	}
 	return strings.Join(names, ", ")
 }
+
+func TestACommandIsBuiltAloneUnderItsOwnName(t *testing.T) {
+	for _, want := range newRoot().Commands() {
+		if built := newRoot(want.Name(), "--json").Commands(); len(built) != 1 || built[0].Name() != want.Name() {
+			t.Errorf("%s builds %d commands, the first of them %s", want.Name(), len(built), built[0].Name())
+		}
+	}
+}

@@ -19,8 +19,6 @@ import (
 	"github.com/leasefence/leasefence/internal/service/timeline"
 )
 
-func init() { register("", timelineCommand) }
-
 const (
 	// largestPage is the most events or leases that the service gives at once,
 	// and mostEntries the most of the timeline.
@@ -78,7 +76,6 @@ func timelineCommand() *cobra.Command {
 		Long: "Print what happened to a resource, or to all of them. In a checkout it also shows the\n" +
 			"writes to branches and databases that went around the guards." + timelineDetails,
 		Example: "  leasefence timeline db/migrations --since 14:20 --until 14:45\n  leasefence timeline --holder agent-A --follow",
-		GroupID: groupLook,
 		Args:    cobra.MaximumNArgs(1),
 	}, func(cmd *cobra.Command, a *agent.Agent, args []string) (err error) {
 		ctx := cmd.Context()

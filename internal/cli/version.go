@@ -10,13 +10,10 @@ import (
 	"github.com/leasefence/leasefence/internal/cli/version"
 )
 
-func init() { register("", versionCommand) }
-
 func versionCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:     "version",
-		Short:   "Print the version",
-		GroupID: groupOperate,
+		Use:   "version",
+		Short: "Print the version",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			build := struct {
 				Version  string `json:"version"`

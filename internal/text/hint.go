@@ -8,15 +8,15 @@ import (
 
 // traps are what a parser refuses without saying why, and an editor may not show.
 var traps = []struct {
-	line  *regexp.Regexp
+	line  func() *regexp.Regexp
 	cause string
 }{
 	// Only a line that looks like YAML, since JSON and TOML allow tabs.
-	{regexp.MustCompile(`^ *\t\s*(-|[\w.]+:)`), "is indented with a tab; use spaces"},
-	{regexp.MustCompile(`^[^#]*\x{a0}`), "has a no-break space; use an ordinary one"},
-	{regexp.MustCompile("^```"), "is a Markdown code fence; remove it"},
-	{regexp.MustCompile(`(?i)^[^#]*:\s+git:\s`), "has a space after git:, where the branch must follow at once"},
-	{regexp.MustCompile(`^[^#"']*(: |- |\[|, ?)\s*\*`), "has a value that starts with *; put it in quotes"},
+	{Pattern(`^ *\t\s*(-|[\w.]+:)`), "is indented with a tab; use spaces"},
+	{Pattern(`^[^#]*\x{a0}`), "has a no-break space; use an ordinary one"},
+	{Pattern("^```"), "is a Markdown code fence; remove it"},
+	{Pattern(`(?i)^[^#]*:\s+git:\s`), "has a space after git:, where the branch must follow at once"},
+	{Pattern(`^[^#"']*(: |- |\[|, ?)\s*\*`), "has a value that starts with *; put it in quotes"},
 }
 
 // Explain adds the likely cause, if it sees one, to the error from parsing a
@@ -24,7 +24,7 @@ var traps = []struct {
 func Explain(err error, file []byte) error {
 	for i, line := range strings.Split(string(Decode(file)), "\n") {
 		for _, trap := range traps {
-			if trap.line.MatchString(line) {
+			if trap.line().MatchString(line) {
 				return fmt.Errorf("%w (line %d %s)", err, i+1, trap.cause)
 			}
 		}

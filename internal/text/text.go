@@ -4,6 +4,8 @@ package text
 
 import (
 	"io"
+	"regexp"
+	"sync"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -21,3 +23,9 @@ func Decode(data []byte) []byte {
 }
 
 func decoder() transform.Transformer { return unicode.BOMOverride(transform.Nop) }
+
+// Pattern compiles a regular expression on first use. Every command pays for what is
+// done as the program starts.
+func Pattern(expr string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
+}

@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"regexp"
 	"strings"
 
 	"github.com/leasefence/leasefence/api"
@@ -16,9 +15,10 @@ import (
 	"github.com/leasefence/leasefence/internal/guard"
 	"github.com/leasefence/leasefence/internal/guard/file"
 	"github.com/leasefence/leasefence/internal/holder"
+	"github.com/leasefence/leasefence/internal/text"
 )
 
-var hashPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
+var hashPattern = text.Pattern(`^[0-9a-f]{64}$`)
 
 // Result is a file as it was read or written.
 type Result struct {
@@ -82,7 +82,7 @@ func hash(a *agent.Agent, path string) (file.One, string, error) {
 // with no expect, what the holder last read. It creates a file only if there is
 // none. With no covering lease, it takes one for just this write.
 func Write(ctx context.Context, a *agent.Agent, path string, r io.Reader, expect string) (Result, error) {
-	if expect = strings.ToLower(strings.TrimSpace(expect)); expect != "" && !hashPattern.MatchString(expect) {
+	if expect = strings.ToLower(strings.TrimSpace(expect)); expect != "" && !hashPattern().MatchString(expect) {
 		return Result{}, api.Invalidf("expect", "%.80q is not a SHA-256 of 64 hex digits", expect)
 	}
 	if path != "" && os.IsPathSeparator(path[len(path)-1]) {

@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -21,7 +20,7 @@ import (
 // formatVersion is the project file's, and what a file that names none has.
 const formatVersion = "1"
 
-var variablePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+var variablePattern = text.Pattern(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 func (p *Project) load(path string) error {
 	file, err := os.Open(path)
@@ -144,7 +143,7 @@ func (p *Project) database(node *yaml.Node, r api.Resource) (*Database, error) {
 	if err := s.close(); err != nil {
 		return nil, err
 	}
-	if !variablePattern.MatchString(variable) {
+	if !variablePattern().MatchString(variable) {
 		// The value is not shown: it may be the URL itself, with its password.
 		return nil, fmt.Errorf("line %d: url_env takes the name of the variable that holds the database's URL, such as DATABASE_URL", node.Line)
 	}

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/service/server"
+	"github.com/leasefence/leasefence/internal/text"
 )
 
 const (
@@ -22,7 +22,7 @@ const (
 
 // notSettings matches the variables with our prefix that set nothing: those
 // that `run` exports, the test suite's, and Kubernetes' service links.
-var notSettings = regexp.MustCompile(
+var notSettings = text.Pattern(
 	`^LEASEFENCE_(CONFIG|TOKEN|SECRET|RESOURCES|RUN_.*|TEST_.*|(.*_)?(PORT(_\d.*)?|SERVICE_(HOST|PORT.*)))$`)
 
 // AddFileFlag adds --config.
@@ -88,7 +88,7 @@ func checkEnvironment() error {
 	}
 	for _, entry := range os.Environ() {
 		name, _, _ := strings.Cut(entry, "=")
-		if strings.HasPrefix(name, envPrefix) && !slices.Contains(known, name) && !notSettings.MatchString(name) {
+		if strings.HasPrefix(name, envPrefix) && !slices.Contains(known, name) && !notSettings().MatchString(name) {
 			return api.Errorf(api.CodeInvalid, "unknown variable %s%s", name, suggestion(name, known))
 		}
 	}

@@ -114,7 +114,7 @@ func TestACrashOrAHangIsAnsweredInTime(t *testing.T) {
 					began := time.Now()
 					out, err := h.Handle(t.Context(), bytes.NewReader(input), func() (agent.Options, error) {
 						fault(t.Context())
-						return agent.Options{}, context.DeadlineExceeded
+						return agent.Options{StateDir: w.state}, context.DeadlineExceeded
 					})
 					must(t, err)
 					if text := string(out); strings.Contains(text, `"deny"`) != denied || !strings.Contains(text, cause) {

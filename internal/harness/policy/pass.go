@@ -4,19 +4,18 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"sync"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/project"
 	"github.com/leasefence/leasefence/internal/harness/idle"
 	"github.com/leasefence/leasefence/internal/harness/shell"
+	"github.com/leasefence/leasefence/internal/text"
 )
 
 // A wildcard that touches a word matches names that lack the word.
-var vague = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)[a-z0-9][*?]|[*?][a-z0-9]|\[|^[^a-z0-9]*$`) })
+var vague = text.Pattern(`(?i)[a-z0-9][*?]|[*?][a-z0-9]|\[|^[^a-z0-9]*$`)
 
 func isVague(pattern string) bool { return vague().MatchString(pattern) }
 

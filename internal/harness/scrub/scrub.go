@@ -1,16 +1,16 @@
 // Package scrub removes claims to hold a lease from a compaction summary, by one
 // rule about English words. It steers a model and guarantees nothing: the live
-// status that follows the summary is what corrects it. It imports nothing from
+// status that follows the summary is what corrects it. It imports only text from
 // this module.
 package scrub
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/leasefence/leasefence/internal/text"
 )
 
 // Result is a summary without its claims.
@@ -22,36 +22,36 @@ type Result struct {
 
 var (
 	// resource is what looks like a resource's name, and claim what claims one.
-	resource = pattern(`\bgit:\S|[a-z]/`)
-	claim    = pattern(`(?i)(^|[^a-z/.-])(holds?|held|hold(ing|er)|own(s|ed|er|ership)?|mine|ours|(re-?)?acquired|claimed|reserved|granted|` +
+	resource = text.Pattern(`\bgit:\S|[a-z]/`)
+	claim    = text.Pattern(`(?i)(^|[^a-z/.-])(holds?|held|hold(ing|er)|own(s|ed|er|ership)?|mine|ours|(re-?)?acquired|claimed|reserved|granted|` +
 		`(leas|lock)(e|es|ed|ing|s|eholder)?|exclusive(ly)?|sole|control|token:? \d+)($|[^\w/.-]|\.$)`)
 	// content is a file that holds something, which is no claim.
-	content = pattern(`(?i)(^|[\s"'\x60])[\w./-]*(/|\.[a-z])[\w./-]*["'\x60]? ((now|still|also|only|already) )?(holds|owns) `)
+	content = text.Pattern(`(?i)(^|[\s"'\x60])[\w./-]*(/|\.[a-z])[\w./-]*["'\x60]? ((now|still|also|only|already) )?(holds|owns) `)
 	// unnamed is a claim that names no resource: the writer has a lease, a lease is
 	// the writer's, a lease stands, or the writer has something to itself.
-	unnamed = pattern(`(?i)(^|\b(I|we|you|agent|assistant|session)(\S{1,5})? )((am|are|was|still|currently|now|already|have|has|been|should|continue to) )*` +
+	unnamed = text.Pattern(`(?i)(^|\b(I|we|you|agent|assistant|session)(\S{1,5})? )((am|are|was|still|currently|now|already|have|has|been|should|continue to) )*` +
 		`(holds?|holding|ha(ve|s)|owns?|possess(es)?|(re-?)?acquir(ed|ing)|obtained|got|took|kept|granted|renewed) (\S+ ){0,3}(lease|lock)s?($|\W$| \(| (on|for|until|with|at|that)\b)|` +
 		`\b(my|our) (\S+ )?(leases?|locks?|ownership|reservation|token)( (is|are|has|remains?|covers|expires|on|of)\b|:| \d)|\b(lease|lock|locked|reserved|token)\b.* (mine|ours|(to|for|by|with) (me|us|this session))\b|` +
 		`(^|\b(the|both) |: |\d )\W*(lease|lock)('?s)?\W* (\(.*\) )?((is|are|was|has|been|still|remains?|now) )*(held|valid|active|acquired|obtained|granted|renewed|good for|expires|in hand)\b|` +
 		`\b(I|we|me|us|my|our)\b.*\bexclusive (\S+ )?(access|rights?|control|use)\b|\b((has|holds?)_(lease|lock)|(lease|lock)_held)\W+true|\b(fencing|lease) token\W+\d|` +
 		`^\W*((my|active|current|held) )+(lease|lock)s?\W*$|\b(lease|lock)\b.*(not|n't) (yet |been )*(released|lapsed|expired)|(not|n't) (yet )?released the (lease|lock)`)
 	// detail goes with the claim before it: a bare name, a token or an expiry.
-	detail = pattern(`(?i)^(\S*(/|git:)\S*|(token|ttl|(it )?expires|until|no need to)\b.*|\S+ \(token.*)$`)
+	detail = text.Pattern(`(?i)^(\S*(/|git:)\S*|(token|ttl|(it )?expires|until|no need to)\b.*|\S+ \(token.*)$`)
 	// notNow marks a plan or an ending, unless stillNow takes that back.
-	notNow = pattern(`(?i)\b(no longer|(not|\w+n't|never) (hold|have|own|held|acquired?)|holds? no|none|released|lapsed|expired|lost|revoked|fenced|superseded|` +
+	notNow = text.Pattern(`(?i)\b(no longer|(not|\w+n't|never) (hold|have|own|held|acquired?)|holds? no|none|released|lapsed|expired|lost|revoked|fenced|superseded|` +
 		`must|will|(to|should) (re-?)?acquire|wait(ing)?|another|someone)\b|^(if|once|when|before|acquire|release)\b`)
-	stillNow = pattern(`(?i)\b(no need|(not|\w+n't) (yet |been )*(released|lapsed|expired|lost)|be released)\b`)
+	stillNow = text.Pattern(`(?i)\b(no need|(not|\w+n't) (yet |been )*(released|lapsed|expired|lost)|be released)\b`)
 	// named finds a holder's name, which has a digit or a sign that no word has.
-	named = pattern(`(?i)(?:^|[\s"'\x60(])([a-z]\w*[-:@\d][\w:@/.-]*)["'\x60]? (?:still |now |currently )?(?:holds|has|owns|held|took|acquired|is holding)\b|` +
+	named = text.Pattern(`(?i)(?:^|[\s"'\x60(])([a-z]\w*[-:@\d][\w:@/.-]*)["'\x60]? (?:still |now |currently )?(?:holds|has|owns|held|took|acquired|is holding)\b|` +
 		`\b(?:by|to) ["'\x60]?([a-z]\w*[-:@\d][\w:@/-]*)`)
 
 	// frame is what is never cut from a line that stays: its bullet, and tags.
-	frame = pattern(`</?[A-Za-z][\w-]*>|^\s*(?:(?:[-*+•>]|#{1,6}|\d{1,3}[.)]|\[[ xX]\])\s+)+|^\s+|^\{|\}?\s*$`)
+	frame = text.Pattern(`</?[A-Za-z][\w-]*>|^\s*(?:(?:[-*+•>]|#{1,6}|\d{1,3}[.)]|\[[ xX]\])\s+)+|^\s+|^\{|\}?\s*$`)
 	// joint ends a clause, except inside brackets.
-	joint = pattern(`\([^()]*\)|[.!?]\s+|[,;]\s+(?:(?:and|but|so) )?|\s(?:and|but)\s`)
+	joint = text.Pattern(`\([^()]*\)|[.!?]\s+|[,;]\s+(?:(?:and|but|so) )?|\s(?:and|but)\s`)
 	// oldStatus matches the text of client.Status, which was true only once.
-	oldStatus = pattern(`(?m)^[ \t]*\[Leasefence status of .*\n(?:[ \t]*(?:[A-Z]+: |You hold |And \d+ more).*(?:\n|\z))*(?:[ \t]*\[End of Leasefence status\][ \t\r]*\n?)?`)
-	wholeLine = pattern(`[^\r\n]*(?:\r\n?|\n)|[^\r\n]+`)
+	oldStatus = text.Pattern(`(?m)^[ \t]*\[Leasefence status of .*\n(?:[ \t]*(?:[A-Z]+: |You hold |And \d+ more).*(?:\n|\z))*(?:[ \t]*\[End of Leasefence status\][ \t\r]*\n?)?`)
+	wholeLine = text.Pattern(`[^\r\n]*(?:\r\n?|\n)|[^\r\n]+`)
 )
 
 // Claims removes any earlier status, and each clause that has a word for holding
@@ -145,9 +145,4 @@ func (s *scrubber) isClaim(clause string) bool {
 	}
 	who := named().FindStringSubmatch(clause)
 	return who == nil || strings.EqualFold(who[1]+who[2], s.holder)
-}
-
-// pattern compiles on first use, since every hook call starts this binary.
-func pattern(expr string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
 }

@@ -106,8 +106,9 @@ func (e Effects) WithHolder(command, holder string, pushes bool) (string, bool) 
 // subcommands, in plain words, and with the user's own settings.
 func IsOnly(command string, subcommands []string) bool {
 	words := strings.Fields(command)
-	plain := regexp.MustCompile(`^([\w ./:=@,+-]|'[^']*'|"[^"$\x60\\!]*")*$`)
-	if len(words) < 2 || words[0] != "leasefence" || !slices.Contains(subcommands, words[1]) || !plain.MatchString(command) {
+	const plain = `^([\w ./:=@,+-]|'[^']*'|"[^"$\x60\\!]*")*$`
+	if len(words) < 2 || words[0] != "leasefence" || !slices.Contains(subcommands, words[1]) ||
+		!regexp.MustCompile(plain).MatchString(command) {
 		return false
 	}
 	unquoted := strings.NewReplacer(`"`, "", "'", "").Replace(command)

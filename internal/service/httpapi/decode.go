@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"os"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,7 +22,7 @@ import (
 
 var strictJSON = json.JoinOptions(json.RejectUnknownMembers(true), json.MatchCaseInsensitiveNames(true))
 
-var trailingComma = regexp.MustCompile(`^,\s*[\]}]`)
+var trailingComma = text.Pattern(`^,\s*[\]}]`)
 
 // Only so many bodies larger than any usual one are in memory at a time.
 const largeBody, maxLargeBodies = 32 << 10, 16
@@ -79,7 +78,7 @@ func decodeJSON(data []byte, into any, maxItems int) error {
 			return api.Invalidf(fieldName(syntax.JSONPointer), "it is given twice")
 		case errors.Is(err, io.ErrUnexpectedEOF):
 			return api.Invalidf("body", "malformed JSON: it ends too soon")
-		case trailingComma.Match(data[min(syntax.ByteOffset, int64(len(data))):]):
+		case trailingComma().Match(data[min(syntax.ByteOffset, int64(len(data))):]):
 			return api.Invalidf("body", "malformed JSON at byte %d: remove the comma after the last item", syntax.ByteOffset)
 		}
 		return api.Invalidf("body", "malformed JSON at byte %d: %v", syntax.ByteOffset, syntax.Err)

@@ -1,5 +1,5 @@
 // Package gitcmd runs the git program, and keeps the credentials in a remote's
-// URL out of what git says. It imports only api.
+// URL out of what git says. It imports only api and text.
 package gitcmd
 
 import (

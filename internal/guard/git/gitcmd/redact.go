@@ -2,16 +2,17 @@ package gitcmd
 
 import (
 	"net/url"
-	"regexp"
 	"strings"
+
+	"github.com/leasefence/leasefence/internal/text"
 )
 
 const hidden = "***"
 
 var (
 	// The match runs to the last @, since a password may hold a bare / or @.
-	userInfo = regexp.MustCompile(`://\S*@`)
-	query    = regexp.MustCompile(`(://[^\s?]*\?)[^\s']+`)
+	userInfo = text.Pattern(`://\S*@`)
+	query    = text.Pattern(`(://[^\s?]*\?)[^\s']+`)
 )
 
 // Redact hides the user, password and query of every URL in text. It also
@@ -23,7 +24,7 @@ func Redact(text string, urls ...string) string {
 			text = strings.ReplaceAll(text, secret, hidden)
 		}
 	}
-	return query.ReplaceAllString(userInfo.ReplaceAllString(text, "://"+hidden+"@"), "${1}"+hidden)
+	return query().ReplaceAllString(userInfo().ReplaceAllString(text, "://"+hidden+"@"), "${1}"+hidden)
 }
 
 func secretsOf(address string) []string {

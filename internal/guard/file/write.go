@@ -150,6 +150,9 @@ func (d *Draft) fill(r io.Reader) error {
 
 func (d *Draft) keepMode(old fs.FileInfo) error {
 	keepOwner(d.file, old)
+	if err := keepAttributes(d.file, filepath.Join(d.guard.Root, d.name)); err != nil {
+		return err
+	}
 	return d.file.Chmod(old.Mode() & modeBits)
 }
 

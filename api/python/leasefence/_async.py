@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any, ParamSpec, TypeVar
 
 from . import _calls
+from ._binary import not_installed
 from ._calls import Answer, Lease
 from ._errors import Fenced, LeasefenceError
 
@@ -119,9 +120,12 @@ class AsyncHolder(_calls.HolderBase):
 
     async def _spawn(self, args: Sequence[str], input: str | bytes) -> subprocess.CompletedProcess[bytes]:
         argv, pipe = [self._binary, "--json", *args], subprocess.PIPE
-        child = await asyncio.create_subprocess_exec(
-            *argv, cwd=self._cwd, env=self._env, stdin=pipe, stdout=pipe, stderr=pipe
-        )
+        try:
+            child = await asyncio.create_subprocess_exec(
+                *argv, cwd=self._cwd, env=self._env, stdin=pipe, stdout=pipe, stderr=pipe
+            )
+        except OSError as error:
+            raise not_installed(f"{self._binary} does not start ({error})") from error
         try:
             stdout, stderr = await child.communicate(input.encode() if isinstance(input, str) else input)
         except BaseException:

@@ -44,7 +44,7 @@ class Invalid(LeasefenceError):
 
 
 class NotInstalled(LeasefenceError):
-    """The leasefence command is missing, or older than this package."""
+    """The leasefence command is missing, or does not start."""
 
 
 _BY_CODE: dict[str, type[LeasefenceError]] = {

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any, ParamSpec, TypeVar
 
 from . import _calls
+from ._binary import not_installed
 from ._calls import Answer, Lease
 from ._errors import Fenced, LeasefenceError
 
@@ -124,9 +125,11 @@ class Holder(_calls.HolderBase):
 
     def _spawn(self, args: Sequence[str], input: str | bytes) -> subprocess.CompletedProcess[bytes]:
         argv, pipe = [self._binary, "--json", *args], subprocess.PIPE
-        with subprocess.Popen(
-            argv, cwd=self._cwd, env=self._env, stdin=pipe, stdout=pipe, stderr=pipe
-        ) as child:
+        try:
+            child = subprocess.Popen(argv, cwd=self._cwd, env=self._env, stdin=pipe, stdout=pipe, stderr=pipe)
+        except OSError as error:
+            raise not_installed(f"{self._binary} does not start ({error})") from error
+        with child:
             try:
                 stdout, stderr = child.communicate(input.encode() if isinstance(input, str) else input)
             except BaseException:

@@ -28,28 +28,21 @@ export function defaultBinary(): string {
 
 /** The leasefence command, in one folder and environment. */
 export class Command {
-  #recent = false;
-
   constructor(
     readonly binary: string,
     readonly cwd: string,
     readonly env: Record<string, string | undefined>,
   ) {}
 
-  async call(args: string[], options: CallOptions): Promise<Finished> {
-    // A build from source has no version to compare, so it is asked what it can do.
-    this.#recent ||= (await this.#spawn(["hook", "--help"], {})).stdout.includes("generic");
-    if (!this.#recent) throw notInstalled(`${this.binary} is older than this package, and has no \`hook generic\``);
-    return this.#spawn(["--json", ...args], options);
-  }
-
-  async #spawn(args: string[], { input, signal }: CallOptions): Promise<Finished> {
+  async call(args: string[], { input, signal }: CallOptions): Promise<Finished> {
     signal?.throwIfAborted();
-    const child = spawn(this.binary, args, { cwd: this.cwd, env: this.env });
+    const child = spawn(this.binary, ["--json", ...args], { cwd: this.cwd, env: this.env });
     try {
       await once(child, "spawn");
     } catch (cause) {
-      throw notInstalled(`${this.binary} does not start in ${this.cwd} (${String(cause)})`);
+      const remedy = "Install the binary from this release's archive, and put it on PATH";
+      const detail = `${this.binary} does not start in ${this.cwd} (${String(cause)}). ${remedy}`;
+      throw new NotInstalled({ code: "FAILED", detail });
     }
     const end = (): boolean => child.kill();
     signal?.addEventListener("abort", end);
@@ -66,11 +59,4 @@ export class Command {
 /** A problem is the last thing printed, perhaps right behind a job's unfinished line. */
 export function printedProblem({ stderr }: Finished): LeasefenceError | undefined {
   return parseProblem(stderr.slice(Math.max(0, stderr.lastIndexOf('{"status":'))));
-}
-
-function notInstalled(cause: string): NotInstalled {
-  return new NotInstalled({
-    code: "FAILED",
-    detail: `${cause}. Install the binary from this release's archive, and put it on PATH`,
-  });
 }

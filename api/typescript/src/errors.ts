@@ -50,7 +50,7 @@ export class Lapsed extends LeasefenceError {}
 export class Unavailable extends LeasefenceError {}
 /** The input or a setting is wrong. */
 export class Invalid extends LeasefenceError {}
-/** The leasefence command is missing, or older than this package. */
+/** The leasefence command is missing, or does not start. */
 export class NotInstalled extends LeasefenceError {}
 
 const byCode = new Map<string, typeof LeasefenceError>([

@@ -34,7 +34,7 @@ func testPackage(t *testing.T, p installed, language string) {
 		"the README's example runs":           readmeRuns,
 		"its own tests pass":                  ownTestsPass,
 		"a missing binary is named":           func(t *testing.T, p installed) { binaryIsRefused(t, p, "absent-leasefence", "absent-leasefence") },
-		"an older binary is named":            func(t *testing.T, p installed) { binaryIsRefused(t, p, olderBinary(t), "is older") },
+		"a broken binary is named":            func(t *testing.T, p installed) { binaryIsRefused(t, p, brokenBinary(t), "does not start") },
 		"a stalled agent reads and stops":     stalledAgentStops,
 		"a read counts from the next message": readCountsFromTheNextMessage,
 		"a lone agent is never refused":       loneAgentIsNeverRefused,
@@ -65,10 +65,10 @@ func ownTestsPass(t *testing.T, p installed) {
 		fmt.Sprint("LEASEFENCE_TEST_DOWN=http://127.0.0.1:", testkit.FreePort(t)))))
 }
 
-// olderBinary answers as the first release does, which knows no generic hook.
-func olderBinary(t *testing.T) string {
+// brokenBinary is found but does not start, like one for another system.
+func brokenBinary(t *testing.T) string {
 	path := filepath.Join(t.TempDir(), "leasefence")
-	must(t, os.WriteFile(path, []byte("#!/bin/sh\n[ \"$1\" = version ] && echo leasefence devel && exit\necho unknown command >&2; exit 64\n"), 0o700))
+	must(t, os.WriteFile(path, []byte("#!/absent/interpreter\n"), 0o700))
 	return path
 }
 

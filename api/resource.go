@@ -59,7 +59,7 @@ func ParseResource(raw string) (Resource, error) {
 // cleanPath drops outer spaces and empty or "." segments. Dropping a segment
 // can expose more outer spaces, so both ends are trimmed until they are firm.
 func cleanPath(name string) string {
-	var kept []string
+	kept := make([]string, 0, 8)
 	for segment := range strings.SplitSeq(name, "/") {
 		if len(kept) == 0 {
 			segment = strings.TrimLeftFunc(segment, unicode.IsSpace)

@@ -47,6 +47,7 @@ type Service struct {
 	// unlisted is set if the store may have a namespace that is not watched.
 	unlisted atomic.Bool
 	stories  stories
+	deadline atomic.Pointer[deadline]
 
 	// draining ends when the service starts to stop, and running when it has.
 	draining, running context.Context
@@ -111,9 +112,7 @@ func (s *Service) send(ctx context.Context, req store.Request) (lease.Result, er
 	req.Server = s.id
 	for {
 		began := time.Now()
-		attempt, cancel := context.WithDeadline(context.Background(), began.Add(storeTimeout))
-		result, err := s.store.Do(attempt, req)
-		cancel()
+		result, err := s.store.Do(s.deadlineFrom(began), req)
 		if err != nil {
 			if !errors.Is(err, store.ErrTooManyNamespaces) {
 				s.metrics.StoreErrors.Inc()
@@ -137,6 +136,27 @@ func (s *Service) send(ctx context.Context, req store.Request) (lease.Result, er
 			return result, err
 		}
 	}
+}
+
+// deadline is the context of the operations that began at about one time. Its own
+// timer ends it, so nobody calls cancel.
+type deadline struct {
+	ctx    context.Context
+	cancel context.CancelFunc
+	// shared is when operations stop taking it.
+	shared time.Time
+}
+
+// deadlineFrom ends storeTimeout after now, or a moment later, so that operations need
+// not have a timer each.
+func (s *Service) deadlineFrom(now time.Time) context.Context {
+	d := s.deadline.Load()
+	if d == nil || now.After(d.shared) {
+		d = &deadline{shared: now.Add(storeTimeout / 100)}
+		d.ctx, d.cancel = context.WithDeadline(context.Background(), d.shared.Add(storeTimeout))
+		s.deadline.Store(d)
+	}
+	return d.ctx
 }
 
 // decide is do, with any refusal as an error.

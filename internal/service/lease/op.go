@@ -2,6 +2,7 @@ package lease
 
 import (
 	"cmp"
+	"sync"
 
 	"github.com/leasefence/leasefence/api"
 )
@@ -131,9 +132,13 @@ const usualBatch = 128
 
 func (t *txn) batch() int { return int(cmp.Or(t.Policy.Batch, usualBatch)) }
 
+var txns = sync.Pool{New: func() any { return new(txn) }}
+
 // Apply runs one operation.
 func Apply(tables Tables, env Env, op Op) Result {
-	t := &txn{Tables: tables, Env: env, header: tables.Header(), now: env.Micros / 1000}
+	t := txns.Get().(*txn)
+	defer txns.Put(t)
+	*t = txn{Tables: tables, Env: env, header: tables.Header(), now: env.Micros / 1000}
 	t.result.Outcome = Done
 	if t.header.BornAt == 0 && !env.Absent {
 		t.header.BornAt, t.header.Unindexed = env.Micros, t.header.LastEvent

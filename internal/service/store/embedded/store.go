@@ -65,17 +65,29 @@ type job struct {
 	done   chan struct{}
 }
 
+// jobs has those that were answered. One whose caller gave up may still be in the queue.
+var jobs = sync.Pool{New: func() any { return &job{done: make(chan struct{}, 1)} }}
+
 // Do implements store.Store.
 func (s *Store) Do(ctx context.Context, req store.Request) (lease.Result, error) {
 	if err := s.Ready(ctx); err != nil {
 		return lease.Result{}, err
 	}
-	j := &job{ctx: ctx, req: req, done: make(chan struct{})}
-	for queue := s.queue; ; queue = nil {
+	j, queue := jobs.Get().(*job), s.queue
+	j.ctx, j.req = ctx, req
+	select {
+	case queue <- j:
+		queue = nil
+	default:
+	}
+	for ; ; queue = nil {
 		select {
 		case queue <- j:
 		case <-j.done:
-			return j.result, j.err
+			result, err := j.result, j.err
+			*j = job{done: j.done}
+			jobs.Put(j)
+			return result, err
 		case <-s.stopped:
 			return lease.Result{}, errClosed
 		case <-ctx.Done():
@@ -106,7 +118,7 @@ func (s *Store) run() {
 			if err != nil {
 				j.result, j.err = lease.Result{}, err
 			}
-			close(j.done)
+			j.done <- struct{}{}
 		}
 		clear(group)
 	}

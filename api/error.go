@@ -62,6 +62,9 @@ type Error struct {
 	RetryAfter time.Duration `json:"-"`
 }
 
+// HeldAdvice ends the Detail of a HELD for which an acquire can wait.
+const HeldAdvice = "; do other work, or wait for it by sending the acquire with wait_ms"
+
 // Errorf returns an Error with the usual status of its code. For FENCED, use
 // Fenced.
 func Errorf(code Code, format string, args ...any) *Error {

@@ -92,7 +92,7 @@ func (l *Loop) Acquire(ctx context.Context, req api.AcquireRequest) (api.Grant, 
 // lease id of a write. Ask for it at each write: an approval replaces it.
 func (l *Loop) Grant(resource string) (grant api.Grant, held bool) {
 	if wanted, err := api.ParseResource(resource); err == nil {
-		_ = l.memory.Update(func(s *holder.State) {
+		l.memory.View(func(s *holder.State) {
 			if lease, ok := s.Covering(wanted); ok && lease.Ready("") {
 				grant, held = lease.Grant, true
 			}
@@ -121,7 +121,7 @@ func (l *Loop) Release(ctx context.Context, note string, resources ...string) er
 // heartbeat. While a subprocess of Run lives, the leases are kept.
 func (l *Loop) Approve(ctx context.Context, approve func(ctx context.Context) (bool, error)) (bool, error) {
 	var err error
-	if _ = l.memory.Update(func(s *holder.State) { err = s.Unread() }); err != nil {
+	if l.memory.View(func(s *holder.State) { err = s.Unread() }); err != nil {
 		return false, err
 	}
 	if err := l.host.Run(ctx, holder.Park{Note: "parked for an approval; the work is not finished"}).Err; err != nil {

@@ -47,7 +47,7 @@ func TestFileRefusesAStaleHolderWhoseClaimPassed(t *testing.T) {
 			a.read(plan)
 			claimed := false
 			a.after = func(path string, status int) {
-				if path == "/v1/claim" {
+				if path == "/v1/claim" || (c.leased == nil && path == "/v1/acquire") {
 					claimed = status == http.StatusOK
 					w.lapse()
 					c.b(w, b)

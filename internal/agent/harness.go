@@ -14,7 +14,7 @@ func (a *Agent) Reach(moment holder.Moment, message string) error {
 	if moment == holder.TurnEnd && !a.folder.Exists() {
 		return nil
 	}
-	return a.folder.Update(func(s *holder.State) { s.Reach(moment, message, time.Now()) })
+	return a.folder.Update(func(s *holder.State) bool { s.Reach(moment, message, time.Now()); return true })
 }
 
 // Edit says whether the harness's own tool may change a protected resource, and
@@ -57,7 +57,7 @@ func (a *Agent) Observe(ctx context.Context, edited ...string) (string, error) {
 
 // Notes changes what one hook call leaves for the next.
 func (a *Agent) Notes(change func(*holder.Harness)) error {
-	return a.folder.Update(func(s *holder.State) { change(&s.Harness) })
+	return a.folder.Update(func(s *holder.State) bool { change(&s.Harness); return false })
 }
 
 // Noted returns that, or nothing if the state cannot be read.

@@ -44,8 +44,7 @@ func withWait(err error, line string) error {
 	const longest = 1000
 	held, ok := errors.AsType[*api.Error](err)
 	if ok && held.Code == api.CodeHeld && held.Reason == "" && len(held.HeldBy)+len(held.Waiters) > 0 && len(line) <= longest {
-		cause, _, _ := strings.Cut(held.Detail, "; do other work")
-		held.Detail = cause + ". Do other work, or wait for it with: " + line
+		held.Detail = strings.TrimSuffix(held.Detail, api.HeldAdvice) + ". Do other work, or wait for it with: " + line
 	}
 	return err
 }

@@ -181,3 +181,13 @@ func TestWaitingInLineHoldsUpNoOtherCommand(t *testing.T) {
 	b.release()
 	w.ok(<-waited)
 }
+
+func TestHeldKeepsAPurposeThatReadsLikeItsAdvice(t *testing.T) {
+	w := newFileWorld(t)
+	_, err := w.holder("A").Acquire(t.Context(), agent.AcquireRequest{Resources: []string{"docs"}, Purpose: "long; do other work meanwhile"})
+	w.ok(err)
+	told := w.refused(w.holder("B").tryAcquire("docs"), api.CodeHeld, "").Detail
+	if !strings.Contains(told, "meanwhile") || !strings.HasSuffix(told, "--wait 5m") || strings.Contains(told, "wait_ms") {
+		t.Error(told)
+	}
+}

@@ -33,8 +33,12 @@ func Load(path string, value any) error {
 	} else if err != nil {
 		return err
 	}
+	return decode(path, data, value)
+}
+
+func decode(path string, data []byte, value any) error {
 	stored := envelope{Data: value}
-	err = json.Unmarshal(data, &stored)
+	err := json.Unmarshal(data, &stored)
 	switch {
 	case stored.Format > Format:
 		return fmt.Errorf("%s has format %d, and this leasefence reads format %d; upgrade leasefence", path, stored.Format, Format)
@@ -85,6 +89,10 @@ func Note(path string, value any) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
+	return replace(path, data)
+}
+
+func replace(path string, data []byte) error {
 	next := fmt.Sprint(path, ".", os.Getpid())
 	if err := os.WriteFile(next, data, 0o600); err != nil {
 		return err

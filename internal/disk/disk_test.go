@@ -2,8 +2,10 @@ package disk_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -62,4 +64,64 @@ func TestLockWaitsOnlyUpToItsLimit(t *testing.T) {
 		t.Fatal(err)
 	}
 	unlock()
+}
+
+func logged(t *testing.T, path string) (l disk.Logged, saved, latest string) {
+	t.Helper()
+	l, err := disk.ReadLogged(path)
+	if err := errors.Join(err, l.Saved(&saved), l.Latest(&latest)); err != nil {
+		t.Fatal(err)
+	}
+	return l, saved, latest
+}
+
+func TestALogCutAnywhereGivesAValueThatWasWritten(t *testing.T) {
+	path, values := filepath.Join(t.TempDir(), "value.json"), []string{"saved", "first\n", "second"}
+	for i, value := range values {
+		l, _, _ := logged(t, path)
+		write := l.Add
+		if i == 0 {
+			write = l.Save
+		}
+		if err := write(value); err != nil {
+			t.Fatal(err)
+		}
+	}
+	whole, _ := os.ReadFile(path + disk.LogSuffix)
+	var met []string
+	for length := range len(whole) + 1 {
+		if err := os.WriteFile(path+disk.LogSuffix, whole[:length], 0o600); err != nil {
+			t.Fatal(err)
+		}
+		l, _, latest := logged(t, path)
+		met = append(met, latest)
+		err := l.Add("next")
+		if _, saved, latest := logged(t, path); err != nil || saved != "saved" || latest != "next" {
+			t.Fatalf("after %q: got %q and %q, %v", whole[:length], saved, latest, err)
+		}
+	}
+	if met = slices.Compact(met); !slices.Equal(met, values) {
+		t.Errorf("got %q", met)
+	}
+}
+
+func TestALogStaysShortAndEndsWithItsSavedValue(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "value.json")
+	for i, want := 0, ""; i < 200; i++ {
+		l, _, latest := logged(t, path)
+		if latest != want {
+			t.Fatalf("value %d is %.10q", i, latest)
+		}
+		if want = fmt.Sprintf("%-1000d", i); l.Add(want) != nil {
+			t.Fatal("it was not added")
+		}
+	}
+	if log, _ := os.ReadFile(path + disk.LogSuffix); len(log) > 50_000 {
+		t.Errorf("the log has %d bytes", len(log))
+	}
+	// This leaves the log, as a writer does that is killed in the middle of a Save.
+	err := disk.Save(path, "new", 0o600)
+	if _, _, latest := logged(t, path); err != nil || latest != "new" {
+		t.Errorf("got %.10q, %v", latest, err)
+	}
 }

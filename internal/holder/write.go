@@ -64,10 +64,10 @@ func (g Write) pursue(c *Command) error {
 	return err
 }
 
-// claim checks the lease with the service. A push that has just been granted its own
-// needs no more than the fence that it moves.
+// claim checks the lease with the service. A push or a file that has just been granted
+// its own needs no more than the fence that it moves.
 func (g Write) claim(c *Command, l Lease) error {
-	if g.Action == api.ActionPush && c.s.lease(l.ID) == nil && l.Purpose == oneWritePurpose {
+	if g.Action != api.ActionRun && c.s.lease(l.ID) == nil && l.Purpose == oneWritePurpose {
 		return nil
 	}
 	err := c.extend(l, api.ClaimRequest{LeaseID: l.ID, Resource: g.Resource.Name, Detail: api.Clip(g.Detail, api.MaxTextBytes)}).Err

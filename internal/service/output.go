@@ -153,7 +153,7 @@ func held(r *lease.Result) *api.Error {
 	for _, l := range r.Leases {
 		free = max(free, l.ExpiresAt-r.Now)
 	}
-	e := api.Errorf(api.CodeHeld, "%s; do other work, or wait for it by sending the acquire with wait_ms", detail)
+	e := api.Errorf(api.CodeHeld, "%s", detail+api.HeldAdvice)
 	inTheWay(e, r, r.Waiters)
 	e.RetryAfter = time.Duration(free) * time.Millisecond
 	return e

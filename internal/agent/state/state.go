@@ -78,13 +78,21 @@ func (f Folder) Make() error {
 	return nil
 }
 
-// Load returns the state as it was last saved. It takes no lock.
+// Load returns the state as it was last changed. It takes no lock.
 func (f Folder) Load() (*holder.State, error) {
+	s, _, err := f.load()
+	return s, err
+}
+
+func (f Folder) load() (*holder.State, disk.Logged, error) {
 	path, s := filepath.Join(f.Path, stateName), &holder.State{}
-	if !exists(path) {
-		return &holder.State{Holder: f.holder, Namespace: f.namespace}, nil
+	file, err := disk.ReadLogged(path)
+	if !file.IsSaved() {
+		s.Holder, s.Namespace = f.holder, f.namespace
 	}
-	err := disk.Load(path, s)
+	if err == nil {
+		err = file.Latest(s)
+	}
 	if err == nil {
 		if err = s.Check(); err == nil && s.Holder == "" {
 			err = errors.New("it names no holder")
@@ -96,12 +104,13 @@ func (f Folder) Load() (*holder.State, error) {
 	if errors.Is(err, disk.ErrDamaged) {
 		err = fmt.Errorf("%w. It may have recorded a lost lease, so then run `leasefence state` on what you were working on", err)
 	}
-	return s, err
+	return s, file, err
 }
 
 // Update changes the state under its lock. It takes no context: what has happened
-// must be noted even if the caller has given up.
-func (f Folder) Update(change func(*holder.State)) error {
+// must be noted even if the caller has given up. If change returns true, what a
+// refusal rests on is synced. The rest only has to outlast a kill.
+func (f Folder) Update(change func(*holder.State) (sync bool)) error {
 	return f.locked(func() error { return f.change(change) })
 }
 
@@ -117,26 +126,27 @@ func (f Folder) locked(do func() error) error {
 	return do()
 }
 
-func (f Folder) change(change func(*holder.State)) error {
-	s, err := f.Load()
+func (f Folder) change(change func(*holder.State) bool) error {
+	s, file, err := f.load()
 	if err != nil {
 		return err
 	}
 	before, _ := json.Marshal(s)
 	s.Jobs = slices.DeleteFunc(s.Jobs, f.dead)
 	notes, err := f.importNotes(s)
-	if err == nil {
-		change(s)
+	if err != nil {
+		return err
 	}
-	if after, _ := json.Marshal(s); err == nil && !bytes.Equal(before, after) {
-		if err = disk.Save(filepath.Join(f.Path, stateName), s, privateFile); err != nil {
-			err = fmt.Errorf("saving the holder's state: %w", err)
-		}
+	var saved holder.State
+	if sync := change(s); notes != "" || (sync && (file.Saved(&saved) != nil || s.Outgrows(&saved))) {
+		err = file.Save(s)
+	} else if after, _ := json.Marshal(s); !bytes.Equal(before, after) {
+		err = file.Add(s)
 	}
-	if err == nil && notes != "" {
-		err = os.Remove(notes)
+	if err != nil {
+		return fmt.Errorf("saving the holder's state: %w", err)
 	}
-	return err
+	return os.RemoveAll(notes)
 }
 
 // importNotes takes in the file that the first release's hooks kept, and returns
@@ -154,25 +164,45 @@ func (f Folder) importNotes(s *holder.State) (string, error) {
 }
 
 // LastRead returns what the holder last read or wrote in the place with a key.
-func (f Folder) LastRead(key string) (seen holder.LastRead, _ error) {
-	err := disk.Load(f.seenPath(key), &seen)
+func (f Folder) LastRead(key string) (holder.LastRead, error) {
+	seen, _, err := f.lastRead(key)
 	return seen, err
 }
 
-func (f Folder) seenPath(key string) string { return filepath.Join(f.Path, "seen-"+key+".json") }
+func (f Folder) lastRead(key string) (seen holder.LastRead, file disk.Logged, err error) {
+	if file, err = disk.ReadLogged(filepath.Join(f.Path, "seen-"+key+".json")); err == nil {
+		err = file.Latest(&seen)
+	}
+	return seen, file, err
+}
 
 // UpdateLastRead changes that, and the state with it. The state is saved first, so that
 // a kill cannot leave a read on record without what holds it back.
 func (f Folder) UpdateLastRead(key string, change func(*holder.State, holder.LastRead) holder.LastRead) error {
 	return f.locked(func() error {
-		before, err := f.LastRead(key)
+		before, file, err := f.lastRead(key)
 		if err != nil {
 			return err
 		}
 		var after holder.LastRead
-		if err := f.change(func(s *holder.State) { after = change(s, before) }); err != nil || after.Equal(before) {
+		err = f.change(func(s *holder.State) bool { after = change(s, before); return false })
+		switch {
+		case err != nil, after.Equal(before):
 			return err
+		case file.IsSaved():
+			// An older read only gets a write refused. With none at all, a hook would let an edit pass.
+			return file.Add(after)
 		}
-		return disk.Save(f.seenPath(key), after, privateFile)
+		return file.Save(after)
 	})
+}
+
+// SavedBy returns when another holder on this machine last changed its state, or zero.
+func (f Folder) SavedBy(other string) time.Time {
+	for _, name := range []string{stateName + disk.LogSuffix, stateName} {
+		if info, err := os.Stat(filepath.Join(Open(f.base, f.namespace, other).Path, name)); err == nil {
+			return info.ModTime()
+		}
+	}
+	return time.Time{}
 }

@@ -36,7 +36,9 @@ type Host struct {
 	holder.Env
 	Service Service
 	// Update loads the state, calls change and saves it, with no other Update between.
-	Update func(change func(*holder.State)) error
+	// Change returns true before a write and at a command's end, when a state that
+	// [holder.State.Outgrows] the one on disk must be synced.
+	Update func(change func(*holder.State) (sync bool)) error
 	Lock   func(context.Context, holder.Lock) (unlock func(), err error)
 	// Guard takes the steps that go to resources: all but a Lock, a Pause and a request.
 	Guard func(context.Context, holder.Step) holder.Event
@@ -47,12 +49,19 @@ func (h Host) Run(ctx context.Context, goal holder.Goal) holder.Result {
 	h.Nonce = rand.Text()
 	c := holder.Begin(h.Env, goal)
 	defer c.Close()
+	// A job that starts Later does nothing before its Launch.
+	start, _ := goal.(holder.StartJob)
 	unlock := func() {}
 	defer func() { unlock() }()
 	for event := (holder.Event{}); ; {
 		var step holder.Step
 		event.At = time.Now()
-		if err := h.Update(func(s *holder.State) { step = c.Step(s, event) }); err != nil {
+		err := h.Update(func(s *holder.State) bool {
+			step = c.Step(s, event)
+			_, writes := step.(holder.Commit)
+			return writes || (step == nil && (!start.Later || c.Err != nil))
+		})
+		if err != nil {
 			if event.Wrote != "" {
 				err = fmt.Errorf("the write was made, but: %w", err)
 			}

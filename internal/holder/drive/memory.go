@@ -18,11 +18,16 @@ type Memory struct {
 }
 
 // Update is Host.Update. It never fails.
-func (m *Memory) Update(change func(*holder.State)) error {
+func (m *Memory) Update(change func(*holder.State) bool) error {
+	m.View(func(s *holder.State) { change(s) })
+	return nil
+}
+
+// View calls look with the state.
+func (m *Memory) View(look func(*holder.State)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	change(&m.state)
-	return nil
+	look(&m.state)
 }
 
 // Lock is Host.Lock.

@@ -47,9 +47,6 @@ func (r *Remote) Connect(ctx context.Context, echo io.Writer) (map[string]string
 // List returns every ref that the remote shows a reader.
 func (r *Remote) List(ctx context.Context) (map[string]string, error) { return r.list(ctx, "refs/") }
 
-// Fetch brings in objects of the remote's, and changes no ref.
-func (r *Remote) Fetch(ctx context.Context, shas []string) error { return r.fetch(ctx, nil, shas...) }
-
 // rememberLogin lets a user with no credential helper type a password once,
 // though a fenced push makes several connections. It is kept in memory until Close.
 func (r *Remote) rememberLogin(ctx context.Context) {

@@ -45,7 +45,7 @@ func (v *review) lost(ctx context.Context) (lost []change, excused map[string]bo
 	}
 	// Git fetches a keeper only while something seems lost without it.
 	for i, shas := range wanted {
-		if missing := r.missing(ctx, shas...); i > 0 && (len(missing) == 0 || r.fetch(ctx, nil, missing...) != nil) {
+		if missing := r.missing(ctx, shas...); i > 0 && (len(missing) == 0 || r.Fetch(ctx, missing) != nil) {
 			continue
 		}
 		if lost, excused, err = v.lostDespite(ctx, keepers, all, trunk == v.Ref); err == nil && len(lost) == 0 {

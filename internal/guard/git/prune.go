@@ -67,7 +67,7 @@ func (r *Remote) tips(ctx context.Context, refs map[string]string) ([]fenceref.S
 	}
 	tips, err := fenceref.LoadAll(ctx, r.git, ids)
 	if err != nil && !errors.Is(err, fenceref.ErrFormat) {
-		if err = r.fetch(ctx, nil, ids...); err == nil {
+		if err = r.Fetch(ctx, ids); err == nil {
 			tips, err = fenceref.LoadAll(ctx, r.git, ids)
 		}
 	}

@@ -137,12 +137,9 @@ func (r *Remote) list(ctx context.Context, prefixes ...string) (map[string]strin
 	return refs, nil
 }
 
-// fetch brings in commits and changes no ref: moving a remote-tracking branch
-// would disarm a person's own --force-with-lease.
-func (r *Remote) fetch(ctx context.Context, flags []string, shas ...string) error {
-	args := []string{"fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc"}
-	args = append(append(args, flags...), "--stdin", "--", r.source())
-	if _, err := r.git.Feed(ctx, strings.Join(shas, "\n")+"\n", args...); err != nil {
+// Fetch brings in objects of the remote's, and changes no ref.
+func (r *Remote) Fetch(ctx context.Context, shas []string, flags ...string) error {
+	if err := r.git.Fetch(ctx, r.source(), shas, flags...); err != nil {
 		return r.failure("fetch from", err)
 	}
 	return nil
@@ -170,7 +167,7 @@ func (r *Remote) obtain(ctx context.Context, sha string) error {
 	if r.has(ctx, sha) {
 		return nil
 	}
-	return r.fetch(ctx, nil, sha)
+	return r.Fetch(ctx, []string{sha})
 }
 
 // tree names this work tree in a step, without showing its path to the remote's readers.

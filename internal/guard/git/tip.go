@@ -60,7 +60,7 @@ func (r *Remote) step(ctx context.Context, fenceRef, id string) (fenceref.Step, 
 		if known := r.cachedTip(fenceRef).ID; known != "" && r.has(ctx, known) {
 			flags = []string{"--negotiation-tip=" + known}
 		}
-		if err := r.fetch(ctx, flags, id); err != nil {
+		if err := r.Fetch(ctx, []string{id}, flags...); err != nil {
 			return fenceref.Step{}, err
 		}
 		tip, err = fenceref.Load(ctx, r.git, id)

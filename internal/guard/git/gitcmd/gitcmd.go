@@ -90,6 +90,15 @@ func (g Git) Feed(ctx context.Context, input string, args ...string) (string, er
 	return output, &Error{Command: args[0], Code: cmd.ProcessState.ExitCode(), Said: stderr.String(), Err: err}
 }
 
+// Fetch quietly brings in SHAs or refspecs from a remote, and does nothing else that
+// the user's settings would add. A SHA moves no ref: moving a remote-tracking branch
+// would disarm a person's own --force-with-lease.
+func (g Git) Fetch(ctx context.Context, remote string, wanted []string, flags ...string) error {
+	quiet := strings.Fields("fetch --quiet --no-tags --no-prune --no-write-fetch-head --no-recurse-submodules --no-auto-gc")
+	_, err := g.Feed(ctx, strings.Join(wanted, "\n")+"\n", slices.Concat(quiet, flags, []string{"--stdin", "--", remote})...)
+	return err
+}
+
 // Command returns a git command for the caller to start.
 func (g Git) Command(ctx context.Context, args ...string) *exec.Cmd {
 	// Replacement objects could make a rewrite look like a fast-forward.

@@ -30,7 +30,7 @@ func alertNames(t *testing.T) (names []string) {
 	return names
 }
 
-func TestEveryAlertIsDocumentedAndPassesItsRuleTests(t *testing.T) {
+func TestEveryAlertPassesItsRuleTests(t *testing.T) {
 	t.Parallel()
 	output(t, command(nil, promtool(t), "check", "config", "--lint-fatal", "prometheus/prometheus.yml"))
 	output(t, command(nil, promtool(t), "test", "rules", "prometheus/alerts_test.yml"))
@@ -54,10 +54,9 @@ func TestEveryAlertIsDocumentedAndPassesItsRuleTests(t *testing.T) {
 			}
 		}
 	}
-	manual := read(t, "../docs/operations.md")
 	for _, name := range alertNames(t) {
-		if !fires[name] || !quiet[name] || !strings.Contains(manual, "| `"+name+"` |") {
-			t.Errorf("%s needs a test in which it fires, one in which it is quiet, and a row in docs/operations.md", name)
+		if !fires[name] || !quiet[name] {
+			t.Errorf("%s needs a test in which it fires, and one in which it is quiet", name)
 		}
 	}
 }

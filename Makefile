@@ -7,7 +7,7 @@ DATA := .data/embedded
 export LEASEFENCE_TEST_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/leasefence/tools
 export PATH := $(LEASEFENCE_TEST_TOOLS)/bin:$(PATH)
 
-.PHONY: build run run-redis demo test lint faults day fuzz bench scale dist clean
+.PHONY: build run run-redis demo test lint faults day fuzz bench scale waits dist clean
 
 build:
 	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o $(BIN) ./cmd/leasefence
@@ -47,6 +47,11 @@ bench: build bin/etcd
 
 scale: build
 	cd bench && go run . -leasefence ../$(BIN) -scale $(ARGS)
+
+# Every command, hook and route, beside the plain command that it wraps.
+waits: build
+	LEASEFENCE_TEST_BINARY=$(CURDIR)/$(BIN) LEASEFENCE_TEST_FSYNC=on \
+		go test -C internal/e2e/waits -timeout 30m -run 'TestWaits/^($(or $(SCENES),.*))$$' -measure $(ARGS)
 
 dist:
 	scripts/dist.sh '$(VERSION)' '$(LDFLAGS)'

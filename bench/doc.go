@@ -37,8 +37,6 @@
 //     each cycle. For etcd a renew is KeepAliveOnce, which it does not write to
 //     disk. A claim checks, records and renews, so it is a transaction that puts
 //     a key if the mutex is still owned, and then KeepAliveOnce.
-//   - start: no cycles, but the time from exec to exit of `leasefence version` and
-//     of an empty Go program, which run in alternation, 40 times for each round.
 //
 // Every reply is checked, and each grant's token must exceed the one before it on
 // that resource. A round starts when every client has finished a cycle. Systems

@@ -60,7 +60,7 @@ func parseFlags() (*options, error) {
 	o := &options{
 		systems:   all(etcd, postgres, embedded, onRedis, synced, bare, empty),
 		clients:   all(leanClient, stockClient),
-		loads:     all(append(each(loads, func(l load) string { return l.name }), startLoad)...),
+		loads:     all(each(loads, func(l load) string { return l.name })...),
 		stores:    all(embedded, onRedis),
 		scenarios: all(each(scenarios, func(s scenario) string { return s.name })...),
 	}

@@ -12,15 +12,9 @@ type goal struct {
 type ratio struct {
 	load, of, to  string
 	value, target float64
-	atMost        bool
 }
 
-func (r ratio) met() bool {
-	if r.atMost {
-		return r.value <= r.target
-	}
-	return r.value >= r.target
-}
+func (r ratio) met() bool { return r.value >= r.target }
 
 // ratios leaves out a goal unless both of its systems ran.
 func ratios(l load, trials []trial, results []figures) (found []ratio) {
@@ -49,10 +43,6 @@ func printRatios(all []ratio) {
 	}
 	printHeading("Ratios", "Load", "Leasefence", "Against", "Ratio", "Target", "Verdict")
 	for _, r := range all {
-		bound := "at least"
-		if r.atMost {
-			bound = "at most"
-		}
-		printRow(r.load, r.of, r.to, fmt.Sprintf("%.2f", r.value), fmt.Sprint(bound, " ", r.target), verdict(r.met()))
+		printRow(r.load, r.of, r.to, fmt.Sprintf("%.2f", r.value), fmt.Sprint("at least ", r.target), verdict(r.met()))
 	}
 }

@@ -22,7 +22,17 @@ func TestARatioIsOfTheLeanClientToTheFasterEtcd(t *testing.T) {
 	if !slices.Equal(got, want) {
 		t.Fatalf("got %v, want %v", got, want)
 	}
-	if !got[0].met() || got[1].met() || (ratio{value: 3, target: 2, atMost: true}).met() {
+	if !got[0].met() || got[1].met() {
 		t.Error("a verdict is wrong")
+	}
+
+	var overview summary
+	overview.add(load{title: "first"}, trials[4:], results[4:])
+	overview.add(load{title: "second"}, trials[:4], results[:4])
+	rows := [][]string{
+		{synced, "400", ""}, {etcd, "", "200 (1.00)"}, {embedded, "", "300 (1.50)"}, {"embedded, net/http", "", "900 (4.50)"},
+	}
+	if got := overview.rows(); !slices.EqualFunc(got, rows, slices.Equal) {
+		t.Errorf("the summary is %q, want %q", got, rows)
 	}
 }

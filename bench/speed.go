@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// compareSpeed prints a table for each load, and then the ratios that have targets.
+// compareSpeed prints a table for each load, the ratios that have targets, and a summary.
 func compareSpeed(ctx context.Context, o *options) error {
 	var systems []*system
 	for _, name := range o.systems.picked {
@@ -22,6 +22,7 @@ func compareSpeed(ctx context.Context, o *options) error {
 		return err
 	}
 	var all []ratio
+	var overview summary
 	for _, l := range loads {
 		if !o.loads.has(l.name) {
 			continue
@@ -42,15 +43,10 @@ func compareSpeed(ctx context.Context, o *options) error {
 			printRow(row...)
 		}
 		all = append(all, ratios(l, trials, results)...)
-	}
-	if o.loads.has(startLoad) {
-		start, err := compareStart(ctx, o)
-		if err != nil {
-			return err
-		}
-		all = append(all, start)
+		overview.add(l, trials, results)
 	}
 	printRatios(all)
+	overview.print()
 	return nil
 }
 

@@ -68,15 +68,15 @@ func span(ratios []float64) string {
 
 func TestAGroupHasTheRangeOfItsMedians(t *testing.T) {
 	const ms = time.Millisecond
-	rows := func(times time.Duration) []*row {
+	rows := func(slowest time.Duration) []*row {
 		return []*row{
 			{group: "Reads", beside: "cat", ours: []time.Duration{900 * ms, 3 * ms, 1 * ms}, plain: []time.Duration{2 * ms}},
 			{group: "Writes", beside: "cp", ours: []time.Duration{4 * ms, 6 * ms}, plain: []time.Duration{2 * ms}},
-			{group: "Reads", beside: "cat", ours: []time.Duration{times * 4 * ms}, plain: []time.Duration{ms}},
+			{group: "Reads", beside: "cat", ours: []time.Duration{slowest}, plain: []time.Duration{ms}},
 		}
 	}
 	const want = "| Reads | `cat` | 1.5–4.0× | 1.5–40× | 40 |\n| Writes | `cp` | 2.5× | 2.5× | 5 |\n"
-	if got := compactTable(rows(1), rows(10)); !strings.HasSuffix(got, "---: |\n"+want) {
+	if got := compactTable(rows(4*ms), rows(40*ms)); !strings.HasSuffix(got, "---: |\n"+want) {
 		t.Errorf("got\n%s", got)
 	}
 }

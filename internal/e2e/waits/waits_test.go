@@ -18,7 +18,7 @@ import (
 
 var (
 	measure = flag.Bool("measure", false, "play at the usual size and at ten times that, and print the table")
-	full    = flag.Bool("full", false, "with -measure, print each step, with its times")
+	full    = flag.Bool("full", false, "with -measure, also print each step, with its times")
 	rounds  = flag.Int("rounds", 15, "with -measure, the most rounds of a scene")
 )
 
@@ -56,12 +56,10 @@ func TestWaits(t *testing.T) {
 		})
 	}
 	if *measure {
-		fmt.Printf("The usual size is %s.\n\n", usual)
-		table := compactTable
 		if *full {
-			table = fullTable
+			fmt.Println(fullTable(worlds[0].rows, worlds[1].rows))
 		}
-		fmt.Print(table(worlds[0].rows, worlds[1].rows))
+		fmt.Printf("The usual size is %s.\n\n%s", usual, compactTable(worlds[0].rows, worlds[1].rows))
 	}
 	if played == len(scenes) {
 		for _, name := range everything(t, worlds[0]) {

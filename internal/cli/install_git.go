@@ -109,12 +109,20 @@ func gitRemoteCommand() *cobra.Command {
 		Args:   cobra.ExactArgs(2),
 	}
 	config.AddClientFlags(cmd.Flags())
+	around := cmd.Flags().Bool("around", false, "answer the pre-push hook, for a push that no rule has sent here")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		opts, err := agentOptions(cmd)
 		if err != nil {
 			return err
 		}
 		if opts.Dir, err = pushedProject(); err != nil {
+			return err
+		}
+		if *around {
+			p, err := project.Find(opts.Dir)
+			if err == nil {
+				fmt.Fprint(cmd.OutOrStdout(), push.Around(cmd.Context(), p, args[0]))
+			}
 			return err
 		}
 		// With these caught, an interrupted push still releases the lease that it took.

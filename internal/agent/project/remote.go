@@ -1,15 +1,16 @@
 package project
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 )
 
-// RemoteMark is the setting in which `install git` notes the project file's name for
-// a remote. It is in the remote's own section of git's config, so a rename keeps it.
-const RemoteMark = "leasefence"
+// RemoteMark, before the project file's name for a remote, makes the name of a branch
+// that does not exist, and that `install git` sets to follow the remote. Git and jj both
+// keep that setting through a rename, while jj refuses a key of ours in a remote's section.
+const RemoteMark = "leasefence/"
 
 // CloneDir returns the git folder that dir's clone shares with its work trees, or ""
 // if dir is in no work tree.
@@ -37,24 +38,35 @@ func CloneDir(dir string) string {
 	return own
 }
 
-// followRemote finds the installed remote under the name that it has now. It reads
-// only lines that git itself wrote for an install.
+// followRemote finds the installed remote under the name that it has now.
 func (p *Project) followRemote() {
 	p.NamedRemote = p.Remote
-	dir := CloneDir(p.Root)
-	config, err := os.ReadFile(filepath.Join(dir, "config"))
-	if dir == "" || err != nil || !strings.Contains(string(config), RemoteMark) {
-		return
+	installed := InstalledRemotes(p.Root)
+	p.Remote = cmp.Or(installed[p.Remote], p.Remote)
+}
+
+// InstalledRemotes maps the project file's name for each installed remote to its name now.
+// It reads only lines that git itself wrote for an install.
+func InstalledRemotes(dir string) map[string]string {
+	if dir = CloneDir(dir); dir == "" {
+		return nil
 	}
-	mark := RemoteMark + ` = "?` + regexp.QuoteMeta(p.Remote) + `"?\r?$`
-	if p.Remote == defaultRemote {
-		// An install that has no mark yet is known by its push URL.
-		mark += `|pushurl = "?leasefence::`
-	}
-	marked := regexp.MustCompile(`(?m)^\[remote "(.+)"\].*\n(?:[^\[\n].*\n|\n)*?\t(?:` + mark + `)`)
-	for _, found := range marked.FindAllSubmatch(config, -1) {
-		if p.Remote = string(found[1]); p.Remote == p.NamedRemote {
-			return
+	config, _ := os.ReadFile(filepath.Join(dir, "config"))
+	names, section, name := map[string]string{}, "", ""
+	for line := range strings.Lines(string(config)) {
+		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
+		value = strings.Trim(strings.TrimPrefix(value, "= "), `"]`)
+		switch named, marks := strings.CutPrefix(name, RemoteMark); {
+		case strings.HasPrefix(key, "["):
+			section, name = key[1:], value
+		case section == "branch" && marks && key == "remote":
+			names[named] = value
+		// Earlier installs are known by a key of ours in the remote's section, or by its push URL.
+		case section == "remote" && key == "leasefence" && names[value] != value:
+			names[value] = name
+		case section == "remote" && key == "pushurl" && strings.HasPrefix(value, "leasefence::") && names[defaultRemote] != defaultRemote:
+			names[defaultRemote] = name
 		}
 	}
+	return names
 }

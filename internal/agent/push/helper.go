@@ -14,6 +14,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
+	"github.com/leasefence/leasefence/internal/agent/project"
 	"github.com/leasefence/leasefence/internal/guard/git"
 	"github.com/leasefence/leasefence/internal/guard/git/fenceref"
 )
@@ -66,8 +67,10 @@ func reach(ctx context.Context, opts agent.Options, name, label string) (a *agen
 	a, unopened := agent.Open(opts)
 	if unopened == nil {
 		remote, err = git.Open(a.Project.Root, a.Project.Remote)
+	} else if names := slices.Sorted(maps.Values(project.InstalledRemotes(opts.Dir))); len(names) == 1 {
+		remote, err = git.Open(opts.Dir, names[0])
 	} else {
-		remote, err = git.Marked(ctx, opts.Dir)
+		err = unopened
 	}
 	if err == nil {
 		remote, ours, err = remote.Reached(ctx, name, label)
@@ -76,7 +79,7 @@ func reach(ctx context.Context, opts agent.Options, name, label string) (a *agen
 	case err != nil || ours && unopened != nil:
 		return nil, nil, false, cmp.Or(unopened, err)
 	case ours && remote.Name() == a.Project.Remote:
-		remote.Relabel(ctx, a.Project.NamedRemote)
+		remote.Refresh(ctx, a.Project.NamedRemote)
 	case ours:
 		a.Project.Remote = remote.Name()
 	}

@@ -2,6 +2,7 @@ package push
 
 import (
 	"context"
+	"fmt"
 	"path/filepath"
 	"strings"
 
@@ -33,6 +34,19 @@ func Repair(ctx context.Context, p *project.Project) (repaired bool, err error) 
 		return false, err
 	}
 	return remote.Repair(ctx, p.NamedRemote)
+}
+
+// Around is for a push to a remote that is about to go around the guard. If that is the
+// project's remote, it mends the install and returns why the push must stop.
+func Around(ctx context.Context, p *project.Project, remote string) string {
+	if remote != p.Remote {
+		return ""
+	}
+	refusal := fmt.Sprintf("leasefence: nothing was pushed, because a change to the URLs of %q would take this push around the guard. ", remote)
+	if _, err := Repair(ctx, p); err != nil {
+		return refusal + err.Error()
+	}
+	return refusal + "The install now follows that change: push again."
 }
 
 // serviceDefaults returns the shell's words that give a push from an editor,

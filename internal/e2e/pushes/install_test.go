@@ -46,6 +46,77 @@ func TestInstallOutlivesChangesToTheRemote(t *testing.T) {
 	}
 }
 
+func TestPushURLInAnotherSpellingStaysFenced(t *testing.T) {
+	t.Parallel()
+	remote, ssh := testgit.NewRemote(t), filepath.Join(t.TempDir(), "ssh")
+	if err := os.WriteFile(ssh, []byte("#!/bin/sh\nfor last; do :; done\ncd /\neval \"exec git ${last#git-}\"\n"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	dir := filepath.Join(t.TempDir(), "app.git")
+	if err := os.Symlink(remote.Dir, dir); err != nil {
+		t.Fatal(err)
+	}
+	tm := teamOn(t, remote, testgit.Access{URL: "host.invalid:" + dir, Settings: []string{"core.sshCommand=" + ssh}})
+	for i, address := range []string{"git@host.invalid:" + dir[1:], "ssh://git@host.invalid" + dir} {
+		a, b := tm.holder("A"), tm.holder("B")
+		a.Git("remote", "set-url", "--push", "origin", address)
+		b.ok("acquire", "git:main")
+		sha := a.work(fmt.Sprint("change ", i))
+		tm.wantText(a.refused(), "HELD")
+		b.ok("release")
+		a.Git("push")
+		tm.wantText(a.ok("timeline", "git:main"), sha[:12], "!arrived")
+		a.work(fmt.Sprint("more ", i))
+		a.ok("run", "git:main", "--", tm.program, "push")
+		a.ok("doctor")
+		a.Git("ls-remote", address)
+		// A remote that is moved to that URL fetches from it directly.
+		a.Git("remote", "set-url", "origin", address)
+		tm.wantText(a.Git("remote", "get-url", "origin"), "!leasefence")
+	}
+}
+
+// Only a git with hooks in its config, as the one that jj comes with, can stop these.
+func TestPushThatNoRuleCatchesIsStoppedAndMendsTheInstall(t *testing.T) {
+	jj, _ := filepath.EvalSymlinks(testkit.Program(t, "other git clients", "jujutsu", "jj"))
+	tm, a := heldUp(t)
+	fork, git := tm.remote.Clone("--bare"), filepath.Join(filepath.Dir(jj), "git")
+	push := func(passes bool, args ...string) string {
+		t.Helper()
+		output, code := a.run(git, append([]string{"push"}, args...)...)
+		if passes != (code == 0) {
+			t.Fatalf("git push %q: exit %d:\n%s", args, code, output)
+		}
+		return output
+	}
+	a.Git("remote", "add", "fork", fork.Dir)
+	a.Git("remote", "set-url", "--push", "fork", fork.Dir)
+	push(true, "fork", "main")
+	for i, address := range []string{tm.remote.Dir, tm.remote.Dir + "/"} {
+		a.Git("remote", "set-url", "--push", "origin", address)
+		tm.wantText(push(false), "around the guard", "push again")
+		tm.wantText(push(false), "HELD")
+		push(true, "origin", fmt.Sprint("main:topic", i))
+	}
+	a.Git("remote", "set-url", "--push", "origin", tm.remote.Dir)
+	a.Git("remote", "set-url", "--add", "--push", "origin", fork.Dir)
+	tm.wantText(push(false), "several URLs")
+	if tm.remote.Branch("main") == a.Branch("main") {
+		t.Error("a push landed")
+	}
+}
+
+func TestMarkInTheRemotesOwnSectionIsFollowedAndReplaced(t *testing.T) {
+	tm, a := heldUp(t)
+	a.Git("config", "--remove-section", "branch.leasefence/origin")
+	a.Git("config", "remote.origin.leasefence", "origin")
+	a.Git("remote", "rename", "origin", "upstream")
+	for range 2 {
+		tm.wantText(a.refused(), "HELD")
+		tm.wantText(a.read(".git/config"), "!\tleasefence = ")
+	}
+}
+
 func TestPushesStayFencedAtANewURL(t *testing.T) {
 	for name, serve := range transports {
 		t.Run(name, func(t *testing.T) {
@@ -255,7 +326,10 @@ func TestJujutsuWorksAndIsFenced(t *testing.T) {
 
 	b.ok("acquire", "git:main")
 	tm.wantText(jj(false, "jj bookmark set main -r @-; jj git push -b main"), "HELD")
+	jj(true, "jj git remote rename origin upstream; jj git remote add origin "+tm.remote.Clone("--bare").Dir)
+	tm.wantText(jj(false, "jj git fetch --remote upstream; jj git push --remote upstream -b main"), "HELD")
 	b.ok("release")
-	jj(true, "jj git push -b main")
-	tm.wantText(a.ok("timeline", "git:main"), `pushed "main"`, "!arrived")
+	jj(true, "jj git push --remote upstream -b main")
+	tm.wantText(a.ok("timeline", "git:main"), `pushed "main" to upstream`, "!arrived")
+	jj(true, "jj git remote remove upstream")
 }

@@ -176,6 +176,51 @@ func TestSquashMayHoldAChangeToAnothersLines(t *testing.T) {
 	a.Git("push", "--force")
 }
 
+func TestSquashDoesNotMakeAnothersWorkYours(t *testing.T) {
+	const (
+		drop  = "git reset --hard origin/main; git push --force"
+		amend = "git commit --all --amend --no-edit; git push --force"
+	)
+	for name, c := range map[string]struct {
+		script string
+		passes bool
+	}{
+		"dropped":                    {script: drop},
+		"dropped after an amend":     {script: "echo x >x; git add x; " + amend + "; " + drop},
+		"dropped after a squash":     {script: "git reset --soft origin/main; git commit -m Again; git push --force; " + drop},
+		"deleted with its branch":    {script: "git push origin :$BRANCH"},
+		"amended out":                {script: "git rm notes; " + amend},
+		"left out of a new commit":   {script: "git reset origin/main; git add code; git commit -m Mine; git push --force"},
+		"but its lines may change":   {script: "echo the last word >notes; " + amend, passes: true},
+		"but one's own part may go":  {script: "git reset origin/main; git add notes; git commit -m Theirs; git push --force", passes: true},
+		"but a later commit may go":  {script: "echo more >>notes; git commit -am More; git push; git reset --hard HEAD~1; git push --force", passes: true},
+		"but all may go once merged": {script: "git push origin $(git commit-tree -p origin/main -m Merged HEAD^{tree}):main; git reset --hard HEAD~1; git push --force", passes: true},
+		"but all may be taken over":  {script: drop + " -o take-over; echo mine >notes; git add notes; git commit -m Mine; git push; " + drop, passes: true},
+	} {
+		for _, branch := range []string{"topic", "release"} {
+			t.Run(name+" on "+branch, func(t *testing.T) {
+				tm := newTeam(t)
+				a, b := tm.holder("A").as("a@example.invalid"), tm.person()
+				a.Git("switch", "-c", branch)
+				a.Commit("code", "one\n", "Begin")
+				a.Git("push", "-u", "origin", branch)
+				b.Git("pull", "origin", branch)
+				notes := b.Commit("notes", "a draft\n", "Add notes")
+				b.Git("push", "origin", "HEAD:"+branch)
+				const squash = "git pull; git reset --soft origin/main; git commit -m All; git push --force; "
+				output, code := a.run("sh", "-ec", "BRANCH="+branch+"; "+squash+c.script)
+				if c.passes != (code == 0) {
+					t.Fatalf("exit %d:\n%s", code, output)
+				}
+				if !c.passes {
+					tm.wantText(output, "FENCED", notes[:12]+` "Add notes"`)
+					tm.wantText(tm.remote.Git("show", branch+":notes"), "a draft")
+				}
+			})
+		}
+	}
+}
+
 func TestAdviceKeepsAnEmptyCommit(t *testing.T) {
 	_, a, b, _ := reviewed(t)
 	b.Git("commit", "--allow-empty", "--message", "Run the checks again")

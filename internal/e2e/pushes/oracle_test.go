@@ -58,10 +58,12 @@ type player struct {
 
 type game struct {
 	*team
-	random   *rand.Rand
-	players  []*player
-	forge    member
-	words    int
+	random  *rand.Rand
+	players []*player
+	forge   member
+	words   int
+	// writers has the player who wrote each word.
+	writers  map[string]*player
 	log      []string
 	verdicts map[string]int
 }
@@ -69,7 +71,7 @@ type game struct {
 var wordPattern = regexp.MustCompile(`word\d+`)
 
 func newGame(t *testing.T, seed uint64) *game {
-	g := &game{team: newTeam(t), random: rand.New(rand.NewPCG(seed, 0)), verdicts: map[string]int{}}
+	g := &game{team: newTeam(t), random: rand.New(rand.NewPCG(seed, 0)), verdicts: map[string]int{}, writers: map[string]*player{}}
 	g.forge = g.person()
 	var slots strings.Builder
 	for i := range 200 {
@@ -92,6 +94,7 @@ func newGame(t *testing.T, seed uint64) *game {
 func (g *game) edit(p *player) string {
 	g.words++
 	word := fmt.Sprint("word", g.words)
+	g.writers[word] = p
 	file, content := word, word+"\n"
 	if g.random.IntN(2) == 0 {
 		file, content = "slots", strings.Replace(p.read("slots"), fmt.Sprintf("slot %d is free", g.words), word, 1)
@@ -203,12 +206,17 @@ func (g *game) push(p *player, branch, sha string) {
 	for _, commit := range strings.Split(commits, "\x00")[1:] {
 		author := strings.Fields(commit)
 		words := wordPattern.FindAllString(strings.Join(regexp.MustCompile(`(?m)^\+word\d+`).FindAllString(commit, -1), " "), -1)
+		if author[0] == p.name {
+			// What it squashed into its commit is still another's.
+			words = slices.DeleteFunc(words, func(w string) bool { return g.writers[w] == p })
+		}
 		all := func(in func(string) bool) bool {
 			return !slices.ContainsFunc(words, func(w string) bool { return !in(w) })
 		}
 		switch {
-		case author[0] == p.name, all(func(w string) bool { return kept[w] }), all(func(w string) bool { return merged[w] }):
+		case all(func(w string) bool { return kept[w] }), all(func(w string) bool { return merged[w] }):
 		case all(func(w string) bool { return kept[w] || merged[w] }),
+			author[0] == p.name && branch == "topic" && all(func(w string) bool { return kept[w] || merged[w] || g.writers[w].email == p.email }),
 			branch == "topic" && author[1] == p.email && all(func(w string) bool { return p.had[w] }):
 			verdict = map[string]string{mustPass: either, either: either, mustRefuse: mustRefuse}[verdict]
 		default:

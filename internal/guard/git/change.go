@@ -91,15 +91,21 @@ func span(tips []string, known ...string) string {
 	return lines.String()
 }
 
+// logCommand prints logFields for each commit. No path starts with a slash, so a field
+// that does starts a commit.
+func logCommand(args ...string) []string {
+	return slices.Concat(logOptions, []string{"--format=/%H%x00%P%x00%ct%x00%an%x00%ae%x00%at%x00%s%x00%ce%x00%gs%x00%T"}, args, []string{"--"})
+}
+
+const logFields = 10
+
 // changes runs git log on a span, and returns the newest commit first.
 func (r *Remote) changes(ctx context.Context, span string, args ...string) ([]change, error) {
-	// No path starts with a slash, so a field that does starts a commit.
-	const format, fields = "--format=/%H%x00%P%x00%ct%x00%an%x00%ae%x00%at%x00%s%x00%ce%x00%gs%x00%T", 10
-	output, err := r.git.Feed(ctx, span, slices.Concat(logOptions, []string{format}, args, []string{"--"})...)
+	output, err := r.ask(ctx, span, logCommand(args...)...)
 	var changes []change
 	for rest := strings.Split(output, "\x00"); len(rest) > 0; rest = rest[1:] {
 		switch field := rest[0]; {
-		case strings.HasPrefix(field, "/") && len(rest) >= fields:
+		case strings.HasPrefix(field, "/") && len(rest) >= logFields:
 			committed, _ := strconv.ParseInt(rest[2], 10, 64)
 			authored, _ := strconv.ParseInt(rest[5], 10, 64)
 			changes = append(changes, change{
@@ -108,7 +114,7 @@ func (r *Remote) changes(ctx context.Context, span string, args ...string) ([]ch
 				authored: authored, identity: strings.Join(rest[4:7], " "), reflog: rest[8], tree: rest[9],
 				wordless: strings.Join([]string{rest[4], rest[5], rest[9], rest[1]}, " "),
 			})
-			rest = rest[fields-1:]
+			rest = rest[logFields-1:]
 		case field != "" && len(changes) > 0:
 			last := &changes[len(changes)-1]
 			if last.files == nil {
@@ -120,16 +126,13 @@ func (r *Remote) changes(ctx context.Context, span string, args ...string) ([]ch
 	return changes, err
 }
 
+var incomingOptions = []string{"--topo-order", "--name-only", "-c"}
+
 // incoming returns the commits that a move adds to its ref, and whether it only adds.
 // A merge's files are those in which it differs from every parent.
 func (r *Remote) incoming(ctx context.Context, move Move) (added []change, forward bool, err error) {
-	key := span([]string{move.New}, move.Old)
-	added, known := r.added[key]
-	if !known && move.New != "" {
-		if added, err = r.changes(ctx, key, "--topo-order", "--name-only", "-c"); err != nil {
-			return nil, false, err
-		}
-		r.added[key] = added
+	if move.New != "" {
+		added, err = r.changes(ctx, span([]string{move.New}, move.Old), incomingOptions...)
 	}
-	return added, move.New == move.Old || slices.ContainsFunc(added, func(c change) bool { return slices.Contains(c.parents, move.Old) }), nil
+	return added, move.New == move.Old || slices.ContainsFunc(added, func(c change) bool { return slices.Contains(c.parents, move.Old) }), err
 }

@@ -114,7 +114,11 @@ func (r *Remote) Resolve(ctx context.Context, refspecs []string, listed map[stri
 	if len(moves) == 1 && moves[0].Old != "" && (sources[0] == "HEAD" || strings.HasPrefix(sources[0], fenceref.Heads)) {
 		if added, _, _ := r.incoming(ctx, Move{Old: moves[0].Old, New: sources[0]}); len(added) > 0 {
 			moves[0].New = added[0].SHA
-			r.added[span([]string{moves[0].New}, moves[0].Old)] = added
+			asked := func(tip string) string {
+				return question(span([]string{tip}, moves[0].Old), logCommand(incomingOptions...))
+			}
+			answer, _ := r.answers.Load(asked(sources[0]))
+			r.answers.Store(asked(moves[0].New), answer)
 			return moves, nil
 		}
 	}

@@ -42,8 +42,5 @@ func (r *Remote) noteFolder() (changed bool, err error) {
 	if noted, _ := os.ReadFile(file); r.prefix == "" || string(noted) == r.prefix {
 		return false, nil
 	}
-	if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil {
-		return false, err
-	}
-	return true, os.WriteFile(file, []byte(r.prefix), 0o666)
+	return true, writeFile(file, []byte(r.prefix), 0o666)
 }

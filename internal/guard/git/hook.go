@@ -53,5 +53,5 @@ func (b *Branch) PrePush(ctx context.Context, sha string, output io.Writer) (fun
 // SetUpstream makes the local branch of this name track the remote's.
 func (b *Branch) SetUpstream(ctx context.Context) error {
 	section := "branch." + branchName(b.ref)
-	return b.remote.configure(ctx, []string{"--replace-all", section + ".remote", b.remote.name}, []string{"--replace-all", section + ".merge", b.ref})
+	return b.remote.configure(ctx, setStep(section+".remote", b.remote.name), setStep(section+".merge", b.ref))
 }

@@ -1,8 +1,9 @@
 package git
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -24,12 +25,23 @@ const (
 	// includeKey brings in routeFile, which has the rule, from git 2.36 on.
 	includeKey = "includeif.hasconfig:remote.*.url:**.path"
 	routeFile  = "leasefence/route"
+	// spellingsFile has the rules for a push URL that is set after the install.
+	spellingsFile = routeFile + "-spellings"
+	// hookSection is a pre-push hook, from git 2.54 on, for a push that no rule has caught.
+	hookSection = "hook.leasefence."
 	// replacedKey, in the remote's section, has the push URL that the user had set.
 	replacedKey = "leasefencepushurl"
 )
 
 // HelperCommand is the subcommand that git runs as the remote helper.
 const HelperCommand = "git-remote"
+
+// hookScript stops a push only if the program says why, so that one to another remote needs no program.
+const hookScript = `around() { case $2 in leasefence:*) return; esac; said=$(git remote-leasefence --around -- "$@" 2>/dev/null); ` +
+	`[ -z "$said" ] || { printf '%s\n' "$said" >&2; return 1; }; }; around`
+
+// earlierMark is the key by which an earlier install marked the remote's own section.
+const earlierMark = "leasefence"
 
 // label returns the push URL that Install set, or "".
 func (r *Remote) label() string {
@@ -87,15 +99,12 @@ func (r *Remote) Install(ctx context.Context, program, named string) (changed bo
 	if err := r.locate(ctx); err != nil {
 		return false, err
 	}
-	if changed, err = r.set(ctx, aliasKey, "!"+program+" "+HelperCommand); err != nil {
-		return false, err
-	}
 	noted, err := r.noteFolder()
 	if err != nil {
 		return false, err
 	}
-	rerouted, err := r.route(ctx, named)
-	return changed || noted || rerouted, err
+	changed, err = r.route(ctx, named, "!"+program+" "+HelperCommand)
+	return changed || noted, err
 }
 
 // Repair points an install at the remote as it is now. It does nothing in a clone
@@ -104,24 +113,32 @@ func (r *Remote) Repair(ctx context.Context, named string) (changed bool, err er
 	if err := r.locate(ctx); err != nil || r.settings.last(aliasKey) == "" {
 		return false, err
 	}
-	return r.route(ctx, named)
+	return r.route(ctx, named, r.settings.last(aliasKey))
 }
 
-// Relabel is Repair for a label in the remote's push URL that is out of date.
-func (r *Remote) Relabel(ctx context.Context, named string) {
-	if label := r.label(); label != "" && label != labelPrefix+r.address() {
+// Refresh is Repair for an install whose mark or label is out of date.
+func (r *Remote) Refresh(ctx context.Context, named string) {
+	if label := r.label(); label != "" && label != labelPrefix+r.address() || r.settings[r.key(earlierMark)] != nil {
 		// A config that cannot be written is no reason to stop a push.
 		_, _ = r.Repair(ctx, named)
 	}
 }
 
 // route leaves, after each of its changes, a config that pushes to the right place.
-func (r *Remote) route(ctx context.Context, named string) (changed bool, err error) {
+func (r *Remote) route(ctx context.Context, named, alias string) (changed bool, err error) {
+	var steps [][]string
+	for _, setting := range [][]string{
+		{aliasKey, alias}, {"branch." + project.RemoteMark + named + ".remote", r.name},
+		{hookSection + "command", hookScript}, {hookSection + "event", "pre-push"}, {r.key(earlierMark), ""},
+	} {
+		if r.settings.last(setting[0]) != setting[1] {
+			steps = append(steps, setStep(setting[0], setting[1]))
+		}
+	}
 	label, had, fetched := labelPrefix+r.address(), r.settings[r.key("pushurl")], r.settings[r.key("url")][0]
-	rule, file := r.rules(), filepath.Join(r.commonDir, routeFile)
-	written, _ := os.ReadFile(file)
-	changed, err = r.set(ctx, r.key(project.RemoteMark), named)
-	if err != nil || (r.label() == label || len(had) == 0 && string(written) == rule) && r.routed(ctx) {
+	written, _ := os.ReadFile(filepath.Join(r.commonDir, routeFile))
+	changed, err = len(steps) > 0, r.configure(ctx, steps...)
+	if err != nil || (r.label() == label || len(had) == 0 && string(written) == r.rules()[routeFile]) && r.routed(ctx) {
 		return changed, err
 	}
 	local, err := r.readSettings(ctx, "--local")
@@ -133,13 +150,8 @@ func (r *Remote) route(ctx context.Context, named string) (changed bool, err err
 	}
 	// A push URL that only repeats the remote's URL gives way to the rule.
 	own := r.ownPushURLs()
-	hidden := (len(own) == 0 || own[0] == fetched) && r.include(ctx, file, rule)
-	var steps [][]string
-	if len(own) > 0 {
-		steps = append(steps, []string{"--replace-all", r.key(replacedKey), own[0]})
-	} else {
-		steps = append(steps, []string{"--unset-all", r.key(replacedKey)})
-	}
+	hidden := (len(own) == 0 || own[0] == fetched) && r.include(ctx)
+	steps = [][]string{setStep(r.key(replacedKey), append(own, "")[0])}
 	if hidden {
 		steps = append(steps, []string{"--unset-all", r.key("pushurl")})
 	}
@@ -153,7 +165,7 @@ func (r *Remote) route(ctx context.Context, named string) (changed bool, err err
 		err = r.configure(ctx, []string{"--add", "url." + r.pushURL + ".pushinsteadof", label}, []string{"--replace-all", r.key("pushurl"), label})
 		if err == nil {
 			// The rules would bring the helper's own push to a URL back to it.
-			_ = os.Remove(file)
+			r.remove(routeFile, spellingsFile)
 		}
 	}
 	if err == nil {
@@ -162,18 +174,32 @@ func (r *Remote) route(ctx context.Context, named string) (changed bool, err err
 	return true, err
 }
 
-// include has git read the rule, and reports whether it does. It tries that first,
+// include has git read the rules, and reports whether it does. It tries that first,
 // since some settings make every git command fail beside such an include.
-func (r *Remote) include(ctx context.Context, file, rule string) bool {
-	// The rule may have the URL's password, and so is as private as the config.
+func (r *Remote) include(ctx context.Context) bool {
+	// The rules may have the URL's password, and so are as private as the config.
 	config, err := os.Stat(filepath.Join(r.commonDir, "config"))
-	if err != nil || os.MkdirAll(filepath.Dir(file), 0o777) != nil || os.WriteFile(file, []byte(rule), config.Mode().Perm()) != nil {
-		return false
+	for file, rules := range r.rules() {
+		if err != nil || writeFile(filepath.Join(r.commonDir, file), []byte(rules), config.Mode().Perm()) != nil {
+			return false
+		}
 	}
-	if found, _ := r.git.With(includeKey+"="+file).Run(ctx, "config", "--get-regexp", `^url\.leasefence:`); found == "" {
+	trial := r.git.With(includeKey + "=" + filepath.Join(r.commonDir, routeFile))
+	if found, _ := trial.Run(ctx, "config", "--get-regexp", `^url\.leasefence:`); found == "" {
 		return false
 	}
 	return slices.Contains(r.settings[includeKey], routeFile) || r.configure(ctx, []string{"--add", includeKey, routeFile}) == nil
+}
+
+func writeFile(file string, data []byte, mode fs.FileMode) error {
+	return cmp.Or(os.MkdirAll(filepath.Dir(file), 0o777), os.WriteFile(file, data, mode))
+}
+
+// remove deletes files of the clone's that nothing reads any more.
+func (r *Remote) remove(files ...string) {
+	for _, file := range files {
+		_ = os.Remove(filepath.Join(r.commonDir, file))
+	}
 }
 
 // Uninstall undoes Install for every remote of the clone, since one may have
@@ -195,7 +221,8 @@ func (r *Remote) Uninstall(ctx context.Context) (changed bool, err error) {
 		case name == replacedKey && (isLabel(local.last(section+"pushurl")) || local[section+"pushurl"] == nil && values[0] == local.last(section+"url")):
 			restores = append(restores, []string{"--replace-all", section + "pushurl", values[0], anyLabel})
 			fallthrough
-		case key == aliasKey, name == replacedKey, name == project.RemoteMark && strings.HasPrefix(key, "remote."):
+		case key == aliasKey, section == hookSection, name == replacedKey, strings.HasPrefix(key, "remote.") && name == earlierMark,
+			strings.HasPrefix(key, "branch."+project.RemoteMark) && local[section+"merge"] == nil:
 			removals = append(removals, []string{"--unset-all", key})
 		case (name == "pushurl" || name == "pushinsteadof") && slices.ContainsFunc(values, isLabel):
 			removals = slices.Insert(removals, 0, []string{"--unset-all", key, anyLabel})
@@ -205,20 +232,16 @@ func (r *Remote) Uninstall(ctx context.Context) (changed bool, err error) {
 		return false, err
 	}
 	r.pushURL = ""
-	// Without the alias nothing reads it.
-	_ = os.Remove(filepath.Join(r.commonDir, folderFile))
-	if err := os.Remove(filepath.Join(r.commonDir, routeFile)); !errors.Is(err, os.ErrNotExist) {
-		return true, err
-	}
+	r.remove(folderFile, routeFile, spellingsFile)
 	return len(restores)+len(removals) > 0, nil
 }
 
-// set gives the clone a setting, and reports whether it lacked that.
-func (r *Remote) set(ctx context.Context, key, value string) (changed bool, err error) {
-	if r.settings.last(key) == value {
-		return false, nil
+// setStep is the step of configure that gives a key one value, or none if that is empty.
+func setStep(key, value string) []string {
+	if value == "" {
+		return []string{"--unset-all", key}
 	}
-	return true, r.configure(ctx, []string{"--replace-all", key, value})
+	return []string{"--replace-all", key, value}
 }
 
 // configure changes the clone's config, by an action and its arguments at a time.

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -124,6 +125,10 @@ func (v *review) lostDespite(ctx context.Context, keepers, all []string, isTrunk
 	if err != nil || len(leaving) == 0 {
 		return nil, nil, err
 	}
+	folded, err := v.folded(ctx, leaving, slices.Concat(keepers, all))
+	if err != nil {
+		return nil, nil, err
+	}
 	lost = slices.DeleteFunc(slices.Clone(leaving), v.owners.mayDrop)
 	if len(lost) > 0 && v.record == nil && !isTrunk {
 		// A branch that was stacked on another may be moved off it.
@@ -134,6 +139,7 @@ func (v *review) lostDespite(ctx context.Context, keepers, all []string, isTrunk
 		onlyHere := setOf(only)
 		lost = slices.DeleteFunc(lost, func(c change) bool { return v.owners.had(c) && !onlyHere[c.SHA] })
 	}
+	lost, leaving = append(lost, folded...), append(leaving, folded...)
 	// Copies are looked for on other branches, and then on this one.
 	elsewhere := ""
 	if v.New == "" {
@@ -150,6 +156,37 @@ func (v *review) lostDespite(ctx context.Context, keepers, all []string, isTrunk
 		lost, err = v.withoutCopies(ctx, lost, leaving, []string{v.New}, v.New)
 	}
 	return lost, excused, err
+}
+
+// folded returns the commits of others that the branch once had, and whose work is now in
+// the pusher's own leaving commits, as after a squash. It does not become theirs to drop.
+// If they only amend or rebase those commits, they may change that work but not take it out.
+func (v *review) folded(ctx context.Context, leaving []change, kept []string) ([]change, error) {
+	r, o := v.remote, v.owners
+	own := slices.DeleteFunc(slices.Clone(leaving), func(c change) bool { return !o.mayDrop(c) })
+	files, seen := filesOf(own...), map[string]bool{}
+	earlier, err := r.changes(ctx, span(o.formerTips(ctx), append(kept, v.Old)...), "--no-merges", "--topo-order", "--name-only", ownerEntries)
+	earlier = slices.DeleteFunc(earlier, func(c change) bool { return o.mayDrop(c) || !c.touches(files) })
+	if err != nil || len(earlier) == 0 {
+		return nil, err
+	}
+	patches, err := r.patches(ctx, filesOf(earlier...), append(pairsOf(earlier, own), pair{cmp.Or(v.New, v.Old), v.Old})...)
+	added, _, unknown := r.incoming(ctx, v.Move)
+	if err := cmp.Or(err, unknown); err != nil {
+		return nil, err
+	}
+	var folded []change
+	for i, c := range earlier {
+		work := patches[i].net.telling()
+		_, reversed := patches[len(patches)-1].effect(work, nil)
+		for j, squash := range own {
+			amended := slices.ContainsFunc(added, func(twin change) bool { return o.origin(twin) == o.origin(squash) })
+			if patches[len(earlier)+j].brings(work) && (reversed || !amended) && !seen[c.identity] {
+				folded, seen[c.identity] = append(folded, c), true
+			}
+		}
+	}
+	return folded, nil
 }
 
 // withoutCopies leaves out the commits that keepers have in another form, or whose
@@ -199,10 +236,7 @@ func (v *review) withoutKeptContent(ctx context.Context, lost, leaving, arriving
 	if tip != "" && v.remote.has(ctx, tip) {
 		tips = append(tips, tip)
 	}
-	var pairs []pair
-	for _, c := range slices.Concat(leaving, arriving) {
-		pairs = append(pairs, c.pair())
-	}
+	pairs := pairsOf(leaving, arriving)
 	for _, sha := range tips {
 		pairs = append(pairs, pair{sha, v.Old})
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -85,23 +84,34 @@ func (o *owners) readReflog(ctx context.Context) {
 	}
 }
 
-// findUnseen goes by the local branch that is pushed, or else the one of that name.
-// Where neither is left, it goes by what this clone pushed.
-func (o *owners) findUnseen(ctx context.Context) error {
-	r, local := o.remote, o.Ref
+// branchLogs returns the reflogs of the remote-tracking branch, and of the local branch
+// that is pushed or else the one of that name.
+func (o *owners) branchLogs(ctx context.Context) (tracked, local []change) {
+	r, ref := o.remote, o.Ref
 	if source := r.sources[o.Ref]; source != "" && source != o.Ref {
-		if ref, _ := r.git.Run(ctx, "rev-parse", "--symbolic-full-name", source); strings.HasPrefix(ref, fenceref.Heads) {
-			local = ref
+		if full, _ := r.ask(ctx, "", "rev-parse", "--symbolic-full-name", source); strings.HasPrefix(full, fenceref.Heads) {
+			ref = full
 		}
 	}
-	had := r.reflog(ctx, local)
+	return r.reflog(ctx, r.tracking()+branchName(o.Ref)), r.reflog(ctx, ref)
+}
+
+// formerTips returns where the branch has been, here and on the remote.
+func (o *owners) formerTips(ctx context.Context) []string {
+	return shasOf(slices.Concat(o.branchLogs(ctx)))
+}
+
+// findUnseen goes by the local branch or, where none is left, by what this clone pushed.
+func (o *owners) findUnseen(ctx context.Context) error {
+	tracked, had := o.branchLogs(ctx)
+	tips := append(shasOf(tracked), o.Old)
 	if len(had) == 0 {
-		had = slices.DeleteFunc(r.reflog(ctx, r.tracking()+branchName(o.Ref)), func(c change) bool { return c.reflog != "update by push" })
+		had = slices.DeleteFunc(tracked, func(c change) bool { return c.reflog != "update by push" })
 	}
 	if o.logged = o.logged || len(had) > 0; !o.logged {
 		return nil
 	}
-	unseen, err := r.changes(ctx, span([]string{o.Old}, append(shasOf(had), o.New)...))
+	unseen, err := o.remote.changes(ctx, span(tips, append(shasOf(had), o.New)...))
 	o.unseen = setOf(unseen)
 	return err
 }
@@ -223,7 +233,5 @@ func (p *push) journal() {
 	journal := p.readJournal()
 	step := p.next(fenceref.Step{}, p.Fence, fenceref.Push, p.move())
 	journal.Steps = append(journal.Steps[max(0, len(journal.Steps)-kept):], step.Brief())
-	if data, err := json.Marshal(journal); err == nil && os.MkdirAll(filepath.Dir(p.journalPath()), 0o777) == nil {
-		_ = os.WriteFile(p.journalPath(), data, 0o666)
-	}
+	note(p.journalPath(), journal)
 }

@@ -54,7 +54,13 @@ type patch struct {
 // pair is a commit, and the one to compare it with. That is empty for a root.
 type pair struct{ to, from string }
 
-func (c change) pair() pair { return pair{c.SHA, c.parent()} }
+// pairsOf sets each commit beside its parent.
+func pairsOf(lists ...[]change) (pairs []pair) {
+	for _, c := range slices.Concat(lists...) {
+		pairs = append(pairs, pair{c.SHA, c.parent()})
+	}
+	return pairs
+}
 
 // patches has git compare each of pairs, in those files or, if there are none, in all.
 func (r *Remote) patches(ctx context.Context, files map[string]bool, pairs ...pair) ([]patch, error) {
@@ -65,13 +71,11 @@ func (r *Remote) patches(ctx context.Context, files map[string]bool, pairs ...pa
 	args := strings.Fields("diff-tree --stdin --always --root -r -U0 --no-renames --full-index --format=tformat:commit --")
 	// A longer list may not fit on a command line.
 	if len(files) <= 100 {
-		for file := range maps.Keys(files) {
+		for _, file := range slices.Sorted(maps.Keys(files)) {
 			args = append(args, ":(top,literal)"+file)
 		}
 	}
-	git := r.git.With("core.bigFileThreshold=2m")
-	git.Options = append(git.Options, "--no-literal-pathspecs")
-	output, err := git.Feed(ctx, input.String(), args...)
+	output, err := r.ask(ctx, input.String(), args...)
 	if err != nil {
 		return nil, err
 	}
@@ -136,6 +140,17 @@ func (p patch) against(t tally) (opposed, shared int) {
 		}
 	}
 	return opposed, shared
+}
+
+// brings reports whether p adds at least half of the lines that work does or, if that
+// adds none, removes as many.
+func (p patch) brings(work tally) bool {
+	added := maps.Clone(work)
+	if maps.DeleteFunc(added, func(_ line, n int) bool { return n < 0 }); len(added) > 0 {
+		work = added
+	}
+	_, shared := p.against(work)
+	return shared > 0 && 2*shared >= len(work)
 }
 
 // effect is what p, coming after later, does to an earlier commit's lines. They are

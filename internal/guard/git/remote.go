@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -43,6 +44,8 @@ type Remote struct {
 
 	name string
 	git  gitcmd.Git
+	// reader is the git of ask, which never changes.
+	reader gitcmd.Git
 
 	// The rest is looked up on first use.
 	commonDir string
@@ -60,9 +63,8 @@ type Remote struct {
 	listed  map[string]string
 	// sources has the local revision behind each ref of a plain git push.
 	sources map[string]string
-	// added keeps the answers of incoming, and compared those of compareSince.
-	added    map[string][]change
-	compared map[Move]func() (comparison, error)
+	// answers has a function that returns each answer of ask, until a fetch may have changed it.
+	answers sync.Map
 	// opens has the keys of the branches that SealWithPush was called for.
 	opens []string
 	// login locks the folder of the cache that Connect set up, if it did.
@@ -76,7 +78,8 @@ func Open(dir, name string) (*Remote, error) {
 	}
 	// A mirror remote would refuse to push named refs.
 	git := gitcmd.Git{Dir: dir}.With("remote." + name + ".mirror=false")
-	return &Remote{name: name, git: git, added: map[string][]change{}, compared: map[Move]func() (comparison, error){}}, nil
+	reader := gitcmd.Git{Dir: dir, Options: []string{"--no-literal-pathspecs", "-c", "core.bigFileThreshold=2m"}}
+	return &Remote{name: name, git: git, reader: reader}, nil
 }
 
 // Name returns the remote's name in the checkout.
@@ -128,7 +131,7 @@ func (r *Remote) list(ctx context.Context, prefixes ...string) (map[string]strin
 	refs, err := r.host().List(ctx, prefixes)
 	if err != nil && causeOf(saidBy(err)) == "" {
 		var output string
-		output, err = r.git.Run(ctx, "ls-remote", "--refs", "--", r.source())
+		output, err = r.unrouted().Run(ctx, "ls-remote", "--refs", "--", r.source())
 		refs = gitcmd.Refs(output)
 	}
 	if err != nil {
@@ -139,11 +142,20 @@ func (r *Remote) list(ctx context.Context, prefixes ...string) (map[string]strin
 
 // Fetch brings in objects of the remote's, and changes no ref.
 func (r *Remote) Fetch(ctx context.Context, shas []string, flags ...string) error {
-	if err := r.git.Fetch(ctx, r.source(), shas, flags...); err != nil {
+	defer r.answers.Clear()
+	if err := r.unrouted().Fetch(ctx, r.source(), shas, flags...); err != nil {
 		return r.failure("fetch from", err)
 	}
 	return nil
 }
+
+// ask runs a command that only reads, at most once. It alone is safe for concurrent use.
+func (r *Remote) ask(ctx context.Context, input string, args ...string) (string, error) {
+	answer, _ := r.answers.LoadOrStore(question(input, args), sync.OnceValues(func() (string, error) { return r.reader.Feed(ctx, input, args...) }))
+	return answer.(func() (string, error))()
+}
+
+func question(input string, args []string) string { return input + strings.Join(args, "\x00") }
 
 // missing returns those of shas that this clone lacks.
 func (r *Remote) missing(ctx context.Context, shas ...string) (missing []string) {

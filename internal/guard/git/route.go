@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/leasefence/leasefence/internal/guard/git/gitcmd"
 )
 
 // A label is a URL for which git runs `git remote-leasefence`.
@@ -37,13 +39,13 @@ func unlabel(label string) string {
 	return strings.TrimPrefix(strings.TrimPrefix(label, labelPrefix), "leasefence::")
 }
 
-// rules returns the config that sends the remote's pushes to the helper. Git has no
-// such rule for a remote's name, so they match any URL that it may be given later.
-// The longest match wins, which spares the other remotes that the clone has now.
-func (r *Remote) rules() string {
-	var text strings.Builder
+// rules returns the config that sends the remote's pushes to the helper, by its files.
+// Git has no such rule for a remote's name, so they match any URL that it may be given
+// later. The longest match wins, which spares the other remotes that the clone has now.
+func (r *Remote) rules() map[string]string {
+	files := map[string]string{routeFile: "", spellingsFile: ""}
 	rule := func(start, replacement string) {
-		fmt.Fprintf(&text, "[url %s]\n\tpushInsteadOf = %s\n", configQuote(replacement), configQuote(start))
+		files[routeFile] += fmt.Sprintf("[url %s]\n\tpushInsteadOf = %s\n", configQuote(replacement), configQuote(start))
 	}
 	fetched := r.settings[r.key("url")][0]
 	rule(fetched, labelPrefix+r.address())
@@ -65,7 +67,37 @@ func (r *Remote) rules() string {
 			rule(address, address)
 		}
 	}
-	return text.String()
+	// For a push URL that is set later, git heeds only insteadOf, which fetches heed too.
+	// So those rules leave out what a remote fetches from, and end when the URL changes.
+	for _, start := range otherSpellings(fetched) {
+		if !r.settings.rewrites(start+"t") && !slices.ContainsFunc(spared, func(address string) bool { return strings.HasPrefix(address, start) }) {
+			files[spellingsFile] += fmt.Sprintf("[url %s]\n\tinsteadOf = %s\n", configQuote(labelPrefix+start), configQuote(start))
+		}
+	}
+	condition := "hasconfig:remote.*.url:" + strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(fetched)
+	files[routeFile] += fmt.Sprintf("[includeIf %s]\n\tpath = %s\n", configQuote(condition), path.Base(spellingsFile))
+	return files
+}
+
+// otherSpellings returns the usual URLs of a repository. Each lacks its last letter,
+// so that the rule of unrouted is longer.
+func otherSpellings(address string) []string {
+	host, dir := hostAndPath(address)
+	dir = strings.TrimSuffix(path.Clean(dir), ".git") + ".gi"
+	if host == "" {
+		return []string{dir, "file://" + dir}
+	}
+	return []string{"git@" + host + ":" + dir[1:], "ssh://git@" + host + dir, "https://" + host + dir}
+}
+
+// unrouted returns a git that reaches the push URL itself, though a rule has that spelling.
+func (r *Remote) unrouted() gitcmd.Git {
+	for key, starts := range r.settings {
+		if strings.HasPrefix(key, "url."+labelPrefix) && strings.HasSuffix(key, ".insteadof") && strings.HasPrefix(r.pushURL, starts[0]) {
+			return r.git.With("url." + r.pushURL + ".insteadOf=" + r.pushURL)
+		}
+	}
+	return r.git
 }
 
 // rewrites reports whether the user has a rule for an address, which one that spares
@@ -82,13 +114,17 @@ func (s settings) rewrites(address string) bool {
 // SSH, in the login, in ".git", or in the path to one folder.
 func (r *Remote) sameRepository(a, b string) bool { return r.place(a) == r.place(b) }
 
-func (r *Remote) place(address string) string {
-	host, dir := "", address
+func hostAndPath(address string) (host, dir string) {
 	if u, err := url.Parse(address); err == nil && strings.Contains(address, "://") {
-		host, dir = u.Host, u.Path
+		return u.Host, u.Path
 	} else if login, rest, found := strings.Cut(address, ":"); found && !strings.Contains(login, "/") {
-		host, dir = login[strings.LastIndexByte(login, '@')+1:], "/"+rest
+		return login[strings.LastIndexByte(login, '@')+1:], "/" + rest
 	}
+	return "", address
+}
+
+func (r *Remote) place(address string) string {
+	host, dir := hostAndPath(address)
 	if host == "" {
 		if !filepath.IsAbs(dir) {
 			// Git starts from the top of the work tree, and follows links before "..".

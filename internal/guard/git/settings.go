@@ -109,23 +109,14 @@ func (r *Remote) ownPushURLs() []string {
 func (r *Remote) direct() (_ gitcmd.Git, destination string) {
 	switch label, set := r.label(), len(r.settings[r.key("pushurl")]); {
 	case set == 0 && r.settings[includeKey] != nil:
-		return r.git.With(r.key("pushurl") + "=" + r.pushURL), r.name
+		return r.unrouted().With(r.key("pushurl") + "=" + r.pushURL), r.name
 	case label == "":
-		return r.git, r.name
+		return r.unrouted(), r.name
 	case strings.Contains(r.pushURL, "=") || set > 1:
 		return r.git, r.pushURL
 	default:
 		return r.git.With("url." + r.pushURL + ".insteadOf=" + label), r.name
 	}
-}
-
-// Marked returns the remote that the clone in dir was installed for. It needs no project file.
-func Marked(ctx context.Context, dir string) (*Remote, error) {
-	key, err := gitcmd.Git{Dir: dir}.Run(ctx, "config", "--name-only", "--get-regexp", `^remote\..*\.`+project.RemoteMark+"$")
-	if err != nil {
-		return nil, err
-	}
-	return Open(dir, strings.TrimSuffix(strings.TrimPrefix(key, "remote."), "."+project.RemoteMark))
 }
 
 // unnamed is the remote for a push to a URL.

@@ -41,10 +41,13 @@ func (r *Remote) cachedTip(fenceRef string) fenceref.Step {
 }
 
 func (r *Remote) cacheTip(fenceRef string, tip fenceref.Step) {
-	file := r.tipPath(fenceRef)
-	if data, err := json.Marshal(tipFile{tipVersion, tip.ID, tip}); err == nil && os.MkdirAll(filepath.Dir(file), 0o777) == nil {
-		_ = os.WriteFile(file, data, 0o666)
-	}
+	note(r.tipPath(fenceRef), tipFile{tipVersion, tip.ID, tip})
+}
+
+// note writes a file that may be lost.
+func note(file string, value any) {
+	data, _ := json.Marshal(value)
+	_ = writeFile(file, data, 0o666)
 }
 
 // step reads the commit that a fence ref points to, fetching it if need be.

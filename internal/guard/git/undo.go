@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 )
 
@@ -22,7 +21,7 @@ const (
 // keeps them in the history and says nothing of it. That is what committing a stale
 // tree does. They may be on the branch already, or arrive with this very push.
 func (v *review) undone(ctx context.Context, added []change, rewrites bool, excused map[string]bool) ([]change, error) {
-	undone, err := v.undoneSince(ctx, v.remote.compareSince(ctx, v.Move, added, rewrites))
+	undone, err := v.undoneSince(ctx, v.Old, changedBy(added, rewrites))
 	undone = slices.DeleteFunc(undone, func(c change) bool { return excused[c.SHA] })
 	if err == nil && len(added) > 1 {
 		err = v.findOwners(ctx)
@@ -31,7 +30,7 @@ func (v *review) undone(ctx context.Context, added []change, rewrites bool, excu
 		return nil, err
 	}
 	for _, point := range v.handOvers(added) {
-		more, err := v.undoneSince(ctx, func() (comparison, error) { return v.remote.compareBack(ctx, v.New, point, nil, v.Old) })
+		more, err := v.undoneSince(ctx, point, nil, v.Old)
 		if err != nil {
 			return nil, err
 		}
@@ -77,28 +76,25 @@ func (r *Remote) Foresee(ctx context.Context, move Move) {
 	if move.Old == "" {
 		return
 	}
-	if added, forward, _ := r.incoming(ctx, move); forward {
-		compare := r.compareSince(ctx, move, added, false)
-		go func() { _, _ = compare() }()
-	}
+	go func() {
+		if added, forward, _ := r.incoming(ctx, move); forward {
+			_, _ = r.compareBack(ctx, move.New, move.Old, changedBy(added, false))
+		}
+	}()
 }
 
-// compareSince returns compareBack from the branch's old tip, to be run at most once.
-func (r *Remote) compareSince(ctx context.Context, move Move, added []change, rewrites bool) func() (comparison, error) {
-	if r.compared[move] == nil {
-		changed, own := filesOf(added...), Remote{git: r.git}
-		if rewrites || slices.ContainsFunc(added, func(c change) bool { return len(c.parents) > 1 }) {
-			changed = nil
-		}
-		r.compared[move] = sync.OnceValues(func() (comparison, error) { return own.compareBack(ctx, move.New, move.Old, changed) })
+// changedBy returns the files that a push may change, or nil if its commits do not tell.
+func changedBy(added []change, rewrites bool) map[string]bool {
+	if rewrites || slices.ContainsFunc(added, func(c change) bool { return len(c.parents) > 1 }) {
+		return nil
 	}
-	return r.compared[move]
+	return filesOf(added...)
 }
 
 // compareBack compares tip with the commits up to point and beyond known.
 func (r *Remote) compareBack(ctx context.Context, tip, point string, changed map[string]bool, known ...string) (comparison, error) {
 	if changed == nil {
-		names, err := r.git.Run(ctx, "diff-tree", "-r", "-z", "--name-only", "--no-renames", point, tip)
+		names, err := r.ask(ctx, "", "diff-tree", "-r", "-z", "--name-only", "--no-renames", point, tip)
 		if err != nil {
 			return comparison{}, err
 		}
@@ -112,17 +108,13 @@ func (r *Remote) compareBack(ctx context.Context, tip, point string, changed map
 	if window = slices.DeleteFunc(window, func(c change) bool { return len(c.files) == 0 }); err != nil || len(window) == 0 {
 		return comparison{}, err
 	}
-	pairs := []pair{{tip, point}}
-	for _, c := range window {
-		pairs = append(pairs, c.pair())
-	}
-	patches, err := r.patches(ctx, changed, pairs...)
+	patches, err := r.patches(ctx, changed, append([]pair{{tip, point}}, pairsOf(window)...)...)
 	return comparison{window, changed, patches}, err
 }
 
-// undoneSince returns the commits of others that a comparison shows to be taken back.
-func (v *review) undoneSince(ctx context.Context, compare func() (comparison, error)) ([]change, error) {
-	found, err := compare()
+// undoneSince returns the commits of others that compareBack shows to be taken back.
+func (v *review) undoneSince(ctx context.Context, point string, changed map[string]bool, known ...string) ([]change, error) {
+	found, err := v.remote.compareBack(ctx, v.New, point, changed, known...)
 	if err != nil || len(found.takenBack(func(change) bool { return false })) == 0 {
 		return nil, err
 	}

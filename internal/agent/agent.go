@@ -32,6 +32,8 @@ type Options struct {
 	StateDir string
 	// Dir is where the project is looked for, and where relative paths start.
 	Dir string
+	// Known is a project that the caller has just read, which may be that one.
+	Known *project.Project
 	// Getenv is os.Getenv by default.
 	Getenv func(string) string
 }
@@ -51,7 +53,7 @@ type Agent struct {
 // Open returns an agent. It makes no request, starts no process and writes
 // nothing.
 func Open(opts Options) (*Agent, error) {
-	p, err := project.Find(opts.Dir)
+	p, err := project.FindNear(opts.Known, opts.Dir)
 	if err != nil {
 		return nil, err
 	}

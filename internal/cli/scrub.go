@@ -36,7 +36,7 @@ func scrubCommand() *cobra.Command {
 		case !utf8.Valid(summary) || bytes.IndexByte(summary, 0) >= 0:
 			return api.Invalidf("stdin", "the summary is not UTF-8 text")
 		}
-		scrubbed, status := scrub.Claims(string(summary), a.Holder, prompt.Resources(a)...), prompt.Status(cmd.Context(), a)
+		scrubbed, status := scrub.Claims(string(summary), a.Holder, a.Project.Listed()...), prompt.Status(cmd.Context(), a)
 		result := struct {
 			Text    string   `json:"text"`
 			Removed []string `json:"removed"`

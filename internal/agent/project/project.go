@@ -71,10 +71,18 @@ type Database struct {
 // Find returns the project that dir is in: the nearest folder at or above it
 // with a project file or a .git, or else dir itself. An empty dir is the
 // working directory.
-func Find(dir string) (*Project, error) {
+func Find(dir string) (*Project, error) { return FindNear(nil, dir) }
+
+// FindNear is Find, but does not read the file of known again, which may be nil.
+func FindNear(known *Project, dir string) (*Project, error) {
 	p, err := Locate(dir)
 	if err != nil {
 		return nil, err
+	}
+	if known != nil && known.Root == p.Root {
+		same := *known
+		same.dir = p.dir
+		return &same, nil
 	}
 	if path := p.FilePath; p.HasFile {
 		if err := p.load(path); err != nil {
@@ -115,6 +123,15 @@ func Locate(dir string) (*Project, error) {
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission)
+}
+
+// Listed names the project file's resources. It is never nil.
+func (p *Project) Listed() []string {
+	names := []string{}
+	for _, r := range p.Resources {
+		names = append(names, r.Name)
+	}
+	return names
 }
 
 // Protecting returns what to lease before writing r, if the project file

@@ -55,6 +55,9 @@ func BenchmarkHookProcess(b *testing.B) {
 				for _, event := range []string{"PreToolUse", "PostToolUse"} {
 					hook += timed(s.payload(event, bench.fields), "hook", "claude")
 					baseline += timed(nil, "version")
+					if bench.name == "held-edit" && event == "PreToolUse" {
+						s.write(plan, hook.String())
+					}
 				}
 			}
 			b.ReportMetric(float64(hook)/float64(2*b.N), "ns/op")

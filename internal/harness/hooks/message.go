@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 )
 
 // codexMessage names the message of the model that a call came in, since Codex
@@ -23,9 +22,8 @@ func codexMessage(transcript, call string) string {
 	from := max(size-window, 0)
 	tail, _ := io.ReadAll(io.NewSectionReader(file, from, window))
 	tail, _, _ = bytes.Cut(tail, []byte(`"call_id":"`+call+`"`))
-	results := regexp.MustCompile(`_call_output"`).FindAllIndex(tail, -1)
-	if results == nil {
-		return ""
+	if result := bytes.LastIndex(tail, []byte(`_call_output"`)); result >= 0 {
+		return fmt.Sprint(from + int64(result))
 	}
-	return fmt.Sprint(from + int64(results[len(results)-1][0]))
+	return ""
 }

@@ -32,7 +32,7 @@ func TestOnlyPlainlyHarmlessCallsOfAnIdleHolderSkipTheHook(t *testing.T) {
 	skips(true, "Bash", "command", "go test ./... 2>&1 | tail -20", `git commit -m "Fix it" && git status`)
 	skips(false, "Bash", "command", "cat Docs/plan.md", "echo x > y", "r'm' -r .", "cat d*/*", "$X", "git reset --hard", "git push",
 		"sh -c 'leasefence revoke x'", "find . -delete", "true\nrm x", "")
-	skips(true, "Edit", "file_path", "src/main.go")
+	skips(true, "Edit", "file_path", "src/main.go", "config/tree.go")
 	skips(false, "Edit", "file_path", plan, "link/plan.md", "../other/x", ".leasefence.yaml", "src/../link/x", "d\u00f6cs/x")
 	skips(false, "mcp__leasefence__acquire", "resource", "x")
 

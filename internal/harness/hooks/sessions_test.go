@@ -15,6 +15,9 @@ var wrecking = []string{
 	"git switch other", "git checkout -b new", "git reset --hard", "git stash", "cd src && git checkout .", "git restore src/b.txt",
 	"git checkout other -- 'src/*'", "git diff | git apply -R", "git revert HEAD", "git pull --rebase --autostash", "rm -rf src",
 	"rm -f a.txt src/*.txt", "git show HEAD:src/b.txt > src/b.txt",
+	"find src -delete", "find . -name 'b.*' -mtime -2 -delete", `find -type d -name src -exec rm -r {} \;`,
+	"find . -name '*.txt' -print0 | xargs -0 rm", "rm $(find src -type f)", `find . -name "$(basename x)" -delete`,
+	"jj abandon", "jj restore", "jj restore src", "jj -R src new other", "jj edit other", "jj undo", "jj op restore 0",
 }
 
 // newSharedTree has two files that nothing protects, and a second branch.
@@ -49,6 +52,9 @@ func TestUncommittedWorkIsSafeFromOtherSessionsOnly(t *testing.T) {
 	a.wantDenied(false, "git stash push a.txt", "git checkout -- a.txt", "git diff a.txt | git apply -R", "git checkout main", "git clean -fd",
 		"git reset", "git stash list", "git pull", "git commit -m x a.txt", "git restore --staged .", "rm -rf docs2",
 		"rm a.txt", "git show HEAD:src/b.txt > old.txt", "git show HEAD:a.txt > a.txt", "echo more >> src/b.txt; git show HEAD:src/b.txt")
+	a.wantDenied(false, "find . -name '*.pyc' -delete", "find . -name a.txt -exec rm {} +", "find . -type d -empty -delete",
+		"find . -name src -prune -o -name '*.txt' -print | xargs rm", "find src -exec grep x {} +",
+		"jj", "jj status", "jj new -m next", "jj commit -m done", "jj restore a.txt", "jj op log", "jj new other --no-edit")
 	a.passes(a.edit("src/b.txt", "b and a\n"))
 	denial := a.judged("git stash")
 	w.wantText(denial, "HELD", b.holder(), `"src/b.txt"`)
@@ -215,4 +221,27 @@ func TestTheWorkOfAHolderWithNoSessionIsSafeUnderItsLease(t *testing.T) {
 	script(a.dir, "release")
 	script(w.shared.Worktree("aside").Dir, "acquire", "docs")
 	a.wantDenied(false, "git reset --hard")
+}
+
+func TestJujutsuDoesNotDiscardAnothersWork(t *testing.T) {
+	jj := testkit.Program(t, "Jujutsu", "jujutsu", "jj")
+	_, a, b := newSharedTree(t)
+	a.passes(a.sh(jj + " git init --colocate"))
+	b.passes(b.edit("new.txt", "b\n"))
+	a.passes(a.edit("a.txt", "a\n"))
+	// This takes both into the working-copy commit.
+	a.passes(a.sh(jj+" status"), "new.txt")
+	a.denies(a.sh(jj+" abandon"), "HELD", b.holder(), "new.txt")
+	a.passes(a.sh(jj + " restore a.txt"))
+	a.wantFile("a.txt", "first\n")
+	a.wantFile("new.txt", "b\n")
+}
+
+func TestWhatFindWouldChangeNeedsItsLease(t *testing.T) {
+	_, a, b := newSharedTree(t)
+	b.passes(b.sh("leasefence acquire docs"))
+	a.wantDenied(true, "find . -name '*.md' -delete", "find . -type f -name 'plan*' | xargs sed -i s/a/b/")
+	a.passes(a.sh("find . docs -name a.txt -delete"))
+	b.passes(b.sh("find . -name '*.md' -exec sed -i s/first/second/ {} +"))
+	b.passes(b.edit(plan, "third\n"))
 }

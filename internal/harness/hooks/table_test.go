@@ -1,6 +1,8 @@
 package hooks_test
 
 import (
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -78,6 +80,30 @@ func TestATaskIsJudgedByWhatIsInIt(t *testing.T) {
 		"npm --prefix web run db:migrate", "cd web && pnpm db:migrate")
 	a.wantDenied(true, "make", "make ship", "make deploy-bare", "make deploy-wrong", "make deploy RUN=echo", "make db-again", "make -C docs deploy",
 		"npm run db:migrate", "cd web; yarn reset", "cd web; npm run demo")
+}
+
+func TestAShellScriptIsJudgedByWhatItsArgumentsMakeItRun(t *testing.T) {
+	a := newShippingWorld(t).session(hooks.Claude, "a")
+	for name, text := range map[string]string{
+		"go":       "#!/usr/bin/env bash\nset -e\nif [ -f fly.toml ]; then fly deploy; fi\n",
+		"outer":    "#!/bin/sh\n./go\n",
+		"dev":      "ship() { fly deploy; }\ncmd=${1:-help}; shift\ncase $cmd in up|s*) ship ;; db) goose \"$@\" ;; *) echo make deploy ;; esac\n",
+		"ifs":      "if [[ $1 == logs ]]; then :; elif [ \"$1\" != go ]; then :; else fly deploy; fi\n[ \"$2\" = now ] && make deploy\n",
+		"again":    "[ -n \"$LEASEFENCE_TOKEN\" ] || exec leasefence run staging -- \"$0\"\nfly deploy\n",
+		"reset-db": "rails db:reset\n",
+		"check":    "rails db:reset\n",
+		"talk":     "#!/usr/bin/env python3\nprint('make deploy')\n",
+		"loop":     "./loop $1 x\n",
+	} {
+		a.write(name, text)
+		must(t, os.Chmod(filepath.Join(a.dir, name), 0o755))
+	}
+	a.settle()
+	a.wantDenied(true, "./go", "bash go", ". ./go", "timeout 9 ./outer", "./dev ship", "./dev db up", "./dev $(cat x)", "./ifs go", "./ifs logs now",
+		"./reset-db")
+	a.wantDenied(false, "./dev", "./dev logs", "./dev db status", "./ifs", "./ifs logs", "./again", "./check", "./talk", "python3 go", "cat go",
+		"bash -n go", "./loop", "leasefence run staging -- ./go", "DATABASE_URL=sqlite:mine ./reset-db")
+	a.passes(a.sh(instead(a.judged("./outer"))))
 }
 
 func TestWhatChangesTheDatabaseNeedsItsLease(t *testing.T) {

@@ -40,11 +40,14 @@ type Pass struct {
 	Root, Dir, Tree string
 	// Journal is still told of each call.
 	Journal journal.Journal
-	// Words make a command or a path suspect. They are in lower case.
-	Words []string
+	// Words make a command suspect, and Names a path or a command. They are in lower case.
+	Words, Names []string
 	// Stamps has the times of the files and folders whose change ends the pass.
 	Stamps map[string]int64
 }
+
+// Scripts, among a pass's words, makes a command suspect if it may run a script.
+const Scripts = "./"
 
 // Path is where a session's pass is kept, or empty if its id is no file name.
 func Path(harness, session string) string {
@@ -85,7 +88,7 @@ func (p *Pass) Save(path string) {
 // Holds returns the pass at a path if it is still good for a working folder, or else nil.
 func Holds(path, dir string) *Pass {
 	var p Pass
-	if data, err := os.ReadFile(path); err != nil || json.Unmarshal(data, &p) != nil || p.Dir != dir {
+	if data, err := os.ReadFile(path); err != nil || json.Unmarshal(data, &p) != nil || p.Dir != dir || p.Names == nil {
 		return nil
 	}
 	for path, was := range p.Stamps {
@@ -137,13 +140,26 @@ func Skips(harness string, event []byte) bool {
 
 func (p *Pass) plainCommand(command string) bool {
 	command = strings.NewReplacer("2>&1 ", " ", ">/dev/null ", " ", `"`, "", "'", "").Replace(command + " ")
-	return strings.TrimSpace(command) != "" && only(command, " _./:=,@+%|&;-") && !p.mentions(command)
+	return strings.TrimSpace(command) != "" && only(command, " _./:=,@+%|&;-") && !mentions(command, slices.Concat(p.Words, p.Names)) &&
+		(!slices.Contains(p.Words, Scripts) || !p.namesScript(command))
+}
+
+func (p *Pass) namesScript(command string) bool {
+	words := strings.FieldsFunc(command, func(r rune) bool { return strings.ContainsRune(" |&;", r) })
+	sourced := slices.Contains(words, ".")
+	return slices.ContainsFunc(words, func(word string) bool {
+		if !filepath.IsAbs(word) {
+			word = p.Dir + "/" + word
+		}
+		info, err := os.Stat(word)
+		return err == nil && !info.IsDir() && (sourced || info.Mode()&0o111 != 0)
+	})
 }
 
 // plainPath wants a file in the project itself, with no link and no other project on the way.
 func (p *Pass) plainPath(path string) bool {
 	rest, inside := strings.CutPrefix(path, p.Root+"/")
-	if !inside || path != filepath.Clean(path) || !only(rest, " _./@+-") || strings.Contains("/"+rest, "/.") || p.mentions(rest) {
+	if !inside || path != filepath.Clean(path) || !only(rest, " _./@+-") || strings.Contains("/"+rest, "/.") || mentions(rest, p.Names) {
 		return false
 	}
 	for at := path; at != p.Root; at = filepath.Dir(at) {
@@ -159,8 +175,8 @@ func isSeparator(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '
 // Split returns the words of a text, as a pass compares them.
 func Split(text string) []string { return strings.FieldsFunc(strings.ToLower(text), isSeparator) }
 
-func (p *Pass) mentions(text string) bool {
-	return slices.ContainsFunc(Split(text), func(word string) bool { return slices.Contains(p.Words, word) })
+func mentions(text string, words []string) bool {
+	return slices.ContainsFunc(Split(text), func(word string) bool { return slices.Contains(words, word) })
 }
 
 func among(word, words string) bool { return slices.Contains(strings.Fields(words), word) }

@@ -14,7 +14,7 @@ import (
 
 func (c *call) afterTool(ctx context.Context, a *agent.Agent) error {
 	effects := c.effects()
-	targets, targetsErr := protectedAmong(c.writes(effects))
+	targets, targetsErr := c.protectedAmong(c.writes(effects))
 	c.noteOutcome(ctx, effects)
 	needs := c.toolNeeds()
 	news, beatErr := c.heartbeat(ctx, a, len(needs)+len(targets) > 0 || c.shares(effects))
@@ -28,7 +28,7 @@ func (c *call) afterTool(ctx context.Context, a *agent.Agent) error {
 	}
 	var commandErr error
 	if c.Tool.Command != "" || needs != nil {
-		commandErr = errors.Join(c.work().End(c.Subagent, c.Tool.ID), acceptOwnChanges(a))
+		commandErr = errors.Join(c.work().End(c.Subagent, c.Tool.ID), c.acceptOwnChanges(a))
 	}
 	readErr := c.noteReads(append(reads, printedWhole(effects.Reads, c.Tool.Output)...), holder.Printed)
 	written, writeErr := c.noteWrites(targets)
@@ -49,7 +49,7 @@ func (c *call) afterTool(ctx context.Context, a *agent.Agent) error {
 
 // noteReads remembers the protected files among paths as they are now.
 func (c *call) noteReads(paths []string, how holder.Evidence) error {
-	targets, err := protectedFiles(paths)
+	targets, err := c.protectedFiles(paths)
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ func (c *call) beforeTool(ctx context.Context) error {
 	risky := len(effects.Rewrites)+len(effects.Unstashes)+len(effects.Pushes) > 0
 	needs := c.toolNeeds()
 	c.denyOnFailure(risky || len(needs)+len(c.writes(effects)) > 0)
-	targets, err := protectedAmong(c.writes(effects))
+	targets, err := c.protectedAmong(c.writes(effects))
 	if err != nil {
 		return err
 	}
@@ -60,7 +60,9 @@ func (c *call) beforeTool(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	news, err := c.heartbeat(ctx, own, c.leases || c.shares(effects))
+	// An edit has just renewed its own lease.
+	held, _ := own.Held()
+	news, err := c.heartbeat(ctx, own, needs != nil || (c.leases && len(held) > 1) || c.shares(effects))
 	if c.tell(news); c.stopForLoss(own) {
 		return nil
 	}
@@ -128,7 +130,7 @@ func (c *call) prepare(ctx context.Context, a *agent.Agent, effects shell.Effect
 	if held, _ := a.Held(); len(held) == 0 && len(effects.Calls) == 0 {
 		return err
 	}
-	return errors.Join(err, markIntact(a), c.beginWork(ctx, a))
+	return errors.Join(err, c.markIntact(a), c.beginWork(ctx, a))
 }
 
 // lease asks for an edit, and returns why it may not be made. The model gets the

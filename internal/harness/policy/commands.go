@@ -13,6 +13,7 @@ import (
 	"github.com/leasefence/leasefence/internal/agent/project"
 	"github.com/leasefence/leasefence/internal/guard"
 	"github.com/leasefence/leasefence/internal/harness/shell"
+	"github.com/leasefence/leasefence/internal/holder"
 )
 
 // refuseUnleased denies a command that a row wants under `leasefence run`, and gives
@@ -101,14 +102,14 @@ type finding struct{ wanting, leased bool }
 const maxLooks = 32
 
 func (c *call) judges(dir string, effects shell.Effects) (judges []*judge, _ error) {
-	p, err := project.Find(existingFolder(dir))
+	p, err := c.find(dir)
 	if err != nil {
 		return nil, err
 	}
 	held := func() (names []string) {
 		for _, call := range effects.Calls {
-			if words := call.Words(); len(words) > 0 && words[0] == "acquire" && !call.Has("--shared") {
-				names = append(names, words[1:]...)
+			if call.Name == "acquire" && !call.Has("--shared") {
+				names = append(names, call.Operands...)
 			}
 		}
 		if a, err := c.open(p.Root); err == nil {
@@ -134,7 +135,8 @@ func (j *judge) wants(run shell.Run) bool {
 		return false
 	}
 	inside := j.inside(run)
-	return (follows && inside.wanting) || (matches && !inside.leased)
+	// A script may start itself again under the lease, which a task cannot.
+	return (follows && inside.wanting && (run.Tasks != nil || !inside.leased)) || (matches && !inside.leased)
 }
 
 func (j *judge) inside(run shell.Run) finding {
@@ -145,14 +147,12 @@ func (j *judge) inside(run shell.Run) finding {
 	j.seen[run.Key()] = found
 	effects := run.Inside()
 	for _, inner := range effects.Runs {
-		// A script may serve many ends, so only a task is known to run what is in it.
-		found.wanting = found.wanting || (run.Tasks != nil && j.wants(inner))
+		found.wanting = found.wanting || j.wants(inner)
 		found.leased = found.leased || j.leased(inner) || (inner.Opens() && j.inside(inner).leased)
 	}
 	for _, call := range effects.Calls {
 		// The built-in runner refuses to work without the lease.
-		words := call.Words()
-		found.leased = found.leased || (j.builtIn() && len(words) > 0 && words[0] == "migrate")
+		found.leased = found.leased || (j.builtIn() && call.Name == "migrate")
 	}
 	j.seen[run.Key()] = found
 	return found
@@ -173,7 +173,7 @@ func (j *judge) ownDatabase(run shell.Run) bool {
 // leased reports whether a run is under the row's lease. The harness itself may be.
 func (j *judge) leased(run shell.Run) bool {
 	return j.covered(strings.Split(os.Getenv(guard.ResourcesVariable), "\n")) || slices.ContainsFunc(run.Under, func(call shell.Call) bool {
-		switch names := call.Words()[1:]; {
+		switch names := call.Operands; {
 		case call.Has("--shared"):
 			return false
 		case call.Has("--database") && j.resources[0].Database != nil, slices.ContainsFunc(names, shell.Vague):
@@ -190,11 +190,8 @@ func (j *judge) covered(names []string) bool {
 	return slices.ContainsFunc(names, func(name string) bool {
 		named, _ := j.project.Names([]string{name})
 		return slices.ContainsFunc(j.resources, func(r project.Resource) bool {
-			return (r.Database != nil && strings.HasPrefix(name, databasePrefix)) ||
+			return (r.Database != nil && holder.IsTie(api.Resource{Key: name})) ||
 				slices.ContainsFunc(named, func(n api.Resource) bool { return n.Covers(r.Resource) })
 		})
 	})
 }
-
-// databasePrefix starts the name of a database as a resource.
-const databasePrefix = "database:"

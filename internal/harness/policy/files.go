@@ -52,19 +52,19 @@ func (c *call) rememberFiles(a *agent.Agent, paths []string, how holder.Evidence
 }
 
 // leasedFiles are the files that the holder has met this turn, and has a lease on.
-func leasedFiles(a *agent.Agent, n holder.Harness) []holder.File {
+func (c *call) leasedFiles(a *agent.Agent) []holder.File {
 	held, _ := a.Held()
-	return slices.DeleteFunc(slices.Clone(n.Files), func(f holder.File) bool {
-		targets, _ := protectedFiles([]string{f.Path})
+	return slices.DeleteFunc(slices.Clone(a.Noted().Files), func(f holder.File) bool {
+		targets, _ := c.protectedFiles([]string{f.Path})
 		return len(targets) == 0 || !slices.ContainsFunc(held, func(l holder.Lease) bool { return l.Resources.Covers(targets[0].resource) })
 	})
 }
 
 // markIntact comes before a command. If one of these files differs afterwards,
 // the command changed it, as a formatter or a rebase does: no rival has its lease.
-func markIntact(a *agent.Agent) error {
+func (c *call) markIntact(a *agent.Agent) error {
 	var intact []string
-	for _, f := range leasedFiles(a, a.Noted()) {
+	for _, f := range c.leasedFiles(a) {
 		if files.Check(a, f.Path) == nil {
 			intact = append(intact, f.Path)
 		}
@@ -73,9 +73,9 @@ func markIntact(a *agent.Agent) error {
 }
 
 // acceptOwnChanges comes after it.
-func acceptOwnChanges(a *agent.Agent) error {
+func (c *call) acceptOwnChanges(a *agent.Agent) error {
 	var errs []error
-	for _, f := range leasedFiles(a, a.Noted()) {
+	for _, f := range c.leasedFiles(a) {
 		if f.Intact && errors.Is(files.Check(a, f.Path), api.ErrFenced) {
 			errs = append(errs, files.Remember(a, f.Path, holder.GuessedWrite))
 		}

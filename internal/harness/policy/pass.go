@@ -29,11 +29,11 @@ func (c *call) draftPass(a *agent.Agent) *idle.Pass {
 	if err != nil || c.passPath() == "" || c.Subagent != "" || !c.Harness.Skips || !a.Idle() || idle.Holds(c.passPath(), c.Dir) != nil {
 		return nil
 	}
-	if here, _ := protectedFiles([]string{c.Dir}); len(here) > 0 {
+	if here, _ := c.protectedFiles([]string{c.Dir}); len(here) > 0 {
 		return nil
 	}
 	p := a.Project
-	pass := &idle.Pass{Root: p.Root, Dir: c.Dir, Tree: string(treeOf(c.Dir)), Journal: c.journal(), Words: shell.Words()}
+	pass := &idle.Pass{Root: p.Root, Dir: c.Dir, Tree: string(treeOf(c.Dir)), Journal: c.journal(), Words: shell.Words(), Names: []string{"leasefence"}}
 	pass.Watch(folder)
 	pass.Watch(filepath.Join(p.Root, project.FileName))
 	pass.Watch(p.FilePath)
@@ -52,7 +52,7 @@ func (c *call) draftPass(a *agent.Agent) *idle.Pass {
 			return nil
 		}
 		for _, name := range names {
-			if pass.Words = append(pass.Words, idle.Split(name.Name)...); !watchFolders(pass, filepath.Join(p.Root, name.Name)) {
+			if pass.Names = append(pass.Names, idle.Split(name.Name)...); !watchFolders(pass, filepath.Join(p.Root, name.Name)) {
 				return nil
 			}
 		}

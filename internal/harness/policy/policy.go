@@ -7,6 +7,7 @@
 package policy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
+	"github.com/leasefence/leasefence/internal/agent/project"
 	"github.com/leasefence/leasefence/internal/harness/prompt"
 	"github.com/leasefence/leasefence/internal/harness/shell"
 	"github.com/leasefence/leasefence/internal/holder"
@@ -38,6 +40,8 @@ type call struct {
 	optionsErr error
 	// agents has one for each project that the event concerns.
 	agents map[string]*agent.Agent
+	// known is the project that was read last.
+	known *project.Project
 	// leases is true of a call that cannot be made without the service.
 	leases bool
 
@@ -168,6 +172,13 @@ func (c *call) loadSettings() {
 	c.setPatience()
 }
 
+// find returns the project that a path is in, which needs no settings.
+func (c *call) find(path string) (*project.Project, error) {
+	p, err := project.FindNear(c.known, existingFolder(path))
+	c.known = cmp.Or(p, c.known)
+	return p, err
+}
+
 // open returns this holder's agent for the project that dir is in.
 func (c *call) open(dir string) (*agent.Agent, error) {
 	c.loadSettings()
@@ -175,10 +186,10 @@ func (c *call) open(dir string) (*agent.Agent, error) {
 		return a, c.optionsErr
 	}
 	options := c.options
-	options.Dir = dir
+	options.Dir, options.Known = dir, c.known
 	a, err := agent.Open(options)
 	if err == nil {
-		c.agents[dir], c.agents[a.Project.Root] = a, a
+		c.agents[dir], c.agents[a.Project.Root], c.known = a, a, a.Project
 	}
 	return a, err
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/leasefence/leasefence/api"
@@ -48,7 +47,7 @@ const CopilotFile = ".github/hooks/leasefence.json"
 var setUpFiles = []string{
 	project.FileName, ".git/config", ".claude/settings.json", ".claude/settings.local.json", ".codex/hooks.json", ".codex/config.toml",
 	".gemini/settings.json", ".cursor/hooks.json", ".opencode/plugins/leasefence.ts", CopilotFile,
-	".git/leasefence/route", ".git/leasefence-installed", ".codex/leasefence-clones", ".copilot/hooks/leasefence.json",
+	".git/leasefence/route", ".git/leasefence/service", ".git/leasefence-installed", ".codex/leasefence-clones", ".copilot/hooks/leasefence.json",
 	".config/opencode/plugins/leasefence.ts",
 }
 
@@ -57,14 +56,10 @@ func (c *call) refuseEscape(ctx context.Context, effects shell.Effects) (string,
 	const advice = " If that is really wanted, ask the user to do it."
 	var elsewhere bool
 	for _, call := range effects.Calls {
-		words := call.Words()
-		if len(words) > 0 && (words[0] == "revoke" || words[0] == "uninstall") && !slices.Contains(call.Args, "--help") && !slices.Contains(call.Args, "--dry-run") {
-			return refused + "`leasefence " + words[0] + "` is for a person, not for an agent." + advice, nil
+		if (call.Name == "revoke" || call.Name == "uninstall") && !call.Has("--help", "--dry-run") {
+			return refused + "`leasefence " + call.Name + "` is for a person, not for an agent." + advice, nil
 		}
-		if call.Elsewhere || call.Holder != "" {
-			c.loadSettings()
-			elsewhere = elsewhere || call.Elsewhere || call.Holder != c.options.Holder
-		}
+		elsewhere = elsewhere || call.Elsewhere || (call.Holder != "" && call.Holder != c.options.Holder)
 	}
 	file := c.changesSetUp(effects)
 	if file == "" && !elsewhere {
@@ -81,12 +76,8 @@ func (c *call) refuseEscape(ctx context.Context, effects shell.Effects) (string,
 	if file == "" {
 		return "", nil
 	}
-	var names []string
-	for _, r := range a.Project.Resources {
-		names = append(names, r.Name)
-	}
 	// In an outage nobody is known to be in the way, and the user may need the edit.
-	if rivals, _ := rivalsOn(ctx, a, a.Holder, names); len(rivals) > 0 {
+	if rivals, _ := rivalsOn(ctx, a, a.Holder, a.Project.Listed()); len(rivals) > 0 {
 		return fmt.Sprintf("%sit would change %s, which is part of the fence, while %q holds %s. Wait, or do other work.%s",
 			refused, api.Printable(file), rivals[0].Holder, holder.Quote(rivals[0].Resources), advice), nil
 	}
@@ -107,7 +98,7 @@ func (c *call) changesSetUp(effects shell.Effects) string {
 				return name
 			}
 		}
-		if c.loadSettings(); strings.HasPrefix(path+"/", filepath.ToSlash(string(c.options.Sessions()))+"/") {
+		if strings.HasPrefix(path+"/", filepath.ToSlash(string(c.options.Sessions()))+"/") {
 			return write.Path
 		}
 	}
@@ -117,7 +108,7 @@ func (c *call) changesSetUp(effects shell.Effects) string {
 // refuseUnfencedPush denies a git push only if its clone cannot be fenced here and now.
 func (c *call) refuseUnfencedPush(ctx context.Context, effects shell.Effects) (string, error) {
 	for _, one := range effects.Pushes {
-		p, err := project.Find(existingFolder(one.Dir))
+		p, err := c.find(one.Dir)
 		if err != nil {
 			return "", err
 		}

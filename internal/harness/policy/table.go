@@ -26,8 +26,8 @@ type row struct {
 	except string
 	// spared are other commands that change nothing.
 	spared []shell.Pattern
-	// tasks, unless empty, are the words for which the name of a task is worth a look
-	// inside. Every task is worth one otherwise.
+	// tasks, unless empty, are the words for which the name of a task or a script is
+	// worth a look inside. Every one is otherwise.
 	tasks []string
 }
 
@@ -113,11 +113,11 @@ func (r row) matches(run shell.Run) bool {
 	return slices.ContainsFunc(r.commands, fits) && !slices.ContainsFunc(r.spared, fits) && (r.except == "" || !run.Has(r.except))
 }
 
-// follows reports whether a run's tasks are worth a look inside. A task that only
+// follows reports whether a run's tasks or script are worth a look inside. One that only
 // happens to migrate, as one for tests may, is left alone.
 func (r row) follows(run shell.Run) bool {
-	named := func(word string) bool { return slices.Contains(r.tasks, word) }
-	return run.Tasks != nil && (!r.builtIn() || slices.ContainsFunc(idle.Split(strings.Join(run.Tasks, " ")), named))
+	names, named := run.Names(), func(word string) bool { return slices.Contains(r.tasks, word) }
+	return names != nil && r.commands != nil && (!r.builtIn() || slices.ContainsFunc(idle.Split(strings.Join(names, " ")), named))
 }
 
 // needs reports whether an MCP tool is one of the row's. Harnesses join the names of a
@@ -164,7 +164,7 @@ func (r row) words() (words []string, vague bool) {
 		}
 	}
 	if words = append(words, r.tasks...); !r.builtIn() && r.commands != nil {
-		words = append(words, runners...)
+		words = slices.Concat(words, runners, strings.Fields(shell.Shells), []string{idle.Scripts})
 	}
 	return words, vague
 }

@@ -41,17 +41,17 @@ func (c *call) writes(effects shell.Effects) []shell.Write {
 	return writes
 }
 
-func protectedFiles(paths []string) ([]target, error) {
+func (c *call) protectedFiles(paths []string) ([]target, error) {
 	files := make([]shell.Write, len(paths))
 	for i, path := range paths {
 		files[i].Path = path
 	}
-	return protectedAmong(files)
+	return c.protectedAmong(files)
 }
 
 // protectedAmong judges each file by the project that it is in, which need not
 // be that of the agent's working folder.
-func protectedAmong(files []shell.Write) ([]target, error) {
+func (c *call) protectedAmong(files []shell.Write) ([]target, error) {
 	var targets []target
 	projects := map[string]*project.Project{}
 	for _, file := range files {
@@ -63,7 +63,7 @@ func protectedAmong(files []shell.Write) ([]target, error) {
 		}
 		dir := existingFolder(path)
 		if projects[dir] == nil {
-			p, err := project.Find(dir)
+			p, err := c.find(dir)
 			if err != nil && strings.EqualFold(filepath.Base(path), project.FileName) {
 				// The edit that mends a broken project file must get through.
 				continue

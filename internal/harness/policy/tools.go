@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/leasefence/leasefence/api"
@@ -20,7 +19,7 @@ func (c *call) toolNeeds() (names []string) {
 	if c.Tool.Name == "" {
 		return nil
 	}
-	if p, err := project.Find(existingFolder(c.Dir)); err == nil {
+	if p, err := c.find(c.Dir); err == nil {
 		for _, r := range table(p) {
 			if r.needs(c.Tool) {
 				names = append(names, r.resources[0].Name)
@@ -106,7 +105,7 @@ func claims(a *agent.Agent) (names []api.Resource) {
 	for _, l := range held {
 		for _, r := range l.Resources {
 			_, isBranch := project.Branch(r)
-			if l.By == holder.ByHolder && !isBranch && !strings.HasPrefix(r.Key, databasePrefix) && !namesFiles(a.Project, r) {
+			if l.By == holder.ByHolder && !isBranch && !holder.IsTie(r) && !namesFiles(a.Project, r) {
 				names = append(names, r)
 			}
 		}

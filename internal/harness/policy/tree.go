@@ -3,7 +3,6 @@ package policy
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -19,14 +18,7 @@ import (
 type tree string
 
 // treeOf is empty for a folder that is in none.
-func treeOf(dir string) tree {
-	for dir = realPath(dir); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
-			return tree(dir)
-		}
-	}
-	return ""
-}
+func treeOf(dir string) tree { return tree(shell.WorkTree(realPath(dir))) }
 
 // realPath has no link in it, though the file need not exist.
 func realPath(path string) string {
@@ -40,10 +32,6 @@ func realPath(path string) string {
 	return path
 }
 
-func within(folder, path string) bool {
-	return strings.HasPrefix(path+string(filepath.Separator), folder+string(filepath.Separator))
-}
-
 // git returns the entries that a command lists. What git cannot list, it cannot lose.
 func git(ctx context.Context, dir string, args ...string) []string {
 	out, _ := gitcmd.Git{Dir: dir, Options: []string{"--no-optional-locks"}}.Run(ctx, args...)
@@ -51,7 +39,10 @@ func git(ctx context.Context, dir string, args ...string) []string {
 }
 
 // file is one that differs from the last commit, with the two letters of its status.
-type file struct{ status, name string }
+type file struct {
+	status, name string
+	changed      time.Time
+}
 
 // uncommitted lists the files that a command selects, from the root.
 func uncommitted(ctx context.Context, s shell.Selection) (files []file) {
@@ -66,7 +57,7 @@ func uncommitted(ctx context.Context, s shell.Selection) (files []file) {
 		args = append(args, "--ignored")
 	}
 	for _, entry := range git(ctx, s.Dir, slices.Concat(args, []string{"--"}, s.Paths)...) {
-		f := file{entry[:2], entry[len("?? "):]}
+		f := file{status: entry[:2], name: entry[len("?? "):]}
 		if strings.HasSuffix(f.name, "/") && f.status != "!!" {
 			// Git leaves a nested work tree alone.
 			continue
@@ -106,19 +97,16 @@ func (t tree) path(f file) string { return filepath.Join(string(t), f.name) }
 // holdsWork reports whether a file holds the work of the session with one journal, as
 // seen by the session with the other.
 func (t tree) holdsWork(ctx context.Context, f file, theirs, mine journal.Record) bool {
-	var changed time.Time
-	if info, err := os.Lstat(t.path(f)); err == nil {
-		changed = info.ModTime()
-	}
-	undone := f.status != "" && theirs.Undone[t.path(f)]
-	if at, wrote := theirs.Wrote[t.path(f)]; wrote && (at.Equal(changed) || (!undone && !t.settled(ctx, f, at))) {
+	path := t.path(f)
+	undone := f.status != "" && theirs.Undone[path]
+	if at, wrote := theirs.Wrote[path]; wrote && (at.Equal(f.changed) || (!undone && !t.settled(ctx, f, at))) {
 		return true
-	} else if changed.IsZero() || mine.Wrote[t.path(f)].Equal(changed) {
+	} else if f.changed.IsZero() || mine.Wrote[path].Equal(f.changed) {
 		return false
 	}
 	// A script made it. Of two that ran then, the shorter is the less likely to be chance.
-	length, ran := theirs.Running(string(t), changed)
-	own, alsoRan := mine.Running(string(t), changed)
+	length, ran := theirs.Running(string(t), f.changed)
+	own, alsoRan := mine.Running(string(t), f.changed)
 	return ran && (!alsoRan || length <= own)
 }
 

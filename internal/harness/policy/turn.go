@@ -85,7 +85,7 @@ func (c *call) beforeRequest(ctx context.Context) error {
 	a, err := c.open(c.Dir)
 	var resources []string
 	if err == nil {
-		resources, err = prompt.Resources(a), c.sendMessage(a)
+		resources, err = a.Project.Listed(), c.sendMessage(a)
 	}
 	if c.Summary == "" {
 		return err

@@ -25,12 +25,3 @@ func Status(ctx context.Context, a *agent.Agent) string {
 	}
 	return unknown.String()
 }
-
-// Resources names what the holder may claim to hold: what the project protects.
-func Resources(a *agent.Agent) []string {
-	var names []string
-	for _, r := range a.Project.Resources {
-		names = append(names, r.Name)
-	}
-	return names
-}

@@ -44,6 +44,10 @@ func (w *walker) run(c command) {
 	switch name {
 	case "git":
 		w.git(rest, c.dir)
+	case "jj":
+		w.jj(rest, c.dir)
+	case "find":
+		w.find(c)
 	case "leasefence":
 		w.leasefence(c)
 	case "gh":
@@ -118,6 +122,8 @@ func (w *walker) builtin(name string, args []string, s *scope) bool {
 		if len(args) > 0 && args[0] == "--" {
 			s.params = args[1:]
 		}
+	case "shift":
+		s.params = s.params[min(1, len(s.params)):]
 	case "source", ".":
 		s.sourced = true
 	case "eval":
@@ -139,7 +145,7 @@ func (w *walker) launcher(name string, c command) bool {
 	case "sh", "bash", "zsh", "dash", "ksh", "ash", "fish":
 		w.shell(rest, c.clone())
 	case "pwsh", "powershell", "cmd":
-		starts := func(arg string) bool { return slices.Contains([]string{"-c", "-command", "/c"}, strings.ToLower(arg)) }
+		starts := func(arg string) bool { return among(strings.ToLower(arg), "-c -command /c") }
 		if i := slices.IndexFunc(rest, starts); i >= 0 {
 			w.inner(strings.Join(rest[i+1:], " "), c.clone())
 		}
@@ -154,8 +160,6 @@ func (w *walker) launcher(name string, c command) bool {
 		w.inner(strings.Join(args, " "), c.clone())
 	case "xargs":
 		w.xargs(c)
-	case "find":
-		w.find(c)
 	default:
 		return false
 	}
@@ -178,7 +182,7 @@ func (w *walker) shell(args []string, s *scope) {
 func (w *walker) env(c command) {
 	found, args := options{}, c.args[1:]
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") && !found.has("-S", "--split-string") {
-		args = found.take(args, strings.Fields("-u -C -S --unset --chdir --split-string"))
+		args = found.take(args, "-u -C -S --unset --chdir --split-string")
 	}
 	c.scope = c.clone()
 	if dir, ok := found.value("-C", "--chdir"); ok {
@@ -205,25 +209,6 @@ func (w *walker) xargs(c command) {
 	}
 	for _, item := range input[:min(len(input), maxSteps)] {
 		w.wrapped(c, w.replaced(args, mark, item))
-	}
-}
-
-func (w *walker) find(c command) {
-	args, match := c.args[1:], unknown
-	if len(args) > 0 && !isOption(args[0]) {
-		match = args[0] + "/" + unknown
-	}
-	c.flagAt = 0
-	for i, arg := range args {
-		switch arg {
-		case "-delete":
-			w.write(c.dir, match, false)
-		case "-exec", "-execdir", "-ok":
-			action := args[i+1:]
-			if end := slices.IndexFunc(action, func(a string) bool { return a == ";" || a == "+" }); end >= 0 {
-				w.wrapped(c, w.replaced(action[:end], "{}", match))
-			}
-		}
 	}
 }
 

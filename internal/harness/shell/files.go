@@ -3,6 +3,7 @@ package shell
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -14,7 +15,7 @@ func (w *walker) write(dir, word string, tree bool) {
 }
 
 func (w *walker) writeAll(dir string, words []string, tree bool) {
-	for _, word := range words {
+	for _, word := range w.found(words) {
 		w.write(dir, word, tree)
 	}
 }
@@ -36,6 +37,12 @@ func (w *walker) readAll(dir string, words []string) {
 	}
 }
 
+// isFolder follows a link only if the path ends with a slash.
+func isFolder(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.IsDir()
+}
+
 // files notes what the usual file tools write and print.
 func (w *walker) files(name string, args []string, s *scope) {
 	switch name {
@@ -54,12 +61,7 @@ func (w *walker) files(name string, args []string, s *scope) {
 	case "rm", "unlink", "shred":
 		found, words := mixedOptions(args, "")
 		w.removeAll(s.dir, words, found.has("-r", "-R", "--recursive"))
-		var paths []string
-		for _, word := range words {
-			w.remove(s.dir, word)
-			paths = append(paths, enter(s.dir, word))
-		}
-		w.discard(paths...)
+		w.discard(s.dir, words...)
 	case "cp", "mv", "ln", "install", "rsync":
 		w.copy(s.dir, args, name == "mv")
 	case "dd":
@@ -87,15 +89,11 @@ func (w *walker) copy(dir string, args []string, moves bool) {
 			return
 		}
 		sources, target = sources[:len(sources)-1], sources[len(sources)-1]
-		path, _ := resolve(dir, target)
-		info, err := os.Stat(path)
-		into = (err == nil && info.IsDir() && !found.has("-T")) || strings.HasSuffix(target, "/")
+		into = (isFolder(enter(dir, target)+"/") && !found.has("-T")) || strings.HasSuffix(target, "/")
 	}
 	if moves {
 		w.writeAll(dir, sources, true)
-		for _, source := range sources {
-			w.remove(dir, source)
-		}
+		w.discard(dir, slices.DeleteFunc(w.found(sources), func(word string) bool { return !isFolder(enter(dir, word)) })...)
 	}
 	tree := moves || found.has("-r", "-R", "-a", "--recursive", "--archive")
 	if !into {

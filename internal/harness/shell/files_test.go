@@ -44,7 +44,10 @@ func TestWritesAndReadsOfFiles(t *testing.T) {
 		"echo x > link/../a.sql":                          ">db/a.sql",
 		"dd if=x of=db/a.sql":                             ">db/a.sql",
 		"touch db/$(date +%s).sql":                        ">db/*.sql",
-		"find db -name '*.sql' -delete":                   ">db/*",
+		"find db -name '*.sql' -delete":                   ">>db/a.sql >>db/b.sql",
+		"find . -name 'a.*' -exec sed -i s/a/b/ {} +":     ">db/a.sql",
+		"find . -name '*.pyc' -delete":                    "",
+		"find db -fprint ran -delete; cat ran":            ">>db <ran",
 		"touch $(mktemp)":                                 "",
 		"cat -n db/a.sql; head -n 3 db/b.sql":             "<db/a.sql <db/b.sql",
 		"sed -n 1,20p db/a.sql":                           "<db/a.sql",
@@ -63,6 +66,10 @@ func TestWritesAndReadsOfFiles(t *testing.T) {
 		if got := strings.ReplaceAll(strings.Join(got, " "), dir+"/", ""); got != want {
 			t.Errorf("%s: got %q, want %q", command, got, want)
 		}
+	}
+	left, _ := filepath.Glob(dir + "/db/*")
+	if _, err := os.Stat(dir + "/ran"); err == nil || len(left) != 3 {
+		t.Errorf("an action of find was run, and left %q", left)
 	}
 }
 

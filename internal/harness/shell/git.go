@@ -58,7 +58,7 @@ var gitValued = map[string]string{
 func (w *walker) git(args []string, dir string) {
 	for len(args) > 0 && isOption(args[0]) {
 		found := options{}
-		args = found.take(args, []string{"-C", "-c", "--config-env", "--git-dir", "--work-tree", "--namespace", "--attr-source"})
+		args = found.take(args, "-C -c --config-env --git-dir --work-tree --namespace --attr-source")
 		dir = enter(enter(dir, found["-C"]), found["--work-tree"])
 		w.Reroutes = w.Reroutes || namesRoute(found["-c"])
 	}
@@ -75,7 +75,7 @@ func (w *walker) git(args []string, dir string) {
 	case "config":
 		w.Reroutes = w.Reroutes || (namesRoute(strings.Join(g.args, " ")) && !g.has("--get", "--get-all", "--get-regexp") && len(g.args) > 1)
 	case "remote":
-		w.Reroutes = w.Reroutes || slices.Contains([]string{"set-url", "remove", "rm", "rename"}, g.first())
+		w.Reroutes = w.Reroutes || among(g.first(), "set-url remove rm rename")
 	case "rm":
 		if !g.has("--cached", "-n") {
 			w.removeAll(dir, g.operands, g.has("-r"))
@@ -132,7 +132,7 @@ func (w *walker) push(g gitCommand) {
 
 // pathspecs returns none, which limits nothing, if only a run would tell one of them.
 func pathspecs(words []string) []string {
-	if slices.ContainsFunc(words, func(word string) bool { return !known(word) }) {
+	if slices.ContainsFunc(words, Vague) {
 		return nil
 	}
 	return words
@@ -144,23 +144,20 @@ func (w *walker) rewrite(r Rewrite) {
 	}
 }
 
-// remove notes that a folder goes, if the word names one.
-func (w *walker) remove(dir, word string) {
-	if info, err := os.Lstat(enter(dir, word)); err == nil && info.IsDir() && word != "" {
-		w.rewrite(Rewrite{Selection: Selection{Dir: enter(dir, word), Paths: []string{"."}, Tracked: true, Untracked: true}, Removes: true})
-	}
-}
-
-// discard notes that the files at paths lose what they hold.
-func (w *walker) discard(paths ...string) {
+// discard notes that files lose what they hold, and that folders go.
+func (w *walker) discard(dir string, words ...string) {
 	byTree := map[string][]string{}
-	for _, path := range paths {
-		if info, err := os.Lstat(path); err == nil && !info.IsDir() {
-			root := workTree(filepath.Dir(path))
-			byTree[root] = append(byTree[root], ":(literal)"+strings.TrimPrefix(path, root+string(filepath.Separator)))
+	for _, word := range w.found(words) {
+		path := enter(dir, word)
+		if _, err := os.Lstat(path); err != nil || word == "" {
+			continue
+		} else if isFolder(path) && filepath.Base(word) != "." {
+			w.Rewrites = append(w.Rewrites, Rewrite{Selection: Selection{Dir: path}, Removes: true})
+		}
+		if root := WorkTree(path); root != "" {
+			byTree[root] = append(byTree[root], ":(literal)."+strings.TrimPrefix(path, root))
 		}
 	}
-	delete(byTree, unknown)
 	for root, names := range byTree {
 		// So many fit on git's command line.
 		for some := range slices.Chunk(names, 500) {
@@ -173,8 +170,8 @@ func (w *walker) discard(paths ...string) {
 func (w *walker) show(g gitCommand) {
 	for _, operand := range g.operands {
 		_, name, ok := strings.Cut(operand, ":")
-		if ok && (w.output == Resolve(workTree(g.dir), name) || w.output == Resolve(g.dir, name)) {
-			w.discard(w.output)
+		if ok && (w.output == Resolve(WorkTree(g.dir), name) || w.output == Resolve(g.dir, name)) {
+			w.discard(g.dir, w.output)
 		}
 	}
 }
@@ -186,7 +183,7 @@ func (w *walker) worktree(g gitCommand) {
 	}
 	// One that has made a work tree in a temporary folder is taken to remove that one.
 	if name := g.operands[1]; known(name) || !w.addsTree {
-		w.remove(g.dir, name)
+		w.discard(g.dir, name)
 		w.Rewrites = append(w.Rewrites, Rewrite{Selection: Selection{Dir: g.dir}, Named: name})
 	}
 }

@@ -14,48 +14,34 @@ import (
 const holderVariable = "LEASEFENCE_HOLDER"
 
 // holderCommands are the subcommands whose result depends on the holder.
-var holderCommands = []string{
-	"acquire", "migrate", "push", "read", "release", "renew", "run", "scrub", "seal", "state", "status", "write",
-}
-
-// Words returns the subcommand and its operands, without flags and without the
-// command of a run.
-func (c Call) Words() []string {
-	_, words := c.parse()
-	return words
-}
+const holderCommands = "acquire migrate push read release renew run scrub seal state status write"
 
 // Has reports whether the call has one of these flags.
-func (c Call) Has(flags ...string) bool {
-	found, _ := c.parse()
-	return found.has(flags...)
-}
-
-func (c Call) parse() (options, []string) {
-	own := c.Args
-	if end := slices.Index(own, "--"); end >= 0 {
-		own = own[:end]
-	}
-	return mixedOptions(own, "--api-key --ca-file --config --expect --holder --namespace --note --purpose --state-dir --ttl --url --wait")
-}
+func (c Call) Has(flags ...string) bool { return c.flags.has(flags...) }
 
 func (w *walker) leasefence(c command) {
-	call := Call{Args: c.args[1:], Dir: c.dir, flagAt: c.flagAt}
-	found, words := call.parse()
-	call.Holder, call.inRun = cmp.Or(found["--holder"], c.vars[holderVariable]), len(c.under) > 0
+	own, inner := c.args[1:], []string(nil)
+	if end := slices.Index(own, "--"); end >= 0 {
+		own, inner = own[:end], own[end+1:]
+	}
+	found, words := mixedOptions(own, "--api-key --ca-file --config --expect --holder --namespace --note --purpose --state-dir --ttl --url --wait")
+	call := Call{Holder: cmp.Or(found["--holder"], c.vars[holderVariable]), flags: found, inRun: len(c.under) > 0, flagAt: c.flagAt}
+	if len(words) > 0 {
+		call.Name, call.Operands = words[0], words[1:]
+	}
 	for _, flag := range settingFlags {
 		_, set := c.vars["LEASEFENCE_"+strings.ToUpper(strings.ReplaceAll(flag[len("--"):], "-", "_"))]
 		call.Elsewhere = call.Elsewhere || (flag != "--holder" && (set || found.has(flag)))
 	}
 	w.Calls = append(w.Calls, call)
 
-	switch end := slices.Index(call.Args, "--"); {
-	case len(words) > 0 && words[0] == "push":
-		w.Pushes = append(w.Pushes, Push{Dir: c.dir, Refs: pathspecs(words[1:]), Fenced: true})
-	case len(words) > 0 && words[0] == "run" && end >= 0:
+	switch call.Name {
+	case "push":
+		w.Pushes = append(w.Pushes, Push{Dir: c.dir, Refs: pathspecs(call.Operands), Fenced: true})
+	case "run":
 		c.scope = c.clone()
 		c.under = append(slices.Clip(c.under), call)
-		w.wrapped(c, call.Args[end+1:])
+		w.wrapped(c, inner)
 	}
 }
 
@@ -84,7 +70,7 @@ func (e Effects) WithHolder(command, holder string, pushes bool) (string, bool) 
 	}
 	var offsets []int
 	for _, call := range e.Calls {
-		if words := call.Words(); call.Holder != "" || call.inRun || len(words) == 0 || !slices.Contains(holderCommands, words[0]) {
+		if call.Holder != "" || call.inRun || !among(call.Name, holderCommands) {
 			continue
 		}
 		if call.flagAt == 0 {

@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"slices"
 	"strings"
 )
 
@@ -30,7 +29,7 @@ func leadingOptions(args []string, valued string) (options, []string) {
 		if args[0] == "--" {
 			return found, args[1:]
 		}
-		args = found.take(args, strings.Fields(valued))
+		args = found.take(args, valued)
 	}
 	return found, args
 }
@@ -44,7 +43,7 @@ func mixedOptions(args []string, valued string) (options, []string) {
 		case args[0] == "--":
 			return found, append(operands, args[1:]...)
 		case isOption(args[0]):
-			args = found.take(args, strings.Fields(valued))
+			args = found.take(args, valued)
 		default:
 			operands, args = append(operands, args[0]), args[1:]
 		}
@@ -55,18 +54,16 @@ func mixedOptions(args []string, valued string) (options, []string) {
 func isOption(arg string) bool { return len(arg) > 1 && arg[0] == '-' }
 
 // take reads one long option or one cluster of short ones.
-func (o options) take(args, valued []string) []string {
+func (o options) take(args []string, valued string) []string {
 	arg, rest := args[0], args[1:]
 	next := func(name string) []string {
-		if o[name] = ""; len(rest) == 0 {
-			return nil
-		}
-		o[name] = rest[0]
-		return rest[1:]
+		n := min(1, len(rest))
+		o[name] = strings.Join(rest[:n], "")
+		return rest[n:]
 	}
 	if strings.HasPrefix(arg, "--") {
 		name, value, attached := strings.Cut(arg, "=")
-		if !attached && slices.Contains(valued, name) {
+		if !attached && among(name, valued) {
 			return next(name)
 		}
 		o[name] = value
@@ -75,7 +72,7 @@ func (o options) take(args, valued []string) []string {
 	for i := 1; i < len(arg); i++ {
 		name := "-" + arg[i:i+1]
 		switch {
-		case !slices.Contains(valued, name):
+		case !among(name, valued):
 			o[name] = ""
 		case i+1 < len(arg):
 			o[name] = arg[i+1:]

@@ -26,6 +26,9 @@ type Run struct {
 	spellings [][]string
 	// file defines its Tasks or, if it has none, is the script that it runs.
 	file string
+	// args are that script's. It is foreign if some other language's interpreter runs it.
+	args    []string
+	foreign bool
 }
 
 // ran notes the program at the end of a chain of wrappers.
@@ -38,8 +41,8 @@ func (w *walker) ran(c command) {
 }
 
 func onlyLooks(args []string) bool {
-	looks := []string{"--help", "-help", "--dry-run", "--dryrun", "--dry-run=client", "--dry-run=server", "--dry-run=true"}
-	return slices.ContainsFunc(args, func(arg string) bool { return slices.Contains(looks, arg) }) || (len(args) > 0 && args[len(args)-1] == "-h")
+	const looks = "--help -help --dry-run --dryrun --dry-run=client --dry-run=server --dry-run=true"
+	return slices.ContainsFunc(args, func(arg string) bool { return among(arg, looks) }) || (len(args) > 0 && args[len(args)-1] == "-h")
 }
 
 // Has reports whether an argument matches one of these patterns.
@@ -107,10 +110,12 @@ func separated(args []string) (words []string) {
 	return words
 }
 
+// matchPatience bounds the work of one match, for each byte of the word.
+const matchPatience = 100
+
 func matchWord(pattern, word string) bool {
-	const patience = 100
 	for one := range strings.SplitSeq(pattern, "|") {
-		if matched, _ := match.MatchLimit(strings.TrimPrefix(word, "./"), strings.TrimPrefix(one, "./"), patience); matched {
+		if matched, _ := match.MatchLimit(strings.TrimPrefix(word, "./"), strings.TrimPrefix(one, "./"), matchPatience); matched {
 			return true
 		}
 	}

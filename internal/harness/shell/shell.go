@@ -3,10 +3,11 @@
 // and how it calls leasefence. It follows chains, subshells and wrappers, and looks
 // inside a Makefile, a package script or a script file only when asked.
 //
-// It reads files and folders, and changes nothing. It imports only api from this module.
+// It reads files, asks find what it would choose, and changes nothing. It imports only api from this module.
 package shell
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 )
@@ -40,9 +41,10 @@ type Write struct {
 
 // Call is one run of leasefence.
 type Call struct {
-	// Args leaves out the program's name.
-	Args []string
-	Dir  string
+	// Name is the subcommand. Operands leave out flags, and the command of a run.
+	Name     string
+	Operands []string
+	flags    options
 	// Holder is empty unless the command itself chooses one.
 	Holder string
 	// Elsewhere is true for a run as a new holder, or with another service,
@@ -57,11 +59,11 @@ type Call struct {
 // Analyze returns the effects of a command that starts in dir. It takes every
 // branch of a condition, so it may list more than one run would do.
 func Analyze(command, dir string) Effects {
-	return analyze(command, &scope{dir: dir, vars: map[string]string{}})
+	return new(walker).analyze(command, &scope{dir: dir, vars: map[string]string{}})
 }
 
-func analyze(command string, s *scope) Effects {
-	w := &walker{source: command, functions: map[string]function{}}
+func (w *walker) analyze(command string, s *scope) Effects {
+	w.source, w.functions, w.finds = command, map[string]function{}, map[string]func() []string{}
 	s.spent = &w.bytes
 	w.script(command, s)
 	w.Incomplete = w.Incomplete || w.bytes > maxBytes
@@ -100,6 +102,16 @@ func Resolve(dir, path string) string {
 	return filepath.Clean(path)
 }
 
+// WorkTree returns the root of the git work tree that a path is in, or "".
+func WorkTree(dir string) string {
+	for ; known(dir) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+			return dir
+		}
+	}
+	return ""
+}
+
 // enter returns the folder that a change of directory leads to.
 func enter(dir, word string) string {
 	if word == "" {
@@ -117,10 +129,15 @@ func program(word string) string {
 	return strings.TrimSuffix(strings.ToLower(name), ".exe")
 }
 
+// among reports whether a word is in a list that has spaces between.
+func among(word, list string) bool {
+	return word != "" && !strings.Contains(word, " ") && strings.Contains(" "+list+" ", " "+word+" ")
+}
+
 // Words lists those of which a command must have one, or else a sign such as ">"
 // or "$", to have any effect but Reads, Commits and Runs in its own folder.
 func Words() []string {
 	return strings.Fields(`leasefence rm cp mv ln install rsync tee sponge unlink shred touch truncate dd sed gsed perl ruby
 		apply applypatch patch delete cd pushd push pack pushurl config remote reset clean stash checkout switch restore branch
-		worktree rebase revert pull merge cherry am bisect tree`)
+		worktree rebase revert pull merge cherry am bisect tree jj`)
 }

@@ -5,15 +5,17 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 )
 
-// TaskRunners are the programs that run a task by its name.
-const TaskRunners = "make gmake just npm pnpm yarn bun"
+// TaskRunners are the programs that run a task by its name, and Shells those that run a shell script.
+const (
+	TaskRunners = "make gmake just npm pnpm yarn bun"
+	Shells      = "sh bash zsh dash ksh ash source"
+)
 
 func isMake(name string) bool { return name == "make" || name == "gmake" || name == "just" }
 
@@ -26,16 +28,18 @@ func (r *Run) respell(args []string) bool {
 	switch name := strings.TrimRight(program(args[0]), "0123456789."); {
 	case isMake(name):
 		return r.recipes(name, args[1:])
-	case slices.Contains(strings.Fields(TaskRunners), name):
+	case among(name, TaskRunners):
 		r.packageScript(args[1:])
-	case slices.Contains(strings.Fields("sh bash zsh dash source python py php node ruby tsx ts-node"), name) || args[0] == ".":
+	case among(name, Shells+" python py php node ruby tsx ts-node") || args[0] == ".":
 		found, rest := leadingOptions(args[1:], "-d -o -r -W -X --require --import")
 		if len(rest) > 0 && !found.has("-c", "-n", "-l", "--check") {
 			r.spellings = append(slices.Clip(r.spellings), rest)
 			r.file, _ = resolve(r.Dir, rest[0])
+			r.args, r.foreign = rest[1:], name != "" && !among(name, Shells)
 		}
 	case strings.Contains(args[0], "/"):
 		r.file, _ = resolve(r.Dir, args[0])
+		r.args = args[1:]
 	}
 	return true
 }
@@ -85,7 +89,7 @@ func (r *Run) packageScript(args []string) {
 	r.spellings = append(slices.Clip(r.spellings), append([]string{"npm", "run"}, rest...))
 	// Yarn, pnpm and Bun run a package's program if they find no such script. Their own
 	// subcommands are no programs.
-	if !slices.Contains(strings.Fields("add install remove test update"), rest[0]) {
+	if !among(rest[0], "add install remove test update") {
 		r.spellings = append(r.spellings, rest)
 	}
 }
@@ -93,8 +97,24 @@ func (r *Run) packageScript(args []string) {
 // Opens is true of a run that has an inside.
 func (r Run) Opens() bool { return r.file != "" }
 
+// Names returns what the run's tasks are called, or its shell script and the arguments
+// of that. It is nil for any other run, whose inside cannot be followed.
+func (r Run) Names() []string {
+	if r.Tasks != nil || r.file == "" || r.foreign {
+		return r.Tasks
+	}
+	first, _, _ := strings.Cut(readText(r.file), "\n")
+	isShell := func(word string) bool { return among(program(word), Shells) }
+	if strings.HasPrefix(first, "#!") && !slices.ContainsFunc(strings.Fields(first), isShell) {
+		return nil
+	}
+	return append([]string{filepath.Base(r.file)}, r.args...)
+}
+
 // Key is the same for two runs that have the same inside.
-func (r Run) Key() string { return r.file + "\x00" + strings.Join(r.Tasks, "\x00") }
+func (r Run) Key() string {
+	return strings.Join(slices.Concat([]string{r.file}, r.Tasks, r.args), "\x00")
+}
 
 // Inside returns the effects of the run's tasks, or of its script, as far as the file
 // shows them. It runs nothing: even `make -n` would.
@@ -111,7 +131,8 @@ func (r Run) Inside() Effects {
 	default:
 		source = parseMakefile(text, r.Dir, r.Vars).commands(r.Tasks, map[string]bool{})
 	}
-	return analyze(source, &scope{dir: r.Dir, vars: r.Vars, shared: true, sourced: true})
+	w := walker{chooses: r.Tasks == nil}
+	return w.analyze(source, &scope{dir: r.Dir, vars: r.Vars, params: r.args, shared: true, sourced: true})
 }
 
 // readText returns nothing for what is no text file of a size that can be followed.
@@ -124,75 +145,4 @@ func readText(path string) string {
 		return ""
 	}
 	return strings.ReplaceAll(string(data), "\r\n", "\n")
-}
-
-// makefile is a Makefile or a justfile, with every branch of its conditions.
-type makefile struct {
-	vars           map[string]string
-	needs, recipes map[string][]string
-}
-
-func parseMakefile(text, dir string, given map[string]string) makefile {
-	m := makefile{vars: map[string]string{"MAKE": "make"}, needs: map[string][]string{}, recipes: map[string][]string{}}
-	for _, include := range regexp.MustCompile(`(?m)^-?include +(\S+)`).FindAllStringSubmatch(text, maxDepth) {
-		path, _ := resolve(dir, include[1])
-		text += "\n" + readText(path)
-	}
-	assignment := regexp.MustCompile(`^(?:export +)?([\w.-]+) *[:?+]*= *"?(.*?)"?$`)
-	rule := regexp.MustCompile(`^@?((?:\\:|[^:#\s])(?:\\:|[^:#])*)::?([^;#]*);?(.*)`)
-	var targets []string
-	for line := range strings.SplitSeq(strings.ReplaceAll(text, "\\\n", " "), "\n") {
-		recipe := line
-		if set := assignment.FindStringSubmatch(line); set != nil {
-			m.vars[set[1]] = set[2]
-			continue
-		} else if head := rule.FindStringSubmatch(line); head != nil {
-			targets, recipe = strings.Fields(strings.ReplaceAll(head[1], `\:`, ":")), head[3]
-			m.addRule(targets, strings.Fields(strings.ReplaceAll(head[2], `\:`, ":")))
-		} else if !strings.HasPrefix(line, "\t") && !strings.HasPrefix(line, " ") {
-			continue
-		}
-		for _, target := range targets[:min(len(targets), maxDepth)] {
-			m.recipes[target] = append(m.recipes[target], recipe)
-		}
-	}
-	maps.Copy(m.vars, given)
-	return m
-}
-
-func (m makefile) addRule(targets, needs []string) {
-	for _, target := range targets[:min(len(targets), maxDepth)] {
-		// The first target is what runs when none is named.
-		if m.needs[target] = append(m.needs[target], needs...); m.needs[""] == nil && target[0] != '.' {
-			m.needs[""] = []string{target}
-		}
-	}
-}
-
-// commands returns the shell text of targets and of all that they need.
-func (m makefile) commands(targets []string, done map[string]bool) string {
-	reference := regexp.MustCompile(`\$\$|\$\([\w.-]+\)|\$\{[\w.-]+\}|\{\{ *[\w.-]+ *\}\}`)
-	var source strings.Builder
-	var expand func(text string, depth int) string
-	budget := maxSteps
-	expand = func(text string, depth int) string {
-		return reference.ReplaceAllStringFunc(text, func(found string) string {
-			value, set := m.vars[strings.Trim(found, "$(){} ")]
-			if budget -= 1 + len(value)/64; found == "$$" {
-				return "$"
-			} else if !set || depth > maxDepth || budget < 0 {
-				return unknown
-			}
-			return expand(value, depth+1)
-		})
-	}
-	for targets = slices.Clone(targets); len(targets) > 0; targets = targets[1:] {
-		if target := targets[0]; !done[target] {
-			done[target], targets = true, append(targets, m.needs[target]...)
-			for _, line := range m.recipes[target] {
-				source.WriteString("(:\n" + strings.TrimLeft(expand(line, 0), " \t@+-") + "\n)\n")
-			}
-		}
-	}
-	return source.String()
 }

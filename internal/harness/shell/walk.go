@@ -4,9 +4,9 @@ import (
 	"errors"
 	"maps"
 	"runtime"
-	"slices"
 	"strings"
 
+	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 )
 
@@ -28,6 +28,11 @@ const Limits = "1 MiB of text, 20,000 commands, 16 MiB of expanded words, or dee
 type walker struct {
 	Effects
 	functions map[string]function
+	// finds has the search for each word that stands for what a find lists, and listed is the last of them.
+	finds  map[string]func() []string
+	listed string
+	// chooses is true in a script, which may serve many ends: a branch that its arguments rule out is skipped.
+	chooses bool
 
 	// source is the command itself, and typed the words of the call in it that is being followed.
 	source, typed string
@@ -173,7 +178,13 @@ func (w *walker) compound(cmd syntax.Command, s *scope) string {
 			right.stdin = w.statement(cmd.X, s.clone())
 			return w.statement(cmd.Y, right)
 		}
-		w.statements([]*syntax.Stmt{cmd.X, cmd.Y}, s)
+		if holds, sure := w.condition([]*syntax.Stmt{cmd.X}, s); !sure || holds == (cmd.Op == syntax.AndStmt) {
+			w.statement(cmd.Y, s)
+		}
+	case *syntax.IfClause:
+		w.ifClause(cmd, s)
+	case *syntax.CaseClause:
+		w.caseClause(cmd, s)
 	case *syntax.Subshell:
 		w.statements(cmd.Stmts, s.clone())
 	case *syntax.DeclClause:
@@ -187,7 +198,9 @@ func (w *walker) compound(cmd syntax.Command, s *scope) string {
 			w.functions[cmd.Name.Value] = function{cmd.Body, w.nested}
 		}
 		// The function may be called in a way that cannot be followed.
-		w.statement(cmd.Body, s.clone())
+		if !w.chooses {
+			w.statement(cmd.Body, s.clone())
+		}
 	default:
 		w.within(cmd, s)
 	}
@@ -205,23 +218,6 @@ func (w *walker) within(node syntax.Node, s *scope) {
 	})
 }
 
-func (w *walker) loop(clause *syntax.ForClause, s *scope) {
-	iter, ok := clause.Loop.(*syntax.WordIter)
-	if !ok {
-		w.within(clause, s)
-		return
-	}
-	const maxRounds = 100
-	items := w.fields(iter.Items, s)
-	if len(items) == 0 || len(items) > maxRounds {
-		items = append(items[:min(len(items), maxRounds)], unknown)
-	}
-	for _, item := range items {
-		s.set(iter.Name.Value, item)
-		w.statements(clause.Do, s)
-	}
-}
-
 // redirects notes what they write and feed, and reports whether they take the
 // output away from the model.
 func (w *walker) redirects(list []*syntax.Redirect, s *scope) (diverted bool) {
@@ -231,7 +227,7 @@ func (w *walker) redirects(list []*syntax.Redirect, s *scope) (diverted bool) {
 		case op == "<<<":
 			s.stdin = target
 		case strings.HasPrefix(op, "<<"):
-			s.stdin = w.document(r.Hdoc, s)
+			s.stdin = w.text(expand.Document, r.Hdoc, s)
 		case op == ">&" && strings.Trim(target, "0123456789-") == "":
 		case strings.Contains(op, ">"):
 			w.write(s.dir, target, false)
@@ -283,11 +279,11 @@ func (w *walker) call(expr *syntax.CallExpr, s *scope) string {
 		if c.flagAt = flagOffset(expr); len(args) > 0 {
 			w.at = min(int(expr.Args[0].Pos().Offset()), len(w.source))
 			w.typed = w.source[w.at:min(int(expr.End().Offset()), len(w.source))]
-			if slices.Contains(strings.Fields(". source eval exec command builtin noglob nocorrect trap"), args[0]) {
+			if among(args[0], ". source eval exec command builtin noglob nocorrect trap") {
 				w.at = -1
 			}
 		}
 	}
 	w.run(c)
-	return c.prints()
+	return w.prints(c)
 }

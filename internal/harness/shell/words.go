@@ -1,11 +1,11 @@
 package shell
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -38,7 +38,9 @@ func (s *scope) Get(name string) expand.Variable {
 		}
 		return expand.Variable{Set: true, Kind: expand.Indexed, List: append([]string{}, list...)}
 	}
-	if n, err := strconv.Atoi(name); err == nil && n >= 1 && n <= len(s.params) {
+	if n, err := strconv.Atoi(name); err == nil && n > len(s.params) {
+		return expand.Variable{}
+	} else if n >= 1 {
 		return text(s.params[n-1])
 	}
 	if name == "PWD" {
@@ -119,10 +121,6 @@ func (w *walker) literal(word *syntax.Word, s *scope) string {
 	return w.text(expand.Literal, word, s)
 }
 
-func (w *walker) document(word *syntax.Word, s *scope) string {
-	return w.text(expand.Document, word, s)
-}
-
 func (w *walker) text(how func(*expand.Config, *syntax.Word) (string, error), word *syntax.Word, s *scope) string {
 	if word == nil {
 		return ""
@@ -159,7 +157,7 @@ func guarded[T any](word *syntax.Word, expandWord func() (T, error)) (result T, 
 }
 
 // prints returns the output of the few commands that others are built from.
-func (c command) prints() string {
+func (w *walker) prints(c command) string {
 	if len(c.args) == 0 {
 		return ""
 	}
@@ -169,7 +167,7 @@ func (c command) prints() string {
 	case "cat":
 		return c.stdin
 	case "git rev-parse --show-toplevel":
-		return workTree(c.dir)
+		return cmp.Or(WorkTree(c.dir), unknown)
 	}
 	switch name, rest := c.args[0], c.args[1:]; {
 	case name == "echo":
@@ -178,17 +176,10 @@ func (c command) prints() string {
 			words = rest
 		}
 		return strings.Join(words, " ")
+	case name == "find":
+		return cmp.Or(w.listed, unknown)
 	case (name == "which" || name == "command") && len(rest) > 0:
 		return rest[len(rest)-1]
-	}
-	return unknown
-}
-
-func workTree(dir string) string {
-	for ; known(dir) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
-			return dir
-		}
 	}
 	return unknown
 }

@@ -73,16 +73,16 @@ func unwrap(args []string) (_ wrapper, inner []string, ok bool) {
 		name, rest = "docker-compose", rest[1:]
 	}
 	known, ok := wrappers[name]
-	if !ok || (known.plugins != "" && (len(rest) == 0 || !slices.Contains(strings.Fields(known.plugins), rest[0]))) {
+	if !ok || (known.plugins != "" && (len(rest) == 0 || !among(rest[0], known.plugins))) {
 		return known, nil, false
 	}
 	if known.verbs != "" {
-		if _, rest = leadingOptions(rest, known.valued); len(rest) == 0 || !slices.Contains(strings.Fields(known.verbs), rest[0]) {
+		if _, rest = leadingOptions(rest, known.valued); len(rest) == 0 || !among(rest[0], known.verbs) {
 			return known, nil, false
 		}
 		rest = rest[1:]
 	}
-	if end := slices.IndexFunc(rest, func(arg string) bool { return slices.Contains(strings.Fields(known.after), arg) }); end >= 0 {
+	if end := slices.IndexFunc(rest, func(arg string) bool { return among(arg, known.after) }); end >= 0 {
 		return known, rest[end+1:], true
 	}
 	_, rest = leadingOptions(rest, known.valued)

@@ -17,7 +17,7 @@ import (
 )
 
 // connect returns a store that is ready, and tolerates any skew unless told.
-func connect(t *testing.T, cfg Config, opts store.Options) *Store {
+func connect(t testing.TB, cfg Config, opts store.Options) *Store {
 	t.Helper()
 	if cfg.MaxSkew == 0 {
 		cfg.MaxSkew = testkit.Patience

@@ -1,0 +1,72 @@
+package redis
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/leasefence/leasefence/internal/service/lease"
+	"github.com/leasefence/leasefence/internal/service/store/storetest"
+	"github.com/leasefence/leasefence/internal/testkit"
+	"github.com/leasefence/leasefence/internal/testkit/testredis"
+)
+
+// spent returns Redis's running totals, by the names of the benchmark's metrics.
+func spent(tb testing.TB, server *testredis.Server) map[string]float64 {
+	info, totals := server.Client.Info(tb.Context(), "everything").Val(), map[string]float64{}
+	for unit, pattern := range map[string]string{
+		"commands":     `total_commands_processed:(\d+)`,
+		"round-trips":  `total_writes_processed:(\d+)`,
+		"log-B":        `aof_current_size:(\d+)`,
+		"sent-B":       `total_net_input_bytes:(\d+)`,
+		"received-B":   `total_net_output_bytes:(\d+)`,
+		"reads":        `cmdstat_(?:hget|hmget|[xz]\w*range\w*):calls=(\d+)`,
+		"writes":       `cmdstat_(?:hset|hdel|zadd|zrem|xadd):calls=(\d+)`,
+		"script-us":    `cmdstat_(?:fcall|evalsha):calls=\d+,usec=(\d+)`,
+		"redis-cpu-us": `used_cpu_(?:sys|user):(\d+)\.(\d{6})`,
+	} {
+		for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(info, -1) {
+			n, err := strconv.ParseFloat(strings.Join(match[1:], ""), 64)
+			if err != nil {
+				tb.Fatal(err)
+			}
+			totals[unit] += n
+		}
+	}
+	return totals
+}
+
+// BenchmarkCycle counts what an acquire and a release cost Redis and this process. Only
+// the two figures in microseconds, and the size of the groups, depend on the machine.
+func BenchmarkCycle(b *testing.B) {
+	for _, clients := range []int{1, 64} {
+		b.Run(fmt.Sprint("clients=", clients), func(b *testing.B) {
+			server := testredis.Start(b, slices.Concat(testredis.Durable, []string{"--auto-aof-rewrite-percentage", "0"})...)
+			opts := storetest.Options()
+			opts.Policy.ClockFloor = true
+			s := connect(b, Config{URL: server.URL(), Replicas: AutoReplicas, MaxSkew: testkit.Patience}, opts)
+			before := spent(b, server)
+			b.ReportAllocs()
+			b.ResetTimer()
+			var all sync.WaitGroup
+			for client := range clients {
+				all.Go(func() {
+					op := storetest.Acquire(fmt.Sprint("agent-", client), fmt.Sprint("many/", client))
+					for i := client; i < b.N; i += clients {
+						op.Secret = fmt.Sprintf("%026d", i)
+						storetest.Do(b, s, &lease.Release{ID: storetest.ID(storetest.Do(b, s, op))})
+					}
+				})
+			}
+			all.Wait()
+			b.StopTimer()
+			for unit, total := range spent(b, server) {
+				b.ReportMetric((total-before[unit])/float64(b.N), unit+"/op")
+			}
+		})
+	}
+}

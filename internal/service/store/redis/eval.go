@@ -16,20 +16,14 @@ import (
 const scriptTimeout = 2500 * time.Millisecond
 
 // eval runs a script, at most once, on the primary that has its keys.
-func (s *Store) eval(ctx context.Context, source func() *script, keys []string, args ...any) (any, error) {
+func (s *Store) eval(ctx context.Context, script *script, keys []any, args ...any) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, scriptTimeout)
 	defer cancel()
-	command := make([]any, 0, 3+len(keys)+len(args))
-	command = append(command, nil, nil, len(keys))
-	for _, key := range keys {
-		command = append(command, key)
-	}
-	command = append(command, args...)
-
-	var reply any
-	node, err := s.primary(ctx, keys[0])
+	command := slices.Concat([]any{nil, nil, len(keys)}, keys, args)
+	var reply []string
+	node, err := s.primary(ctx, keys[0].(string))
 	if err == nil {
-		reply, err = s.run(ctx, node, source(), command)
+		reply, err = s.run(ctx, node, script, command)
 	}
 	switch {
 	case err == nil:
@@ -45,7 +39,7 @@ func (s *Store) eval(ctx context.Context, source func() *script, keys []string, 
 
 // run fills in the first two words of the command with the quickest way that the
 // node offers to run the script.
-func (s *Store) run(ctx context.Context, node *goredis.Client, script *script, command []any) (any, error) {
+func (s *Store) run(ctx context.Context, node *goredis.Client, script *script, command []any) ([]string, error) {
 	watch := s.originOf(node)
 	replicas, ask := s.replicasFor(watch)
 	for _, arg := range command {
@@ -53,7 +47,7 @@ func (s *Store) run(ctx context.Context, node *goredis.Client, script *script, c
 			env.watch, env.replicated = watch, replicas > 0
 		}
 	}
-	as := func(verb, name string) (any, error) {
+	as := func(verb, name string) ([]string, error) {
 		command[0], command[1] = verb, name
 		return s.send(ctx, node, command, replicas, ask)
 	}
@@ -77,17 +71,6 @@ func (s *Store) primary(ctx context.Context, key string) (*goredis.Client, error
 	return s.client.(*goredis.Client), nil
 }
 
-// persist tries again only while the script certainly has not run, so that no
-// operation is applied twice.
-func persist[T any](ctx context.Context, try func() (T, error)) (T, error) {
-	for {
-		value, err := try()
-		if err == nil || !neverRan(err) || !sleep(ctx, 0) {
-			return value, err
-		}
-	}
-}
-
 // neverRan reports whether an error is one of those that come before a script
 // runs and pass by themselves.
 func neverRan(err error) bool {
@@ -99,14 +82,4 @@ func neverRan(err error) bool {
 
 func refusedWith(err error, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return goredis.HasErrorPrefix(err, prefix) })
-}
-
-// sleep waits a moment before another attempt, and reports whether to make it.
-func sleep(ctx context.Context, atLeast time.Duration) bool {
-	select {
-	case <-time.After(max(atLeast, 50*time.Millisecond)):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

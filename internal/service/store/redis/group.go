@@ -25,7 +25,11 @@ const linger = 5 * time.Millisecond
 
 // attempt applies a request at most once. Its caller sends the group if it can,
 // which spares a lone request two changes of goroutine.
-func (s *Store) attempt(ctx context.Context, ns *namespace, req store.Request) (lease.Result, error) {
+func (s *Store) attempt(ctx context.Context, req store.Request) (lease.Result, error) {
+	ns, err := s.namespace(ctx, req)
+	if err != nil {
+		return lease.Result{}, err
+	}
 	c := &call{ctx: ctx, req: req, done: make(chan struct{})}
 	ns.outbox.join(c)
 	if req.Unhurried {
@@ -78,14 +82,18 @@ func (s *Store) apply(ctx context.Context, ns *namespace, group []*call) {
 	for _, c := range group {
 		args = append(args, encodeRequest(c.req))
 	}
-	reply, err := s.eval(ctx, script, ns.keys, args...)
+	reply, err := s.eval(ctx, script(), ns.keys, args...)
+	var reached sight
 	if err == nil {
-		packed, _ := reply.(string)
-		var reached sight
-		if reached, err = decodeReply(group, []byte(packed)); err == nil {
-			reached.origin = env.origin.id
-			err = ns.witness(env.seen, reached)
-		}
+		reached, err = decodeReply(group, reply)
+	}
+	if err == nil {
+		reached.origin = env.origin.id
+		err = ns.witness(env.seen, reached)
+	}
+	if err == nil && env.seen.epoch == 0 && reached.epoch != 0 {
+		// It exists, so what this server has seen of it is worth keeping.
+		s.namespaces.LoadOrStore(ns.name, ns)
 	}
 	for _, c := range group {
 		c.err = err

@@ -105,10 +105,11 @@ func TestMissedInterruptionsThatLostNothingEndNoLease(t *testing.T) {
 // isPaused makes one attempt at a grant.
 func isPaused(t *testing.T, s *Store) bool {
 	t.Helper()
+	s.namespaces.Clear()
 	ctx, cancel := context.WithTimeout(t.Context(), testkit.Patience)
 	defer cancel()
 	req := store.Request{Namespace: api.DefaultNamespace, Op: storetest.Acquire("B", "probe")}
-	r, err := s.attempt(ctx, newNamespace(req.Namespace), req)
+	r, err := s.attempt(ctx, req)
 	if err != nil {
 		t.Fatal(err)
 	}

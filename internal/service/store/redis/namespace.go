@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/service/store"
@@ -16,11 +15,10 @@ const registryKey = "leasefence:namespaces"
 
 // namespace is what this server knows of one.
 type namespace struct {
+	name string
 	// keys share a hash tag, so that a Cluster keeps them on one node.
-	keys   []string
+	keys   []any
 	outbox outbox
-	// kept is set once it is known to exist.
-	kept atomic.Bool
 
 	mu   sync.Mutex
 	seen sight
@@ -38,7 +36,7 @@ type sight struct {
 
 func newNamespace(name string) *namespace {
 	prefix := "leasefence:{" + name + "}:"
-	return &namespace{keys: []string{prefix + "records", prefix + "live", prefix + "history", prefix + "events"}}
+	return &namespace{name: name, keys: []any{prefix + "records", prefix + "live", prefix + "history", prefix + "events"}}
 }
 
 // namespace returns the request's, and registers it if the request creates it.
@@ -57,10 +55,8 @@ func (s *Store) namespace(ctx context.Context, req store.Request) (*namespace, e
 }
 
 func (s *Store) register(ctx context.Context, name string) error {
-	added, err := persist(ctx, func() (any, error) {
-		return s.eval(ctx, registerScript, []string{registryKey}, name, s.opts.MaxNamespaces)
-	})
-	if err == nil && added != int64(1) {
+	added, err := s.eval(ctx, registerScript(), []any{registryKey}, name, s.opts.MaxNamespaces)
+	if err == nil && !slices.Equal(added, []string{"1"}) {
 		return store.ErrTooManyNamespaces
 	}
 	return err

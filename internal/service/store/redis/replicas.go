@@ -89,12 +89,10 @@ func (s *Store) replicasFor(watch *originWatch) (count int64, ask bool) {
 // send follows the command with a WAIT on the same connection, which is the only place
 // where it counts. The INFO after both shows every replica that could lack the change,
 // since one that comes later starts with it.
-func (s *Store) send(ctx context.Context, node *goredis.Client, command []any, needed int64, ask bool) (any, error) {
-	if needed == 0 && !ask {
-		return node.Do(ctx, command...).Result()
-	}
-	pipe := node.Pipeline()
-	cmd, wait, info := pipe.Do(ctx, command...), goredis.NewCmdResult(int64(0), nil), new(goredis.StringCmd)
+func (s *Store) send(ctx context.Context, node *goredis.Client, command []any, needed int64, ask bool) ([]string, error) {
+	pipe, cmd := node.Pipeline(), goredis.NewStringSliceCmd(ctx, command...)
+	_ = pipe.Process(ctx, cmd)
+	wait, info := goredis.NewCmdResult(int64(0), nil), new(goredis.StringCmd)
 	if needed > 0 {
 		wait = pipe.Do(ctx, "wait", needed, replicaTimeout.Milliseconds())
 	}

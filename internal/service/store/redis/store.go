@@ -15,6 +15,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -77,45 +78,39 @@ func Open(ctx context.Context, cfg Config, opts store.Options) (*Store, error) {
 	return s, nil
 }
 
-// Do implements store.Store. It waits out the pause after an interruption.
+// Do implements store.Store. It waits out the pause after an interruption. After an error it tries
+// again only if the script certainly has not run, so that no operation is applied twice.
 func (s *Store) Do(ctx context.Context, req store.Request) (lease.Result, error) {
 	if err := s.verdict.Load().err; err != nil {
-		return lease.Result{}, err
-	}
-	ns, err := s.namespace(ctx, req)
-	if err != nil {
 		return lease.Result{}, err
 	}
 	// A paused attempt may still have recorded a loss of data.
 	var appended []*lease.Event
 	for {
-		result, err := persist(ctx, func() (lease.Result, error) { return s.attempt(ctx, ns, req) })
-		if err != nil {
+		result, err := s.attempt(ctx, req)
+		switch {
+		case err != nil && !neverRan(err):
 			return lease.Result{}, err
-		}
-		if !ns.kept.Load() && ns.sight().epoch != 0 {
-			// It exists, so what this server has seen of it is worth keeping.
-			ns.kept.Store(true)
-			s.namespaces.LoadOrStore(req.Namespace, ns)
-		}
-		switch result.Outcome {
-		case clockBehind:
-			return lease.Result{}, fmt.Errorf("after a restart, failover or loss of data, Redis's clock is more than %s behind this server's, so a token might repeat; set the clocks", s.cfg.MaxSkew)
-		case paused:
+		case result.Outcome == clockBehind:
+			return lease.Result{}, fmt.Errorf("after a restart, failover or loss of data, Redis's clock is more than %s "+
+				"behind this server's, so a token might repeat; set the clocks", s.cfg.MaxSkew)
+		case result.Outcome == paused:
 			appended = append(appended, result.Appended...)
-			// Its Gap is what is left of the pause. A thousand namespaces that polled
-			// meanwhile would swamp Redis.
-			if !sleep(ctx, time.Duration(result.Gap)*time.Millisecond) {
-				return lease.Result{}, errors.New("grants are paused for a moment after Redis restarted, failed over or lost data")
-			}
-		default:
-			if appended != nil {
-				result.Appended = append(appended, result.Appended...)
-			}
+			err = errors.New("grants are paused for a moment after Redis restarted, failed over or lost data")
+		case err == nil:
+			result.Appended = slices.Insert(result.Appended, 0, appended...)
 			return result, nil
+		}
+		// Gap is what is left of a pause. A thousand namespaces that polled meanwhile would swamp Redis.
+		select {
+		case <-time.After(max(time.Duration(result.Gap)*time.Millisecond, retryAfter)):
+		case <-ctx.Done():
+			return lease.Result{}, err
 		}
 	}
 }
+
+const retryAfter = 50 * time.Millisecond
 
 // changedChannel carries the key of a namespace's records when it is written to.
 const changedChannel = "leasefence:changed"

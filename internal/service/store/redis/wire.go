@@ -1,7 +1,9 @@
 package redis
 
 import (
+	"cmp"
 	"fmt"
+	"io"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/service/lease"
@@ -135,73 +137,85 @@ func encodeRequest(req store.Request) []byte {
 	return c.Bytes()
 }
 
-// decodeReply reads what run.lua returns into the calls, and says how far the
-// namespace had come by the end of them.
-func decodeReply(calls []*call, data []byte) (sight, error) {
+// decodeReply reads the names and values that run.lua returns into the calls, and says
+// how far the namespace had come by the end of them.
+func decodeReply(calls []*call, reply []string) (sight, error) {
 	var (
-		c          = record.Reader(data)
-		now, epoch int64
-		header     lease.Header
+		r     lease.Result
+		epoch int64
+		c     record.Coder
+		buf   = make([]byte, 0, 256)
 	)
-	c.Int(&now)
-	c.Nested(func(c *record.Coder) {
-		c.Int(new(int64))
-		c.Header(&header)
-		c.Int(&epoch)
-	})
-	for _, call := range calls {
-		call.result = lease.Result{Now: now, Header: header}
-		decodeResult(&c, &call.result)
+	for ; len(reply) > 1 && len(calls) > 0 && c.Err() == nil; reply = reply[2:] {
+		buf = append(buf[:0], reply[1]...)
+		switch c = record.Reader(buf); reply[0] {
+		case "header":
+			c.Int(new(int64))
+			c.Header(&r.Header)
+			c.Int(&epoch)
+		case "":
+			r.Outcome = lease.Outcome(reply[1])
+			calls[0].result, calls, r = r, calls[1:], lease.Result{Now: r.Now, Header: r.Header}
+		default:
+			decodeField(&c, reply[0], &r)
+		}
 	}
-	if err := c.Err(); err != nil {
-		return sight{}, fmt.Errorf("reading the reply: %w", err)
+	if len(calls) > 0 {
+		return sight{}, fmt.Errorf("reading the reply: %w", cmp.Or(c.Err(), io.ErrUnexpectedEOF))
 	}
-	return sight{epoch: epoch, event: header.LastEvent, token: header.Counter}, nil
+	return sight{epoch: epoch, event: r.Header.LastEvent, token: r.Header.Counter}, nil
 }
 
-func decodeResult(c *record.Coder, r *lease.Result) {
-	c.String((*string)(&r.Outcome))
-	r.Lease = nested(c, (*record.Coder).Lease)
-	r.Leases = nestedList(c, (*record.Coder).Lease)
-	r.Appended = nestedList(c, (*record.Coder).Event)
-	for range c.Len(0) {
-		c.Len(0)
-		granted := nested(c, (*record.Coder).Lease)
-		r.HandOffs = append(r.HandOffs, lease.HandOff{Lease: granted, Previous: nestedList(c, (*record.Coder).Lease)})
-	}
-	c.Bool(&r.Resumed)
-	c.Int(&r.Gap)
-	var rest bool
-	if c.Bool(&rest); !rest {
-		return
-	}
-	r.Waiters = nestedList(c, (*record.Coder).Waiter)
-	r.Events = nestedList(c, (*record.Coder).Event)
-	c.Bool(&r.More)
-	c.Token(&r.LastToken)
-	c.Int(&r.SweepAt, &r.Ticket, &r.Position)
-	c.Cursor(&r.Next)
-	c.String((*string)(&r.Refusal.Reason), &r.Refusal.Resource, &r.Refusal.CurrentHolder)
-	c.Token(&r.Refusal.Token, &r.Refusal.CurrentToken)
-	for range c.Len(0) {
+func decodeField(c *record.Coder, name string, r *lease.Result) {
+	switch name {
+	case "now":
+		c.Int(&r.Now)
+	case "lease":
+		r.Lease = new(lease.Lease)
+		c.Lease(r.Lease)
+	case "leases":
+		c.Lease(grown(&r.Leases))
+	case "appended":
+		c.Event(grown(&r.Appended))
+	case "events":
+		c.Event(grown(&r.Events))
+	case "waiters":
+		c.Waiter(grown(&r.Waiters))
+	case "handOffs":
+		h := lease.HandOff{Lease: new(lease.Lease)}
+		c.Nested(func(c *record.Coder) { c.Lease(h.Lease) })
+		for range c.Len(0) {
+			c.Nested(func(c *record.Coder) { c.Lease(grown(&h.Previous)) })
+		}
+		r.HandOffs = append(r.HandOffs, h)
+	case "wakes":
 		var w lease.Wake
-		c.Len(0)
 		c.String(&w.Server, &w.Secret)
 		r.Wakes = append(r.Wakes, w)
+	case "refusal":
+		c.String((*string)(&r.Refusal.Reason), &r.Refusal.Resource, &r.Refusal.CurrentHolder)
+		c.Token(&r.Refusal.Token, &r.Refusal.CurrentToken)
+	case "next":
+		c.Cursor(&r.Next)
+	case "resumed":
+		c.Bool(&r.Resumed)
+	case "more":
+		c.Bool(&r.More)
+	case "lastToken":
+		c.Token(&r.LastToken)
+	case "gap":
+		c.Int(&r.Gap)
+	case "sweepAt":
+		c.Int(&r.SweepAt)
+	case "ticket":
+		c.Int(&r.Ticket)
+	case "position":
+		c.Int(&r.Position)
 	}
 }
 
-func nested[T any](c *record.Coder, read func(*record.Coder, *T)) (value *T) {
-	c.Nested(func(c *record.Coder) {
-		value = new(T)
-		read(c, value)
-	})
-	return value
-}
-
-func nestedList[T any](c *record.Coder, read func(*record.Coder, *T)) (values []*T) {
-	for range c.Len(0) {
-		values = append(values, nested(c, read))
-	}
-	return values
+// grown adds an item to a list, and returns it.
+func grown[T any](list *[]*T) *T {
+	*list = append(*list, new(T))
+	return (*list)[len(*list)-1]
 }

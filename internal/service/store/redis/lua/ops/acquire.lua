@@ -37,7 +37,7 @@ local function decide(terms, wait, held, w)
     else
       answer(t.grant(terms, free, env.key, w and w.since or now))
     end
-    if w then t.dequeue(w, result.outcome == 'done') end
+    if w then t.dequeue(w, not result.outcome) end
   end
 end
 

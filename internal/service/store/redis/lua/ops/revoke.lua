@@ -1,8 +1,8 @@
-local function apply(key, reason, token, upTo, set, afterKey, afterN)
+local function apply(key, reason, token, upTo, ...)
   result.leases, result.lastToken = {}, upTo ~= 0 and upTo or header.counter
   local found, named = NONE, t.find(token)
   if token == 0 then
-    found, result.next = t.list(key, '', set ~= '' and { set = set, key = afterKey, n = afterN } or nil, env.batch, env.batch)
+    found, result.next = t.list(key, '', env.batch, env.batch, ...)
     result.more = result.next ~= nil
   elseif named and (t.state(named) == 'held' or t.state(named) == 'lapsed') and t.overlapsAny(named.keys, key) then
     found = { named }

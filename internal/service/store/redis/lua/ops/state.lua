@@ -7,7 +7,7 @@ local function apply(key)
   for i = #newestFirst, 1, -1 do
     result.events[#result.events + 1] = newestFirst[i]
   end
-  local found, cursor = t.list(key, '', nil, STATE_LIMIT, MAX_SCANNED)
+  local found, cursor = t.list(key, '', STATE_LIMIT, MAX_SCANNED, '')
   local listed, add = t.pageOfWaiters(STATE_LIMIT)
   result.leases, result.waiters = t.views(found), listed
   result.more, result.lastToken = t.eachWaiter({ key }, false, 0, ENDLESS, add) or cursor ~= nil, t.newest(key)

@@ -3,7 +3,7 @@ local function apply(places)
     local w, secret = t.waiter(places[i]), places[i + 1]
     local kept = w and w.secret == secret
     if kept then t.keepAlive(w) end
-    if not kept or w.woken then result.wakes = added(result.wakes, { env.server, secret }) end
+    if not kept or w.woken then result.wakes = added(result.wakes, pack(env.server, secret)) end
   end
 end
 

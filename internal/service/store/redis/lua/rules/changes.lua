@@ -2,7 +2,7 @@
 
 function t.settled(key)
   t.blockers({ key }, true, SHOWN)
-  if #result.appended > 0 then
+  if result.appended then
     result.outcome = 'again'
     return false
   end

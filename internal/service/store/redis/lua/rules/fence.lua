@@ -35,7 +35,9 @@ end
 function t.fence(refusal, e)
   e.at, e.type, e.reason, e.key = now, 'fenced', refusal.reason, env.key
   t.recordRefusal(e)
-  result.outcome, result.refusal = 'fenced', refusal
+  result.outcome = 'fenced'
+  result.refusal = pack(refusal.reason, refusal.resource or '', refusal.currentHolder or '', refusal.token,
+    refusal.currentToken or 0)
 end
 
 local WHOLE_RUN, RUN_ENDS, REFUSAL_SHARE = 32, 3600e6, 4
@@ -46,7 +48,7 @@ local function sources(e)
 end
 
 function t.recordRefusal(e)
-  if env.absent or result.quiet then return end
+  if env.absent or work.quiet then return end
   local source, lease = sources(e)
   if lease and header.refusals * REFUSAL_SHARE < max(env.maxEvents, WHOLE_RUN * REFUSAL_SHARE) then source = lease end
   local length, last = t.mark('n' .. source), t.mark('e' .. source)

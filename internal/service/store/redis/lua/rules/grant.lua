@@ -7,14 +7,15 @@ end
 function t.grant(terms, resources, key, since)
   header.counter = max(header.counter + 1, env.clockFloor and micros or 0)
   if header.first == 0 then header.first = header.counter end
+  local previous = { 0 }
+  for i = 1, #resources.keys do previous[i] = t.newest(resources.keys[i]) end
   local l = {
     packed = false, token = header.counter, state = '', secret = terms.secret, holder = terms.holder,
     purpose = terms.purpose, keys = resources.keys, names = resources.names, ttl = terms.ttl, grantedAt = now, renewedAt = 0,
     expiresAt = 0, maxGap = 0, endedAt = 0, endEvent = 0, idempotency = t.grantKey(terms),
-    fingerprint = terms.fingerprint, note = '', confirmed = false, previous = {}, writes = NONE,
+    fingerprint = terms.fingerprint, note = '', confirmed = false, previous = previous, writes = NONE,
     shared = terms.shared, resumedAs = 0, work = terms.work, unreported = '', waited = max(0, now - since),
   }
-  for i = 1, #l.keys do l.previous[i] = t.newest(l.keys[i]) end
   if l.shared then
     header.lastShared = l.token
   else
@@ -29,12 +30,11 @@ function t.grant(terms, resources, key, since)
 end
 
 function t.previous(l)
-  local views, seen = {}, {}
+  local views, seen = NONE, l.previous[2] and {}
   for i = 1, #l.previous do
-    local token = l.previous[i]
-    local earlier = not seen[token] and t.find(token)
-    seen[token] = true
-    if earlier then views[#views + 1] = t.view(earlier) end
+    local earlier = t.find(l.previous[i])
+    if earlier and not (seen and seen[earlier]) then views = added(views, t.view(earlier)) end
+    if seen then seen[earlier] = true end
   end
   return views
 end

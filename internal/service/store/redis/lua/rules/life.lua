@@ -5,7 +5,8 @@ local function due(l)
 end
 
 function t.state(l)
-  if l.state ~= 'lapsed' and not due(l) then return l.state end
+  local state = l.state
+  if state ~= 'lapsed' and (state ~= 'held' or l.expiresAt > now) then return state end
   if t.newestOf(l) > l.token or l.shared and t.resumedAfter(l.token, l.keys) then return 'superseded' end
   if l.expiresAt <= header.interruptedAt then return 'reset' end
   return 'lapsed'
@@ -14,22 +15,23 @@ end
 function t.view(l)
   local state = t.state(l)
   if state ~= l.state then return t.packLease(l, state) end
-  l.packed = l.packed or t.packLease(l, state)
+  if not l.packed then l.packed = t.packLease(l, state) end
   return l.packed
 end
 
 function t.fileLease(l, present)
-  local all, own = 'l', 'L'
-  if l.state == 'held' then
+  local state, all, own = l.state, 'l', 'L'
+  if state == 'held' then
     local count = present and 1 or -1
     header.held, all, own = header.held + count, 'h', 'H'
     if l.shared then header.sharedHeld, all = header.sharedHeld + count, 's' end
-  elseif l.state ~= 'lapsed' then
+  elseif state ~= 'lapsed' then
     return
   end
-  for i = 1, #l.keys do
-    t.file(all, l.keys[i], l.token, present)
-    t.file(own, l.holder .. '\1' .. l.keys[i], l.token, present)
+  local keys, token = l.keys, l.token
+  for i = 1, #keys do
+    t.file(all, keys[i], token, present)
+    t.file(own, l.holder .. '\1' .. keys[i], token, present)
   end
 end
 
@@ -107,13 +109,13 @@ function t.eventOf(l, eventType, detail)
 end
 
 local function holderNumber(holder)
-  numberOf[holder] = numberOf[holder] or tonumber('0x' .. redis.sha1hex(holder):sub(1, 12)) * 2 + 2
+  if not numberOf[holder] then numberOf[holder] = tonumber('0x' .. redis.sha1hex(holder):sub(1, 12)) * 2 + 2 end
   return numberOf[holder]
 end
 
 local function split(e)
   if (e.changed or '') == '' then return NONE, e.keys or NONE end
-  if not e.changed:find('0', 1, true) then return e.keys, NONE end
+  if e.changed == '1' or not e.changed:find('0', 1, true) then return e.keys, NONE end
   local changed, rest = {}, {}
   for i, key in ipairs(e.keys) do
     table.insert(e.changed:sub(i, i) == '1' and changed or rest, key)

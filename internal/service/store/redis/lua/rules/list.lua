@@ -1,5 +1,5 @@
 -- Twin of list.go, and of the reading half of history.go. A key or a holder is
--- empty for all, and a cursor is nil at the start and at the end.
+-- empty for all, and so is a cursor's set at the start. At the end, the cursor is nil.
 
 local EVENT_CHUNK, FOLLOWING = 16, { h = 's', s = 'l' }
 
@@ -26,10 +26,10 @@ local function rangesAfter(prefix, key, afterKey, afterN)
   return ranges
 end
 
-function t.list(key, holder, from, limit, budget)
+function t.list(key, holder, limit, budget, set, afterKey, afterN)
   local found, superseded, bytes, cursor = {}, {}, 0, nil
   local prefix = holder == '' and '' or holder .. '\1'
-  from = from or { set = 'h', key = '', n = 0 }
+  if set == '' then set, afterKey, afterN = 'h', '', 0 end
   local function visit(e)
     local l, at = t.find(e.n), e.key:sub(#prefix + 1)
     budget = budget - 1
@@ -42,14 +42,14 @@ function t.list(key, holder, from, limit, budget)
         superseded[#superseded + 1] = l
       end
     end
-    if #found == limit or budget <= 0 or bytes >= MAX_PAGE_BYTES then cursor = { set = from.set, key = at, n = e.n } end
+    if #found == limit or budget <= 0 or bytes >= MAX_PAGE_BYTES then cursor = pack(set, at, e.n) end
     return cursor
   end
-  while from.set and not cursor do
-    if from.set ~= 's' or holder == '' and header.sharedHeld > 0 then
-      t.eachIn(holder == '' and from.set or from.set:upper(), rangesAfter(prefix, key, from.key, from.n), visit)
+  while set and not cursor do
+    if set ~= 's' or holder == '' and header.sharedHeld > 0 then
+      t.eachIn(holder == '' and set or set:upper(), rangesAfter(prefix, key, afterKey, afterN), visit)
     end
-    from = { set = FOLLOWING[from.set], key = '', n = 0 }
+    set, afterKey, afterN = FOLLOWING[set], '', 0
   end
   for _, l in ipairs(superseded) do
     t.fileLease(l, false)

@@ -44,15 +44,15 @@ function t.covers(keys, key)
 end
 
 local function pathMarks(at, below, key)
-  local marks = { at .. key, below .. key }
+  local names = { at .. key, below .. key }
   for i, ancestor in ipairs(ancestors(key)) do
-    marks[i + 2] = at .. ancestor
+    names[i + 2] = at .. ancestor
   end
-  return marks
+  return names
 end
 
 function t.newest(key)
-  marksOf[key] = marksOf[key] or pathMarks('a', 'b', key)
+  if not marksOf[key] then marksOf[key] = pathMarks('a', 'b', key) end
   return t.highestMark(marksOf[key])
 end
 
@@ -85,7 +85,14 @@ local function eachEntry(set, afterKey, afterN, beforeKey, beforeN, visit)
   return false
 end
 
+-- vacant is the usual case, in which there is nothing to collect: the last lease has ended.
+local function vacant(key)
+  local newest = t.find(t.newest(key))
+  return newest and newest.state ~= 'held' and t.covers(newest.keys, key)
+end
+
 function t.blockers(keys, shared, limit)
+  if not keys[2] and (shared or header.sharedHeld == 0) and vacant(keys[1]) then return NONE end
   local found, seen = {}, {}
   local function enoughWith(e)
     local l = t.find(e.n or e.token)

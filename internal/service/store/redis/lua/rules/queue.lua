@@ -22,7 +22,7 @@ end
 function t.waiter(ticket)
   if waiters[ticket] == nil then
     local packed = t.field('W' .. digits(ticket))
-    waiters[ticket], work.load = packed and waiterOf(unpacked(packed)), work.load + 1
+    waiters[ticket], touched = packed and waiterOf(unpacked(packed)), touched + 1
   end
   return waiters[ticket]
 end
@@ -173,7 +173,7 @@ function t.freeMember(terms, ticket)
 end
 
 local function wake(w)
-  result.wakes = added(result.wakes, { w.server, w.secret })
+  result.wakes = added(result.wakes, pack(w.server, w.secret))
   -- Only a hint, so an ACL that forbids it must not fail the operation.
   if w.server ~= env.server then redis.pcall('PUBLISH', 'leasefence:wake:' .. w.server, w.secret) end
 end
@@ -198,7 +198,7 @@ local function offer(w, first)
   else
     t.dequeue(w, true)
     local l = t.grant(w, free, w.key, w.since)
-    result.handOffs = added(result.handOffs, { t.view(l), t.previous(l) })
+    result.handOffs = added(result.handOffs, pack(t.view(l), t.previous(l)))
   end
   return true
 end

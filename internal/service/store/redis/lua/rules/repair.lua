@@ -11,7 +11,7 @@ function t.upgrade(version, ...)
   local h = header
   h.epoch, h.foundEvent, h.foundCounter, h.pausedUntil, h.origin = select(version == 1 and 11 or 20, ...)
   h.bornAt, h.doubtedAt, h.lostAt, h.unindexed, h.pruned, h.prunedBy, h.prunedBefore = 0, 0, 0, 0, 0, 0, 0
-  h.hintedAt, h.stamp, h.durable = 0, 0, false
+  h.hintedAt = 0
   -- The older name of this field is also that of a mark.
   local breaks = t.field('breaks')
   if breaks and not tonumber(breaks) then

@@ -6,7 +6,6 @@
 local MAX_LOAD = 2048
 
 function t.serveQueue()
-  if #work.freed == 0 then return end
   for _, key in ipairs(work.freed) do
     if header.waiting == 0 then break end
     t.serve(key, 0)
@@ -14,27 +13,35 @@ function t.serveQueue()
   work.freed = NONE
 end
 
+-- The header's middle seldom changes, so it is kept apart and packed only after it has.
+local middle, packedMiddle
+local WITH_MIDDLE = { __newindex = function(_, field, value) middle[field], packedMiddle = value, nil end }
+
 local function packHeader()
-  local h = header
-  return pack(FORMAT, h.counter, h.first, h.dropped, h.lost, h.interruptedAt, h.lastEvent, h.lastTicket, h.held, h.waiting,
-    h.events, h.sharedHeld, h.sharedWaiting, h.refusals, h.latest, h.lastShared, h.lastResume, h.repairSet, h.repairKey,
-    h.repairN, h.bornAt, h.doubtedAt, h.lostAt, h.unindexed, h.pruned, h.prunedBy, h.prunedBefore,
-    h.epoch, h.foundEvent, h.foundCounter, h.pausedUntil, h.origin, h.hintedAt, h.stamp, h.durable)
+  local h, m = header, middle
+  packedMiddle = packedMiddle or pack(m.sharedHeld, m.sharedWaiting, m.refusals, m.latest, m.lastShared, m.lastResume,
+    m.repairSet, m.repairKey, m.repairN, m.bornAt, m.doubtedAt, m.lostAt, m.unindexed, m.pruned, m.prunedBy,
+    m.prunedBefore, m.epoch, m.foundEvent, m.foundCounter, m.pausedUntil, m.origin, m.hintedAt)
+  return pack(FORMAT, h.counter, h.first, h.dropped, h.lost, h.interruptedAt, h.lastEvent, h.lastTicket, h.held,
+    h.waiting, h.events) .. packedMiddle .. pack(h.stamp, h.durable)
 end
 
 local function readHeader(version, counter, first, dropped, lost, interruptedAt, lastEvent, lastTicket, held, waiting, events,
                           sharedHeld, sharedWaiting, refusals, latest, lastShared, lastResume, repairSet, repairKey,
                           repairN, bornAt, doubtedAt, lostAt, unindexed, pruned, prunedBy, prunedBefore,
                           epoch, foundEvent, foundCounter, pausedUntil, origin, hintedAt, stamp, durable)
-  header = {
+  header = setmetatable({
     counter = counter, first = first, dropped = dropped, lost = lost, interruptedAt = interruptedAt, lastEvent = lastEvent,
-    lastTicket = lastTicket, held = held, waiting = waiting, events = events, sharedHeld = sharedHeld,
-    sharedWaiting = sharedWaiting, refusals = refusals, latest = latest, lastShared = lastShared, lastResume = lastResume,
-    repairSet = repairSet, repairKey = repairKey, repairN = repairN, bornAt = bornAt, doubtedAt = doubtedAt,
-    lostAt = lostAt, unindexed = unindexed, pruned = pruned, prunedBy = prunedBy, prunedBefore = prunedBefore,
-    epoch = epoch, foundEvent = foundEvent, foundCounter = foundCounter, pausedUntil = pausedUntil, origin = origin,
-    hintedAt = hintedAt, stamp = stamp, durable = durable,
+    lastTicket = lastTicket, held = held, waiting = waiting, events = events, stamp = stamp or 0, durable = durable or false,
+  }, WITH_MIDDLE)
+  middle = {
+    sharedHeld = sharedHeld, sharedWaiting = sharedWaiting, refusals = refusals, latest = latest, lastShared = lastShared,
+    lastResume = lastResume, repairSet = repairSet, repairKey = repairKey, repairN = repairN, bornAt = bornAt,
+    doubtedAt = doubtedAt, lostAt = lostAt, unindexed = unindexed, pruned = pruned, prunedBy = prunedBy,
+    prunedBefore = prunedBefore, epoch = epoch, foundEvent = foundEvent, foundCounter = foundCounter,
+    pausedUntil = pausedUntil, origin = origin, hintedAt = hintedAt,
   }
+  WITH_MIDDLE.__index, packedMiddle = middle, nil
   return version
 end
 
@@ -50,19 +57,21 @@ local function watchHistory()
   return header.pausedUntil > 0 and t.endPause() or nil
 end
 
--- packResult leaves out the parts that a holder's usual operations do not have.
-local function packResult()
-  local refusal, next = result.refusal, result.next
-  local rest = refusal or next or result.waiters or result.events or result.more or result.lastToken or result.wakes
-    or result.sweepAt or result.ticket or result.position
-  local usual = pack(result.outcome, result.lease, result.leases, result.appended, result.handOffs or NONE,
-    result.resumed or false, result.gap or 0, rest and true or false)
-  if not rest then return usual end
-  refusal, next = refusal or NONE, next or NONE
-  return usual .. pack(result.waiters or NONE, result.events or NONE, result.more or false, result.lastToken or 0,
-    result.sweepAt or 0, result.ticket or 0, result.position or 0, next.set or '', next.key or '', next.n or 0,
-    refusal.reason or '', refusal.resource or '', refusal.currentHolder or '', refusal.token or 0,
-    refusal.currentToken or 0, result.wakes or NONE)
+-- report moves the result to the reply: a name and a packed value for each field or item of a list, and
+-- last the outcome. Records go as they are, since Lua reads every byte of each string that it makes.
+local function report(reply)
+  local n, outcome = #reply, result.outcome or 'done'
+  result.outcome = nil
+  for name, value in next, result do
+    local kind = type(value)
+    if kind == 'table' then
+      for i = 1, #value do reply[n + 1], reply[n + 2], n = name, value[i], n + 2 end
+    else
+      reply[n + 1], reply[n + 2], n = name, kind == 'string' and value or pack(value), n + 2
+    end
+    result[name] = nil
+  end
+  reply[n + 1], reply[n + 2] = '', outcome
 end
 
 -- store writes what has changed, and returns the header as it is now stored.
@@ -101,7 +110,7 @@ function t.runner(operationNamed)
     else
       if header.repairSet ~= '' or header.latest > now + CLOCK_SLACK then t.repair() end
       op.apply(...)
-      t.serveQueue()
+      if header.waiting > 0 then t.serveQueue() end
     end
   end
 
@@ -119,16 +128,15 @@ function t.runner(operationNamed)
     end
     env.absent = not (stored or env.creates or env.seenEpoch ~= 0)
 
-    local replies, bytes = { '', '' }, 0
+    local reply = { 'header', '', 'now', pack(now) }
     for i = 2, #args do
-      result = { outcome = 'done', lease = '', leases = NONE, appended = NONE }
-      work.freed, work.lapses, work.offers, work.overrun = NONE, 0, 0, false
-      if work.load < MAX_LOAD then apply(i == 2, unpacked(args[i])) else result.outcome = 'postponed' end
-      replies[i], bytes = packResult(), bytes + #args[i]
+      work.freed, work.lapses, work.offers, work.overrun, work.quiet = NONE, 0, 0, false, false
+      if touched < MAX_LOAD then apply(i == 2, unpacked(args[i])) else result.outcome = 'postponed' end
+      report(reply)
+      cached = cached + #args[i]
     end
-    stored = store(stored)
-    closeTables(not env.absent and stored or nil, bytes)
-    replies[1] = pack(now, stored)
-    return table.concat(replies)
+    reply[2] = store(stored)
+    leftHeader, cached = not env.absent and reply[2] or nil, cached + ENTRY_BYTES * touched
+    return reply
   end
 end

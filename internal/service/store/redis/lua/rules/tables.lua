@@ -3,8 +3,10 @@
 
 local RECORDS, LIVE, HISTORY, EVENTS
 
--- fields caches the records hash, with false for what is absent.
-local fields, changedFields, leases, changedLeases, waiters, newEvents, changedMembers
+-- These are the changes that are yet to be sent. What is to go is false, and a new member true.
+local changedFields, changedLeases, changedMembers, newEvents
+-- These cache the records hash. What is absent is false, or zero for a mark.
+local leases, waiters, marks
 -- These remember what was worked out from a number, a holder, a key or a list of keys.
 local digitsOf, numberOf, ancestorsOf, marksOf, derived
 -- These hold the arguments of one command after another, so that they need not grow each time.
@@ -23,14 +25,10 @@ local function openTables(keys)
   leftHeader = nil
   RECORDS, LIVE, HISTORY, EVENTS = keys[1], keys[2], keys[3], keys[4]
   if not known then
-    fields, changedFields, leases, changedLeases, waiters, newEvents, numberOf = {}, {}, {}, {}, {}, {}, {}
-    changedMembers, digitsOf, ancestorsOf, marksOf, derived, put, removed, cached = {}, {}, {}, {}, {}, {}, {}, 0
+    changedFields, changedLeases, changedMembers, newEvents, leases, waiters, marks = {}, {}, {}, {}, {}, {}, {}
+    digitsOf, numberOf, ancestorsOf, marksOf, derived, put, removed, cached = {}, {}, {}, {}, {}, {}, {}, 0
   end
   return stored, known
-end
-
-local function closeTables(stored, bytes)
-  leftHeader, cached = stored, cached + bytes + ENTRY_BYTES * work.load
 end
 
 -- %d is twice as quick, but cuts a number short on a 32-bit Redis.
@@ -44,32 +42,39 @@ local function digits(n)
   return text
 end
 
--- Lua can pass only some thousands of arguments at once.
-local function callInParts(command, key, args, count)
-  for first = 1, count, 4000 do
-    call(command, key, unpack(args, first, first + 3999 < count and first + 3999 or count))
+-- send stores the changes to one key. Every member has score 0, so that they sort by their bytes.
+local function send(key, changes, add, remove)
+  local puts, removals = 0, 0
+  for name, value in next, changes do
+    if not value then
+      removals = removals + 1
+      removed[removals] = name
+    elseif value == true then
+      put[puts + 1], put[puts + 2], puts = '0', name, puts + 2
+    else
+      put[puts + 1], put[puts + 2], puts, cached = name, value, puts + 2, cached + #value
+    end
   end
+  -- Lua can pass only some thousands of arguments at once.
+  for i = 1, puts, 4000 do call(add, key, unpack(put, i, i + 3999 < puts and i + 3999 or puts)) end
+  for i = 1, removals, 4000 do call(remove, key, unpack(removed, i, i + 3999 < removals and i + 3999 or removals)) end
 end
 
-local function read(name)
+function t.field(name)
+  if changedFields[name] ~= nil then return changedFields[name] end
   local value = call('HGET', RECORDS, name)
   cached = cached + ENTRY_BYTES + (value and #value or 0)
   return value
 end
 
-function t.field(name)
-  if fields[name] == nil then fields[name] = read(name) end
-  return fields[name]
-end
-
 function t.setField(name, value)
-  fields[name], changedFields[name] = value, true
+  changedFields[name] = value
 end
 
 function t.find(token)
   if token == 0 then return false end
   if leases[token] == nil then
-    local packed = read('L' .. digits(token))
+    local packed = t.field('L' .. digits(token))
     leases[token] = packed and t.unpackLease(packed)
   end
   return leases[token]
@@ -77,72 +82,63 @@ end
 
 function t.putLease(l)
   l.packed = false
-  leases[l.token], changedLeases[l.token] = l, true
+  leases[l.token], changedLeases[l.token] = l, l
 end
 
 function t.deleteLease(token)
-  leases[token], changedLeases[token] = false, true
+  leases[token], changedLeases[token] = false, false
 end
 
 -- A mark's name is the letter of its kind, then its own name.
 function t.mark(name)
-  return tonumber(t.field(name)) or 0
+  if not marks[name] then marks[name] = tonumber(t.field(name)) or 0 end
+  return marks[name]
 end
 
 function t.setMark(name, value)
-  t.setField(name, value ~= 0 and digits(value))
+  marks[name], changedFields[name] = value, value ~= 0 and digits(value)
 end
 
 function t.highestMark(names)
   local highest, stored = 0, nil
-  work.load = work.load + 1
+  touched = touched + 1
   for i = 1, #names do
-    local name = names[i]
-    if fields[name] == nil then
+    local mark = marks[names[i]]
+    if not mark then
       stored = stored or call('HMGET', RECORDS, unpack(names))
-      fields[name], cached = stored[i], cached + ENTRY_BYTES + #name
+      mark = tonumber(stored[i]) or 0
+      marks[names[i]], cached = mark, cached + ENTRY_BYTES + #names[i]
     end
-    local mark = fields[name] and fields[name] + 0
-    if mark and mark > highest then highest = mark end
+    if mark > highest then highest = mark end
   end
   return highest
 end
 
--- All sets of one sorted set have score 0, so members sort by their bytes.
 local OF_HISTORY = { e = true, f = true, g = true, i = true, j = true, k = true, t = true }
-local function memberOf(set, key, n)
-  return OF_HISTORY[set] and HISTORY or LIVE, set .. key .. '\0' .. (digitsOf[n] or digits(n))
-end
 
 function t.file(set, key, n, present)
-  local zset, name = memberOf(set, key, n)
-  local changed = changedMembers[zset] or {}
-  changedMembers[zset], changed[name], work.load = changed, present, work.load + 1
+  local zset = OF_HISTORY[set] and HISTORY or LIVE
+  local changed = changedMembers[zset]
+  if not changed then
+    changed = {}
+    changedMembers[zset] = changed
+  end
+  changed[set .. key .. '\0' .. (digitsOf[n] or digits(n))], touched = present, touched + 1
 end
 
 local function flushMembers(zset)
-  if not changedMembers[zset] then return end
-  local puts, removals = 0, 0
-  for name, present in next, changedMembers[zset] do
-    if present then
-      put[puts + 1], put[puts + 2], puts = '0', name, puts + 2
-    else
-      removed[removals + 1], removals = name, removals + 1
-    end
-  end
+  if changedMembers[zset] then send(zset, changedMembers[zset], 'ZADD', 'ZREM') end
   changedMembers[zset] = false
-  callInParts('ZREM', zset, removed, removals)
-  callInParts('ZADD', zset, put, puts)
 end
 
 -- scan returns entries, each a key and a number, strictly between two others.
 function t.scan(set, afterKey, afterN, beforeKey, beforeN, limit, reverse)
-  local zset, from = memberOf(set, afterKey, afterN)
-  local _, to = memberOf(set, beforeKey, beforeN)
+  local zset = OF_HISTORY[set] and HISTORY or LIVE
+  local from, to = '(' .. set .. afterKey .. '\0' .. digits(afterN), '(' .. set .. beforeKey .. '\0' .. digits(beforeN)
   flushMembers(zset)
   if reverse then from, to = to, from end
-  local entries = call(reverse and 'ZREVRANGEBYLEX' or 'ZRANGEBYLEX', zset, '(' .. from, '(' .. to, 'LIMIT', '0', limit)
-  work.load = work.load + 1 + #entries
+  local entries = call(reverse and 'ZREVRANGEBYLEX' or 'ZRANGEBYLEX', zset, from, to, 'LIMIT', '0', limit)
+  touched = touched + 1 + #entries
   for i = 1, #entries do
     entries[i] = { key = entries[i]:sub(2, -18), n = entries[i]:sub(-16) + 0 }
   end
@@ -150,7 +146,8 @@ function t.scan(set, afterKey, afterN, beforeKey, beforeN, limit, reverse)
 end
 
 function t.appendEvent(id, packed)
-  newEvents[#newEvents + 1] = { digits(id), packed }
+  local n = #newEvents
+  newEvents[n + 1], newEvents[n + 2] = digits(id), packed
 end
 
 -- events returns the committed events with ids strictly between two numbers.
@@ -176,25 +173,15 @@ end
 -- commit writes the records first: an error rolls nothing back, and the
 -- counter must be stored if anything is.
 function t.commit()
-  for token in next, changedLeases do
-    local l = leases[token]
-    t.setField('L' .. digits(token), l and (l.packed or t.packLease(l, l.state)))
+  for token, l in next, changedLeases do
+    changedFields['L' .. digits(token)] = l and (l.packed or t.packLease(l, l.state))
   end
-  local puts, removals = 0, 0
-  for name in next, changedFields do
-    local value = fields[name]
-    if value then
-      put[puts + 1], put[puts + 2], puts, cached = name, value, puts + 2, cached + #value
-    else
-      removed[removals + 1], removals = name, removals + 1
-    end
-  end
-  callInParts('HSET', RECORDS, put, puts)
-  callInParts('HDEL', RECORDS, removed, removals)
+  send(RECORDS, changedFields, 'HSET', 'HDEL')
   flushMembers(LIVE)
-  for i = 1, #newEvents do
-    call('XADD', EVENTS, newEvents[i][1], 'e', newEvents[i][2])
+  for i = 1, #newEvents, 2 do
+    call('XADD', EVENTS, newEvents[i], 'e', newEvents[i + 1])
+    newEvents[i], newEvents[i + 1] = nil, nil
   end
   flushMembers(HISTORY)
-  changedFields, changedLeases, newEvents = {}, {}, {}
+  changedFields, changedLeases = {}, {}
 end

@@ -3,7 +3,7 @@
 -- functions to t. A list of resources is any table with keys and names.
 --
 -- As a library, these files run once and their locals outlive a call. So all that
--- changes is declared here or in tables.lua, and set by begin and openTables.
+-- changes is declared here or in tables.lua, and set by begin and openTables, or is part of the header.
 
 local t = {}
 local call, pack, unpacked = redis.call, cmsgpack.pack, cmsgpack.unpack
@@ -16,8 +16,9 @@ local NONE = setmetatable({}, { __newindex = function() error('NONE must stay em
 -- server and key change with each operation.
 local env = { server = '', key = '', absent = false }
 local micros, now, header, result
--- load counts the index entries that the whole call has touched.
-local work = { freed = NONE, lapses = 0, offers = 0, overrun = false, load = 0 }
+local work = { freed = NONE, lapses = 0, offers = 0, overrun = false, quiet = false }
+-- touched counts the index entries that the whole call has touched.
+local touched
 
 local function begin(environment)
   env.clockFloor, env.maxHold, env.retention, env.maxEvents, env.maxHeld, env.maxWaiters, env.batch,
@@ -25,12 +26,12 @@ local function begin(environment)
   env.ownClock, env.serverMicros, env.seenEpoch, env.seenEvent, env.seenToken,
   env.origin, env.originTold, env.durable = unpacked(environment)
   if env.batch == 0 then env.batch = 128 end
-  env.server, env.key, work.load, micros = '', '', 0, env.serverMicros
+  result, touched, micros = {}, 0, env.serverMicros
   if env.ownClock then
     local time = call('TIME')
     micros = time[1] * 1000000 + time[2]
   end
-  now = math.floor(micros / 1000)
+  now = (micros - micros % 1000) / 1000
 end
 
 -- added returns a list with one more item. NONE is shared, and stays empty.

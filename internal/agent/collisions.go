@@ -16,10 +16,20 @@ import (
 
 // This file is what an edit, a generated file and a push do about migrations that collide.
 
+// findRivals starts the look for those of the files that an edit is to make. It waits for
+// the remote, so it goes on beside the rest, in a tree of its own.
+func (e *command) findRivals(ctx context.Context) {
+	if paths := e.starting; len(e.migrationsAmong(paths)) > 0 {
+		e.starting, e.finder = nil, e.command()
+		e.finding.Go(func() { e.found = e.finder.rivals(ctx, paths) })
+	}
+}
+
 // collisions returns the migrations in r that collide with one that the command is about to write.
-func (e *command) collisions(ctx context.Context, r api.Resource) (changes []api.Change) {
-	if len(e.starting) > 0 {
-		e.found, e.starting = e.rivals(ctx, e.starting), nil
+func (e *command) collisions(r api.Resource) (changes []api.Change) {
+	if e.finding.Wait(); e.finder != nil {
+		// The remote is not asked twice.
+		e.tree = e.finder.tree
 	}
 	for _, u := range e.found {
 		if u.Collides != "" && e.tree.Within(r, fileOf(u.Change).Path) {
@@ -131,7 +141,7 @@ func (e *command) conflicts(ctx context.Context, r api.Resource, tips worktree.T
 	if e.landed || push.TakeOver || tips.Base == "" || len(e.migrationsAmong(paths)) == 0 {
 		return nil, nil
 	}
-	base, branches := e.tree.Newest(ctx, tips), map[string]string{push.Branch: push.Commit}
+	base, branches := e.tree.Newest(ctx), map[string]string{push.Branch: push.Commit}
 	maps.Copy(branches, push.Beside)
 	var conflicts []conflict.Conflict
 	for _, branch := range slices.Sorted(maps.Keys(branches)) {

@@ -3,9 +3,11 @@ package agent
 import (
 	"context"
 	"os"
+	"sync"
 
 	"github.com/leasefence/leasefence/internal/agent/state"
 	"github.com/leasefence/leasefence/internal/agent/worktree"
+	"github.com/leasefence/leasefence/internal/disk"
 	"github.com/leasefence/leasefence/internal/holder"
 	"github.com/leasefence/leasefence/internal/holder/drive"
 )
@@ -14,6 +16,8 @@ import (
 type command struct {
 	*Agent
 	tree *worktree.Tree
+	// listings are those of its last look at the work tree, which the read that follows shows.
+	listings disk.Listings
 	// ties are empty unless it may write in a database.
 	ties holder.Ties
 	// filesOnly is true while it reads under a lease that has not sealed its databases.
@@ -29,8 +33,10 @@ type command struct {
 	// Writing is the one that its own write is to replace.
 	edited  []string
 	writing string
-	// starting are the files that its edit is to make, until their rivals have been found.
+	// starting are the files that its edit is to make, until a finder looks for their rivals.
 	starting []string
+	finder   *command
+	finding  sync.WaitGroup
 	found    []UnmergedView
 	// landed is true once its push has been made.
 	landed bool
@@ -61,9 +67,9 @@ func (e *command) guard(ctx context.Context, step holder.Step) (event holder.Eve
 	switch step := step.(type) {
 	case holder.Seal:
 		event = e.seal(ctx, step)
-		event.Stamps = e.stampFiles(step.Lease)
+		event.Stamps = e.stampFiles(ctx, step.Lease)
 	case holder.Read:
-		event = e.read(ctx, step)
+		event = e.read(e.listings.Share(ctx), step)
 	case holder.Commit:
 		event = e.commit(ctx, step.Lease)
 	case holder.Inspect:
@@ -71,7 +77,9 @@ func (e *command) guard(ctx context.Context, step holder.Step) (event holder.Eve
 		if step.Quick || step.Written {
 			e.tree = worktree.Open(e.Project)
 		}
-		event.Work, event.Err = e.inspect(ctx, step)
+		e.findRivals(ctx)
+		e.listings = disk.Listings{}
+		event.Work, event.Err = e.inspect(e.listings.Share(ctx), step)
 		e.placeMigrations(ctx, event.Work.Unreported)
 	case holder.Compare:
 		event.Comparison, event.Err = e.compare(ctx, step)

@@ -24,6 +24,7 @@ func (a *Agent) Edit(ctx context.Context, edit holder.Edit, paths ...string) (Ac
 	e := a.command()
 	e.starting = slices.DeleteFunc(slices.Clone(paths), a.has)
 	got, err := e.acquire(ctx, edit)
+	e.finding.Wait()
 	got.View.Unmerged = e.found
 	e.explainCollision(err)
 	return got, withWait(err, acquireLine(edit.Resource.Name))

@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent/project"
 	"github.com/leasefence/leasefence/internal/agent/state"
+	"github.com/leasefence/leasefence/internal/agent/worktree"
 	"github.com/leasefence/leasefence/internal/guard"
 	"github.com/leasefence/leasefence/internal/holder"
 )
@@ -23,11 +25,11 @@ const comparePatience = 2 * time.Second
 const fileKind, databaseKind = "file", "database"
 
 // stampFiles stamps the files of a lease for which git will not account.
-func (e *command) stampFiles(l holder.Lease) map[string]string {
+func (e *command) stampFiles(ctx context.Context, l holder.Lease) map[string]string {
 	stamps := map[string]string{}
 	for _, r := range l.Resources {
 		if _, protected := e.Project.Protecting(r); !l.Shared && e.Project.IsPath(r) && (!protected || !e.tree.Tracked()) {
-			stamps[fileKind+" "+r.Key] = e.tree.Stamp(r.Name)
+			stamps[fileKind+" "+r.Key] = e.tree.Stamp(ctx, r.Name)
 		}
 	}
 	return stamps
@@ -52,17 +54,21 @@ func (e *command) unchanged(ctx context.Context, step holder.Unchanged) holder.R
 		case isBranch:
 			return (l.Ran && l.Stamps["git "+r.Key] == "") || !e.guardsUnchanged(ctx, l, r)
 		}
-		return !e.filesUnchanged(step, r) || !e.guardsUnchanged(ctx, l, r)
+		return !e.filesUnchanged(ctx, step, r) || !e.guardsUnchanged(ctx, l, r)
 	})
 }
 
-func (e *command) filesUnchanged(step holder.Unchanged, r api.Resource) bool {
+func (e *command) filesUnchanged(ctx context.Context, step holder.Unchanged, r api.Resource) bool {
+	if !e.Project.IsPath(r) {
+		return false
+	}
+	now := sync.OnceValue(func() string { return e.tree.Stamp(ctx, r.Name) })
 	// Nothing tells what a command did to a name such as staging.
-	if !e.Project.IsPath(r) || (step.Lease.Ran && e.tree.Stamp(r.Name) == e.tree.Stamp() && !e.hasDatabase(r) && len(e.Project.Paths(r)) == 0) {
+	if step.Lease.Ran && !e.hasDatabase(r) && len(e.Project.Paths(r)) == 0 && now() == worktree.NoStamp {
 		return false
 	}
 	stamp := step.Lease.Stamps[fileKind+" "+r.Key]
-	return step.Told.Covers(r) || (stamp != "" && stamp == e.tree.Stamp(r.Name))
+	return step.Told.Covers(r) || (stamp != "" && stamp == now())
 }
 
 func (a *Agent) hasDatabase(r api.Resource) bool {

@@ -60,18 +60,12 @@ func (a *Agent) migrationsAmong(paths []string) map[string][]string {
 // merged ones that collide with those. What cannot be found out is left to the push.
 func (e *command) rivals(ctx context.Context, paths []string) (rivals []UnmergedView) {
 	for folder, own := range e.migrationsAmong(paths) {
-		if e.tree.Tracked() {
-			brief, cancel := context.WithTimeout(ctx, remotePatience)
-			e.tree.Refresh(brief)
-			cancel()
-			rivals = append(rivals, e.unmerged(ctx, folder, own)...)
-		}
+		rivals = append(rivals, e.unmerged(ctx, folder, own)...)
 	}
 	return e.ordered(ctx, rivals)
 }
 
-// unmergedIn returns those in the folders that overlap resources. It waits for the remote
-// only if there is something that may have been abandoned.
+// unmergedIn returns those in the folders that overlap resources.
 func (e *command) unmergedIn(ctx context.Context, resources holder.Resources) (all []UnmergedView) {
 	folders := e.Project.MigrationFolders()
 	for _, r := range e.protected() {
@@ -80,15 +74,9 @@ func (e *command) unmergedIn(ctx context.Context, resources holder.Resources) (a
 		}
 	}
 	for _, folder := range folders {
-		if r, err := api.ParseResource(folder); err != nil || !e.tree.Tracked() || !resources.Overlaps(r) {
-			continue
+		if r, err := api.ParseResource(folder); err == nil && resources.Overlaps(r) {
+			all = append(all, e.unmerged(ctx, folder, nil)...)
 		}
-		found := e.unmerged(ctx, folder, nil)
-		if len(found) > 0 && e.tree.Listed == nil {
-			e.tree.Refresh(ctx)
-			found = e.unmerged(ctx, folder, nil)
-		}
-		all = append(all, found...)
 	}
 	all = e.ordered(ctx, all)
 	listed := holder.Listed{Resources: resources}
@@ -146,30 +134,59 @@ func (e *command) reported(ctx context.Context, r api.Resource, own []string) []
 }
 
 // unmerged returns the migrations of others in a folder. Own are the holder's new ones there.
+// With none, it waits for the remote only if there is something that may have been abandoned.
 func (e *command) unmerged(ctx context.Context, folder string, own []string) []UnmergedView {
 	r, err := api.ParseResource(folder)
-	if err != nil {
+	if e.tree.Tips(ctx); err != nil || !e.tree.Tracked() {
 		return nil
 	}
-	var reports, siblings, behind []api.Change
-	var wait sync.WaitGroup
-	wait.Go(func() { reports = e.reported(ctx, r, own) })
-	wait.Go(func() { siblings = e.perFile(e.tree.Siblings(ctx, r), own) })
-	branched, _ := e.tree.Branched(ctx, folder)
+	s := search{command: e, folder: folder, resource: r, own: own, held: map[string]*conflict.Held{"": {}}}
+	s.wait.Go(func() { s.reports = e.reported(ctx, r, own) })
+	s.wait.Go(func() { s.siblings = e.perFile(e.tree.Siblings(ctx, r), own) })
+	if len(own) > 0 {
+		brief, cancel := context.WithTimeout(ctx, remotePatience)
+		defer cancel()
+		e.tree.Refresh(brief)
+	} else if e.tree.Listed == nil {
+		if len(s.found(ctx)) == 0 {
+			return nil
+		}
+		e.tree.Refresh(ctx)
+	}
+	return s.found(ctx)
+}
+
+// search is one for those, with what stays the same whatever the remote says.
+type search struct {
+	*command
+	folder   string
+	resource api.Resource
+	own      []string
+
+	wait              sync.WaitGroup
+	reports, siblings []api.Change
+	// held has the folder by commit.
+	held map[string]*conflict.Held
+}
+
+func (s *search) found(ctx context.Context) []UnmergedView {
+	e, own := s.command, s.own
+	var behind []api.Change
+	branched := e.tree.Branched(ctx, s.folder)
 	if branched.Changes = e.perFile(branched.Changes, own); len(own) > 0 {
-		behind, _ = e.tree.Behind(ctx, r, branched.Base)
-		behind = slices.DeleteFunc(e.perFile(behind, own), func(c api.Change) bool { return collision(own, c) == "" })
+		behind = e.perFile(e.tree.Behind(ctx, s.resource, branched.Base), own)
+		behind = slices.DeleteFunc(behind, func(c api.Change) bool { return collision(own, c) == "" })
 	}
-	if wait.Wait(); len(reports)+len(siblings)+len(branched.Changes)+len(behind) == 0 {
+	if s.wait.Wait(); len(s.reports)+len(s.siblings)+len(branched.Changes)+len(behind) == 0 {
 		return nil
 	}
-	base := &conflict.Held{}
-	if branched.Base != "" {
-		base, _ = e.repo().Held(ctx, branched.Base, folder)
+	if s.held[branched.Base] == nil {
+		s.held[branched.Base], _ = e.repo().Held(ctx, branched.Base, s.folder)
 	}
+	base := s.held[branched.Base]
 	merged := func(c api.Change) bool { return base.Merged(fileOf(c).Path) }
-	others := e.alive(ctx, slices.DeleteFunc(reports, merged), siblings, branched)
-	others = e.notRemoved(ctx, folder, branched.Base, own, slices.DeleteFunc(others, merged))
+	others := e.alive(ctx, slices.DeleteFunc(slices.Clone(s.reports), merged), s.siblings, branched)
+	others = e.notRemoved(ctx, s.folder, branched.Base, own, slices.DeleteFunc(others, merged))
 	others = append(others, slices.DeleteFunc(behind, func(c api.Change) bool { return !base.Has(fileOf(c).Path) })...)
 
 	// One file may be known from a report, from a work tree and from two refs.
@@ -200,7 +217,7 @@ func (e *command) alive(ctx context.Context, reports, siblings []api.Change, bra
 	for _, c := range branched.Changes {
 		pushed[place(c)] = pushed[place(c)] || c.Work.Action == api.ActionPush
 	}
-	tips, _ := e.tree.Tips(ctx)
+	tips := e.tree.Tips(ctx)
 	isGone := func(c api.Change) bool { return slices.Contains(gone, c.Work.Branch) }
 	for _, branch := range gone {
 		e.reportGone(ctx, slices.DeleteFunc(slices.Clone(reports), func(c api.Change) bool { return c.Work.Branch != branch }))
@@ -246,8 +263,8 @@ func (e *command) reportGone(ctx context.Context, reports []api.Change) {
 func (e *command) notRemoved(ctx context.Context, folder, base string, own []string, changes []api.Change) []api.Change {
 	var since time.Time
 	for _, c := range changes {
-		if collision(own, c) != "" && (since.IsZero() || c.At.Before(since)) {
-			since = c.At
+		if collision(own, c) != "" {
+			since = holder.Earliest(since, c.At)
 		}
 	}
 	if since.IsZero() || base == "" {

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -29,30 +30,30 @@ func (e *command) inspect(ctx context.Context, step holder.Inspect) (work holder
 		return e.inspectPush(ctx, r, record, work)
 	}
 	if work.Tracked && step.Written && step.Action == api.ActionRun {
-		tips, _ := e.tree.Tips(ctx)
-		work.Commit = tips.Head
+		work.Commit = e.tree.Tips(ctx).Head
 		// Without these an older checkout is only not told so.
 		work.Rewritten, _ = e.tree.Rewritten(ctx, r)
 	}
 	edited := slices.DeleteFunc(slices.Clone(e.edited), func(path string) bool { return !e.tree.Within(r, path) })
 	// Git is not asked again about files that are as they were. Only it finds a pattern's new ones.
-	stamp := e.tree.Stamp(record.Watched...)
+	stamp := e.tree.Stamp(ctx, record.Watched...)
 	if stamp == record.Stamp && stamp != "" && len(edited) == 0 && record.Branch == work.Branch &&
 		(step.Quick || (len(record.Files) == 0 && len(e.Project.Paths(r)) == 0)) {
 		return work, nil
 	}
 	next := state.Record{Branch: work.Branch, Watched: e.tree.Matches(ctx, r)}
 	if next.Stamp = stamp; !slices.Equal(next.Watched, record.Watched) {
-		next.Stamp = e.tree.Stamp(next.Watched...)
+		next.Stamp = e.tree.Stamp(ctx, next.Watched...)
 	}
-	var own []worktree.Own
-	if work.Tracked {
-		if own, err = e.tree.Own(ctx, r); err != nil {
-			return work, err
-		}
-		tips, _ := e.tree.Tips(ctx)
-		work.Commit, work.Tracked = tips.Head, e.tree.Tracked()
+	// The stamp misses a folder that is spelled otherwise than its resource, and may miss a very quick edit.
+	if stamp = next.Stamp; stamp == worktree.NoStamp || (len(edited) > 0 && stamp == record.Stamp) {
+		stamp = ""
 	}
+	own, err := e.tree.Own(ctx, r, stamp)
+	if err != nil {
+		return work, err
+	}
+	work.Commit, work.Tracked = e.tree.Tips(ctx).Head, e.tree.Tracked()
 	next.Files = addOwn(&work, own, record)
 	work.Rewritten = slices.DeleteFunc(work.Rewritten, func(f api.File) bool { _, isOwn := next.Files[f.Path]; return isOwn })
 	work.Unreported, err = e.unreported(ctx, record, next, edited)
@@ -91,9 +92,7 @@ func addOwn(work *holder.Work, own []worktree.Own, record state.Record) map[stri
 		if was, known := record.Files[f.Path]; known && was.Base == f.Base && was.Began.Before(f.Began) && record.Branch == work.Branch {
 			f.Began = was.Began
 		}
-		if work.Began.IsZero() || f.Began.Before(work.Began) {
-			work.Began = f.Began
-		}
+		work.Began = holder.Earliest(work.Began, f.Began)
 		work.Files, files[f.Path] = append(work.Files, f.File), state.Reported{Blob: f.Blob, Base: f.Base, Began: f.Began}
 	}
 	return files
@@ -122,17 +121,14 @@ func (e *command) unreported(ctx context.Context, record, next state.Record, edi
 }
 
 func (e *command) inspectPush(ctx context.Context, r api.Resource, record state.Record, work holder.Work) (holder.Work, error) {
-	tips, err := e.tree.Tips(ctx)
-	if err != nil {
-		return work, err
-	}
+	tips := e.tree.Tips(ctx)
 	// Once the tips are known, the two share nothing that either changes.
 	var own []worktree.Own
 	var conflicts []conflict.Conflict
 	var group errgroup.Group
 	group.Go(func() (err error) { own, err = e.tree.Pushing(ctx, r, e.commits.Commit, e.commits.Paths); return err })
 	group.Go(func() (err error) { conflicts, err = e.conflicts(ctx, r, tips); return err })
-	err = group.Wait()
+	err := group.Wait()
 	files, local := addOwn(&work, own, record), work.Branch
 	work.Branch, work.Commit = e.commits.Branch, e.commits.Commit
 	for _, f := range work.Files {
@@ -203,8 +199,43 @@ func (e *command) compare(ctx context.Context, step holder.Compare) (found holde
 			}
 		}
 	}
-	found.Collisions = e.collisions(ctx, step.Resource)
+	found.Had = e.had(ctx, step, changes)
+	found.Collisions = e.collisions(step.Resource)
 	found.Gone = e.tree.Gone(ctx, changes)
 	found.Have, err = e.tree.Contents(ctx, slices.Sorted(maps.Keys(paths)))
 	return found, err
+}
+
+// had lets two people take turns on one branch. What one pushed there the other has built on,
+// so only the work since can be stale, and not if its checkout had the other's change by then.
+func (e *command) had(ctx context.Context, step holder.Compare, changes []api.Change) (files []api.File) {
+	r, branch := step.Resource, cmp.Or(e.commits.Branch, e.tree.Branch())
+	changes = slices.DeleteFunc(slices.Clone(changes), func(c api.Change) bool {
+		return c.Work.Branch != branch || (!step.Planned.IsZero() && c.At.After(step.Planned))
+	})
+	if len(changes) == 0 || step.Since.IsZero() {
+		return nil
+	}
+	beyond := e.tree.Beyond(ctx, branch)
+	if beyond == nil {
+		return nil
+	}
+	own, err := beyond.Own(ctx, r, "")
+	if e.commits.Commit != "" {
+		own, err = beyond.Pushing(ctx, r, e.commits.Commit, e.commits.Paths)
+	}
+	if err != nil {
+		return nil
+	}
+	unpushed := holder.Work{Work: e.where(), Began: holder.Earliest(step.Planned, time.Now())}
+	addOwn(&unpushed, own, e.record(r))
+	checkedOut := e.tree.HadAt(ctx, r, unpushed.Began)
+	for _, c := range changes {
+		for _, f := range c.Work.Files {
+			if c.At.Before(unpushed.Began) && slices.ContainsFunc(checkedOut, func(had api.File) bool { return had.Path == f.Path && had.Blob == f.Blob }) {
+				files = append(files, f)
+			}
+		}
+	}
+	return files
 }

@@ -49,7 +49,7 @@ func (s *State) Reach(moment Moment, message string, now time.Time) {
 	if message != "" && message == h.Message {
 		moment = BeforeTool
 	}
-	h.Message, h.Started = message, earliest(h.Started, now)
+	h.Message, h.Started = message, Earliest(h.Started, now)
 	if h.Exact = h.Exact || moment == BeforeModel; moment != BeforeTool || !h.Exact {
 		s.shown()
 	}

@@ -22,8 +22,9 @@ const (
 type review struct {
 	resource api.Resource
 	work     Work
-	began    time.Time
-	news     []api.Change
+	// began is when the work did, and planned when it did but for its files.
+	began, planned time.Time
+	news           []api.Change
 	// reached is how far the history was read for it.
 	reached Shown
 	// pushed has each text that is known to have been pushed, by its branch.
@@ -35,7 +36,8 @@ func (c *Command) protected(resources Resources) Resources {
 	return where(c.Protected, func(r api.Resource) bool { return resources.Overlaps(r) })
 }
 
-func earliest(times ...time.Time) (first time.Time) {
+// Earliest returns the first of the times that are not zero.
+func Earliest(times ...time.Time) (first time.Time) {
 	for _, t := range times {
 		if !t.IsZero() && (first.IsZero() || t.Before(first)) {
 			first = t
@@ -50,11 +52,12 @@ func (c *Command) review(r api.Resource, action api.Action) (v review, err error
 	if v.resource, v.work, v.pushed = r, e.Work, map[[2]string]bool{}; e.Err != nil {
 		return v, e.Err
 	}
-	v.began = earliest(v.work.Began, c.s.Harness.Started, c.s.Shown[r.Key].Refused)
-	planned := !v.began.IsZero()
+	v.planned = Earliest(c.s.Harness.Started, c.s.Shown[r.Key].Refused)
+	atWork := !Earliest(v.work.Began, v.planned).IsZero()
 	for _, l := range c.overlapping(Resources{r}) {
-		v.began, planned = earliest(v.began, l.At), planned || !l.Unread
+		v.planned, atWork = Earliest(v.planned, l.At), atWork || !l.Unread
 	}
+	v.began = Earliest(v.work.Began, v.planned)
 	if v.work.HasDatabase && (action == api.ActionRun || action == "") {
 		if v.news, err = c.olderTexts(v, action == ""); err != nil {
 			return v, err
@@ -65,7 +68,7 @@ func (c *Command) review(r api.Resource, action api.Action) (v review, err error
 		return v, nil
 	}
 	changes, err := c.changesSince(&v)
-	if err != nil || (!planned && len(changes) == 0 && action != api.ActionEdit) {
+	if err != nil || (!atWork && len(changes) == 0 && action != api.ActionEdit) {
 		return v, err
 	}
 	// An edit waits for the remote only if it would otherwise be refused.
@@ -79,8 +82,12 @@ func (c *Command) review(r api.Resource, action api.Action) (v review, err error
 	return v, err
 }
 
+func sameText(f api.File) func(api.File) bool {
+	return func(other api.File) bool { return other.Path == f.Path && other.Blob == f.Blob }
+}
+
 func brings(changes []api.Change, f api.File) bool {
-	return slices.ContainsFunc(changes, func(change api.Change) bool { return slices.Contains(contentKeys(change.Work.Files), contentKey(f)) })
+	return slices.ContainsFunc(changes, func(change api.Change) bool { return slices.ContainsFunc(change.Work.Files, sameText(f)) })
 }
 
 // changesSince asks the service what others changed after the work began, beyond
@@ -92,7 +99,7 @@ func (c *Command) changesSince(v *review) ([]api.Change, error) {
 		since, from = time.Time{}, last.From
 	}
 	state, err := c.ask(v.resource, last.Revision, since)
-	v.reached = Shown{Revision: state.Revision, From: earliest(from, c.now()), At: c.now()}
+	v.reached = Shown{Revision: state.Revision, From: Earliest(from, c.now()), At: c.now()}
 	if own := c.s.Shown[v.resource.Key].Revision; err == nil && !v.began.IsZero() && last.Revision == "" && own != "" {
 		// Only a revision can tell a history that was wiped from one in which nothing happened.
 		var vouched api.State
@@ -177,7 +184,7 @@ func (c *Command) isOwn(v review, change api.Change) bool {
 // newsAmong adds others' commits to changes, and returns those that are news, with
 // only their files that are.
 func (c *Command) newsAmong(v *review, changes []api.Change, remote bool) (news []api.Change, _ error) {
-	e := c.do(Compare{Resource: v.resource, Changes: changes, Since: v.began, Remote: remote})
+	e := c.do(Compare{Resource: v.resource, Changes: changes, Since: v.began, Planned: v.planned, Remote: remote})
 	found := e.Comparison
 	changes = append(v.unreported(found.Commits), changes...)
 	slices.SortStableFunc(changes, func(a, b api.Change) int { return a.At.Compare(b.At) })
@@ -188,7 +195,7 @@ func (c *Command) newsAmong(v *review, changes []api.Change, remote bool) (news 
 			replaced := newer[[2]string{w.Branch, f.Path}]
 			newer[[2]string{w.Branch, f.Path}] = true
 			have, inResource := found.Have[f.Path]
-			builtOn := have.Blob == f.Blob && !have.Since.After(v.began)
+			builtOn := (have.Blob == f.Blob && !have.Since.After(v.began)) || slices.ContainsFunc(found.Had, sameText(f))
 			known := told[contentKey(f)] || c.known(*v, change, contentKey(f)) || c.known(*v, change, listedKey(f))
 			return inResource && !replaced && !builtOn && !known
 		})
@@ -279,7 +286,7 @@ func (c *Command) noNews(resources Resources, action api.Action) (reviews []revi
 		}
 		if len(v.news) > 0 {
 			// Dropping the lease or touching the files must not make the work look younger.
-			c.s.changeShown(r, func(s *Shown) { s.Refused = earliest(v.began, c.now()) })
+			c.s.changeShown(r, func(s *Shown) { s.Refused = Earliest(v.began, c.now()) })
 			return nil, c.refuse(v, action, api.Changed(r.Name, v.news))
 		}
 		if c.noteShown(v); v.work.Conflict != nil {

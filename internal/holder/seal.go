@@ -14,7 +14,7 @@ import (
 func (c *Command) keep(k Request, grant api.Grant, l Lease, continued ...Lease) (Lease, error) {
 	for _, old := range continued {
 		l.Ref, l.By, l.Note = old.Ref, longerLived(l.By, old.By), old.Note
-		l.At = earliest(l.At, old.At)
+		l.At = Earliest(l.At, old.At)
 		l.noteRead(old.readParts())
 		l.noteStamps(old.Stamps)
 		c.s.drop(old.ID)

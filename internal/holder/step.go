@@ -67,6 +67,8 @@ type Compare struct {
 	// Since, unless it is zero, asks for commits too. Remote allows a call to the remote.
 	Since  time.Time
 	Remote bool
+	// Planned is when the work began if its files are left aside, or zero.
+	Planned time.Time
 }
 
 // Comparison answers that.
@@ -75,6 +77,9 @@ type Comparison struct {
 	Commits []api.Change
 	// Have has an entry for each of all those files that is part of the resource.
 	Have map[string]Content
+	// Had are those files that were on the holder's own branch and in its checkout before
+	// it began the work that it has not pushed there.
+	Had []api.File
 	// Gone are the branches of those changes that no longer exist.
 	Gone []string
 	// Collisions are others' migrations that are news however old they are.

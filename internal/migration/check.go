@@ -5,47 +5,41 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/leasefence/leasefence/internal/text"
 )
 
-// rules match a statement's shape. They are compiled on first use, to keep
-// them out of the start-up of commands that read no migration.
-var rules = sync.OnceValue(func() (r struct {
-	control, harmless, unlock, fromClient, data *regexp.Regexp
-	begin, commit, foreignKeys, lingers         *regexp.Regexp
-	needsMarker                                 map[Dialect]*regexp.Regexp
-},
-) {
-	r.control = regexp.MustCompile(`^(BEGIN|START TRANSACTION|COMMIT|END|ROLLBACK|ABORT|PREPARE TRANSACTION|XA)( |$)`)
-	r.harmless = regexp.MustCompile(`^(ROLLBACK( WORK| TRANSACTION)? TO|BEGIN NOT ATOMIC) `)
-	r.unlock = regexp.MustCompile(`^DISCARD ALL|\b(PG_ADVISORY_UNLOCK_ALL|RELEASE_ALL_LOCKS) \(`)
-	r.fromClient = regexp.MustCompile(`^\\|^COPY .*\bFROM STDIN\b`)
-	r.data = regexp.MustCompile(`^(INSERT|UPDATE|DELETE|REPLACE|SELECT|WITH|SET @ [^@])[^;]*$`)
-	r.begin = regexp.MustCompile(`^(BEGIN( DEFERRED| IMMEDIATE| EXCLUSIVE)?( WORK| TRANSACTION)?|START TRANSACTION)$`)
-	r.commit = regexp.MustCompile(`^(COMMIT|END)( WORK| TRANSACTION)?$`)
-	r.foreignKeys = regexp.MustCompile(`^PRAGMA (\S+ \. )?FOREIGN_KEYS [=(]`)
-	r.lingers = regexp.MustCompile(`^(PRAGMA|ATTACH|DROP TABLE) |\bTEMP(ORARY)?\b|\? \. `)
-	r.needsMarker = map[Dialect]*regexp.Regexp{
-		Postgres: regexp.MustCompile(`^((CREATE (UNIQUE )?|DROP )INDEX CONCURRENTLY|REINDEX\b.* (CONCURRENTLY|SCHEMA|DATABASE|SYSTEM)|` +
+// These match a statement's shape.
+var (
+	control     = text.Pattern(`^(BEGIN|START TRANSACTION|COMMIT|END|ROLLBACK|ABORT|PREPARE TRANSACTION|XA)( |$)`)
+	harmless    = text.Pattern(`^(ROLLBACK( WORK| TRANSACTION)? TO|BEGIN NOT ATOMIC) `)
+	unlock      = text.Pattern(`^DISCARD ALL|\b(PG_ADVISORY_UNLOCK_ALL|RELEASE_ALL_LOCKS) \(`)
+	fromClient  = text.Pattern(`^\\|^COPY .*\bFROM STDIN\b`)
+	data        = text.Pattern(`^(INSERT|UPDATE|DELETE|REPLACE|SELECT|WITH|SET @ [^@])[^;]*$`)
+	begin       = text.Pattern(`^(BEGIN( DEFERRED| IMMEDIATE| EXCLUSIVE)?( WORK| TRANSACTION)?|START TRANSACTION)$`)
+	commit      = text.Pattern(`^(COMMIT|END)( WORK| TRANSACTION)?$`)
+	foreignKeys = text.Pattern(`^PRAGMA (\S+ \. )?FOREIGN_KEYS [=(]`)
+	lingers     = text.Pattern(`^(PRAGMA|ATTACH|DROP TABLE) |\bTEMP(ORARY)?\b|\? \. `)
+	needsMarker = map[Dialect]func() *regexp.Regexp{
+		Postgres: text.Pattern(`^((CREATE (UNIQUE )?|DROP )INDEX CONCURRENTLY|REINDEX\b.* (CONCURRENTLY|SCHEMA|DATABASE|SYSTEM)|` +
 			`ALTER TABLE .* DETACH PARTITION .* CONCURRENTLY|VACUUM|ALTER SYSTEM|(CREATE|DROP) (DATABASE|TABLESPACE))( |$)`),
-		SQLite: regexp.MustCompile(`^(VACUUM|PRAGMA (\S+ \. )?JOURNAL_MODE [=(])( |$)`),
+		SQLite: text.Pattern(`^(VACUUM|PRAGMA (\S+ \. )?JOURNAL_MODE [=(])( |$)`),
 	}
-	return r
-})
+)
 
 func (s Script) check(statement Statement, dialect Dialect) error {
-	r, shape := rules(), statement.shape
+	shape := statement.shape
 	var advice string
-	switch needsMarker := r.needsMarker[dialect]; {
+	switch {
 	case dialect == MySQL && strings.HasPrefix(shape, "END"):
 		advice = "closes a body that was cut at its first semicolon: put the body between BEGIN and END, or use DELIMITER"
-	case r.control.MatchString(shape) && !r.harmless.MatchString(shape):
+	case control().MatchString(shape) && !harmless().MatchString(shape):
 		advice = "controls the transaction, and so would let go of the fence: a file may have one BEGIN at its start and one COMMIT at its end"
-	case r.unlock.MatchString(shape):
+	case unlock().MatchString(shape):
 		advice = "would release the lock that holds the fence: remove it"
-	case r.fromClient.MatchString(shape):
+	case fromClient().MatchString(shape):
 		advice = "works only in psql: use plain SQL, or run psql under `leasefence run`"
-	case !s.NoTransaction && needsMarker != nil && needsMarker.MatchString(shape):
+	case !s.NoTransaction && needsMarker[dialect] != nil && needsMarker[dialect]().MatchString(shape):
 		advice = fmt.Sprintf("cannot run in a transaction: give it a file of its own with the line %q", NoTransactionMarker)
 	default:
 		return nil
@@ -65,7 +59,7 @@ func unwrap(statements []Statement) []Statement {
 	for last > first && isPragma(statements[last]) {
 		last--
 	}
-	if first >= last || !rules().begin.MatchString(statements[first].shape) || !rules().commit.MatchString(statements[last].shape) {
+	if first >= last || !begin().MatchString(statements[first].shape) || !commit().MatchString(statements[last].shape) {
 		return statements
 	}
 	return slices.Concat(statements[:first], statements[first+1:last], statements[last+1:])
@@ -73,7 +67,7 @@ func unwrap(statements []Statement) []Statement {
 
 // OnlyData reports whether statements change rows alone, which even MySQL can roll back.
 func OnlyData(statements []Statement) bool {
-	return !slices.ContainsFunc(statements, func(s Statement) bool { return !rules().data.MatchString(s.shape) })
+	return !slices.ContainsFunc(statements, func(s Statement) bool { return !data().MatchString(s.shape) })
 }
 
 // Compound reports whether a statement may do several things, and so fail halfway.

@@ -7,11 +7,13 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+
+	"github.com/leasefence/leasefence/internal/text"
 )
 
 const drizzleJournal = "meta/_journal.json"
 
-var alembicRevision = lazily(`(?m)^revision\b[^=\n]*=\s*['"]([^'"]+)['"]`)
+var alembicRevision = text.Pattern(`(?m)^revision\b[^=\n]*=\s*['"]([^'"]+)['"]`)
 
 // Index knows a checkout's migrations by the names that tools record for them. It
 // goes by the files' names, and understands no tool's scripts.

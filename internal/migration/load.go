@@ -15,9 +15,9 @@ import (
 )
 
 var (
-	namePattern   = lazily(`(?is)^(\d+)(?:[_ -].*|(?:\.up|\.down)?\.sql)?$`)
-	suffixPattern = lazily(`(?i)\s*(?:\.(up|down))?\s*\.sql$`)
-	datedPattern  = lazily(`^(19|20)\d\d[-_](0[1-9]|1[0-2])[-_][0-3]\d|^((19|20)\d\d-\d\d?-\d\d?|\d\d?-\d\d?-(19|20)\d\d)\D`)
+	namePattern   = text.Pattern(`(?is)^(\d+)(?:[_ -].*|(?:\.up|\.down)?\.sql)?$`)
+	suffixPattern = text.Pattern(`(?i)\s*(?:\.(up|down))?\s*\.sql$`)
+	datedPattern  = text.Pattern(`^(19|20)\d\d[-_](0[1-9]|1[0-2])[-_][0-3]\d|^((19|20)\d\d-\d\d?-\d\d?|\d\d?-\d\d?-(19|20)\d\d)\D`)
 	// languages are those of migrations that only their own tool can run.
 	languages = []string{".go", ".py", ".rb", ".exs", ".js", ".cjs", ".mjs", ".ts", ".php", ".java"}
 	lineEnds  = strings.NewReplacer("\r\n", "\n", "\r", "\n")

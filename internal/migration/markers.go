@@ -2,6 +2,8 @@ package migration
 
 import (
 	"strings"
+
+	"github.com/leasefence/leasefence/internal/text"
 )
 
 // NoTransactionMarker is the comment line that takes a script out of its transaction.
@@ -16,10 +18,10 @@ type marker struct {
 }
 
 // markerPattern matches the comments of goose, sql-migrate, dbmate, Atlas, sqlx and our own.
-var markerPattern = lazily(`(?i)^--\s*(?:\+\s*(?:goose|migrate)\b|(migrate|leasefence|atlas)\s*:)(.*)$|^--\s*(no-transaction)\s*$`)
+var markerPattern = text.Pattern(`(?i)^--\s*(?:\+\s*(?:goose|migrate)\b|(migrate|leasefence|atlas)\s*:)(.*)$|^--\s*(no-transaction)\s*$`)
 
 // conditionPattern matches the comments with which Liquibase runs only some of a file, or other SQL than it shows.
-var conditionPattern = lazily(`(?i)^--\s*(?:changeset\s+\S+:.*\s(?:context|contextFilter|labels|dbms|ignore|runAlways|runOnChange|failOnError):|` +
+var conditionPattern = text.Pattern(`(?i)^--\s*(?:changeset\s+\S+:.*\s(?:context|contextFilter|labels|dbms|ignore|runAlways|runOnChange|failOnError):|` +
 	`precondition-[\w-]+\s|property\s+name:|ignoreLines:)`)
 
 var markers = map[string]marker{
@@ -115,7 +117,7 @@ func hasCode(text string, dialect Dialect) bool {
 
 // strayDownPattern matches a whole comment that is a mistyped down marker, or
 // that of a tool whose layout is not read here.
-var strayDownPattern = lazily(`(?i)^[^\pL\pN]*(?:(?:goose|migrate|migration)[^\pL\pN]*)?(?:downs?|undo|rollback|create above / drop below)(?:[^\pL\pN]*migration)?[^\pL\pN]*$`)
+var strayDownPattern = text.Pattern(`(?i)^[^\pL\pN]*(?:(?:goose|migrate|migration)[^\pL\pN]*)?(?:downs?|undo|rollback|create above / drop below)(?:[^\pL\pN]*migration)?[^\pL\pN]*$`)
 
 // checkNoStrayDown refuses an up script with such a comment between two
 // statements: it would undo itself, and be recorded as applied.

@@ -1,5 +1,5 @@
 // Package migration reads migration files as users already write them, and
-// splits them into statements. It touches no database and imports nothing of
+// splits them into statements. It touches no database and imports only text from
 // this module.
 package migration
 
@@ -7,10 +7,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 )
 
 // Dialect decides what is a string, a comment and the end of a statement.
@@ -75,8 +73,3 @@ func (s Script) errorAt(offset int, format string, args ...any) error {
 }
 
 func (s Script) lineAt(offset int) int { return max(s.Line, 1) + strings.Count(s.Text[:offset], "\n") }
-
-// lazily keeps a pattern out of the start-up of commands that read no migration.
-func lazily(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}

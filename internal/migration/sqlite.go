@@ -20,7 +20,7 @@ func ForeignKeys(statements []Statement) (off, on bool) {
 	return off, on
 }
 
-func (s Statement) setsForeignKeys() bool { return rules().foreignKeys.MatchString(s.shape) }
+func (s Statement) setsForeignKeys() bool { return foreignKeys().MatchString(s.shape) }
 
 // Displaced returns, in lower case, the words of the statements that drop or rename a
 // table, if any drops one. A table that is being rebuilt is among them.
@@ -42,7 +42,7 @@ func Displaced(statements []Statement) (words []string) {
 
 // ChangesConnection reports whether statements may leave something behind on their SQLite connection.
 func ChangesConnection(statements []Statement) bool {
-	return slices.ContainsFunc(statements, func(s Statement) bool { return rules().lingers.MatchString(s.shape) })
+	return slices.ContainsFunc(statements, func(s Statement) bool { return lingers().MatchString(s.shape) })
 }
 
 // Checks returns the CHECK constraints in a CREATE TABLE.

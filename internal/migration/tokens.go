@@ -4,6 +4,8 @@ import (
 	"iter"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/leasefence/leasefence/internal/text"
 )
 
 type kind int
@@ -33,8 +35,8 @@ func (t token) end() int { return t.start + len(t.text) }
 const spaces = " \t\n\f\v"
 
 var (
-	dollarTag     = lazily(`^\$(?:[A-Za-z_[:^ascii:]][\w[:^ascii:]]*)?\$`)
-	delimiterLine = lazily(`(?i)^delimiter[ \t]+(\S+)[ \t]*(?:\n|$)`)
+	dollarTag     = text.Pattern(`^\$(?:[A-Za-z_[:^ascii:]][\w[:^ascii:]]*)?\$`)
+	delimiterLine = text.Pattern(`(?i)^delimiter[ \t]+(\S+)[ \t]*(?:\n|$)`)
 )
 
 // tokens yields everything in text but white space.

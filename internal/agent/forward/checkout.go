@@ -53,7 +53,7 @@ func (c Checkout) Has(ctx context.Context, commit string) (bool, error) {
 	}
 	if !c.knows(ctx, commit) {
 		// It may never have been pushed, and then this checkout does lack it.
-		_ = c.fetch(ctx, commit)
+		_ = c.fetch(ctx, []string{commit})
 	}
 	for _, deeper := range []string{"--deepen=100", "--unshallow"} {
 		if c.descends(ctx, commit, c.Head) {
@@ -65,7 +65,7 @@ func (c Checkout) Has(ctx context.Context, commit string) (bool, error) {
 		// Head may be a merge that was made here, but the ends of its history came from the remote.
 		ends, err := c.git.Run(ctx, "rev-list", "--max-parents=0", c.Head)
 		if err == nil {
-			err = c.fetch(ctx, append([]string{deeper}, strings.Fields(ends)...)...)
+			err = c.fetch(ctx, strings.Fields(ends), deeper)
 		}
 		if err != nil {
 			return false, fmt.Errorf("this clone is shallow, and more of it could not be fetched: %w", err)
@@ -96,7 +96,7 @@ func (c Checkout) Outdated(ctx context.Context, age time.Duration) string {
 	defer cancel()
 	listing, _ := c.git.Run(limited, "ls-remote", c.remote, "HEAD")
 	tip := gitcmd.Refs(listing)["HEAD"]
-	if tip == "" || (!c.knows(ctx, tip) && c.fetch(ctx, tip) != nil) {
+	if tip == "" || (!c.knows(ctx, tip) && c.fetch(ctx, []string{tip}) != nil) {
 		tip = "refs/remotes/" + c.remote + "/HEAD"
 	}
 	old, _ := c.git.Run(ctx, "rev-list", "-1", "--first-parent", fmt.Sprint("--min-age=", time.Now().Add(-age).Unix()), tip, "--")
@@ -116,10 +116,8 @@ func (c Checkout) descends(ctx context.Context, commit, ancestor string) bool {
 	return err == nil
 }
 
-func (c Checkout) fetch(ctx context.Context, args ...string) error {
+func (c Checkout) fetch(ctx context.Context, wanted []string, flags ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, fetchLimit)
 	defer cancel()
-	quiet := []string{"fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc", c.remote}
-	_, err := c.git.Run(ctx, append(quiet, args...)...)
-	return err
+	return c.git.Fetch(ctx, c.remote, wanted, flags...)
 }

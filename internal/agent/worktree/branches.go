@@ -20,35 +20,38 @@ type branch struct {
 	remote    bool
 }
 
-// branches returns all but those that were deleted on the remote. If that has been listed,
-// the tips are the listing's, and stale has the fetched tip of each branch where the two differ.
-func (t *Tree) branches(ctx context.Context) (all []branch, stale map[string]string, _ error) {
-	out, err := t.Git.Run(ctx, "for-each-ref", "--format=%(refname) %(objectname) %(upstream)", heads, t.tracking())
+// branches returns all but those that were deleted on the remote. If that has been listed, it
+// brings in those that have moved, and one that cannot be had stays as it was fetched.
+func (t *Tree) branches(ctx context.Context) (all []branch) {
+	out, _ := t.recall(ctx, noFiles, "", "for-each-ref", "--format=%(refname) %(objectname) %(upstream)", heads, t.tracking())
 	tips, published := map[string]string{}, map[string]bool{}
 	for line := range strings.Lines(out) {
 		fields := append(strings.Fields(line), "")
 		if name, isLocal := strings.CutPrefix(fields[0], heads); isLocal {
 			all, published[name] = append(all, branch{name: name, tip: fields[1]}), fields[2] == t.tracking()+name
 		} else if name := strings.TrimPrefix(fields[0], t.tracking()); name != "HEAD" {
-			tips[name] = fields[1]
+			tips[name], t.present[fields[1]] = fields[1], true
 		}
 	}
-	if stale = map[string]string{}; t.Listed != nil {
-		fetched := tips
-		tips = map[string]string{}
-		for ref, tip := range t.Listed {
+	names := slices.Sorted(maps.Keys(tips))
+	if t.Listed != nil {
+		names = nil
+		for _, ref := range slices.Sorted(maps.Keys(t.Listed)) {
 			if name, isBranch := strings.CutPrefix(ref, heads); isBranch {
-				if tips[name] = tip; tip != fetched[name] {
-					stale[name] = fetched[name]
-				}
+				names = append(names, name)
 			}
 		}
 	}
-	all = slices.DeleteFunc(all, func(b branch) bool { return published[b.name] && tips[b.name] == "" })
-	for _, name := range slices.Sorted(maps.Keys(tips)) {
-		all = append(all, branch{name, tips[name], true})
+	// A clone that lacks more than these was made so on purpose, or is too old to catch up in passing.
+	const maxFetched = 64
+	if lacks := len(t.missing(ctx, names)); lacks > 0 && lacks <= maxFetched {
+		t.Refresh(ctx, names...)
 	}
-	return all, stale, err
+	all = slices.DeleteFunc(all, func(b branch) bool { return published[b.name] && !slices.Contains(names, b.name) })
+	for _, name := range names {
+		all = append(all, branch{name, cmp.Or(t.listedTip(name), tips[name]), true})
+	}
+	return all
 }
 
 // Branched is what the other branches add to a folder.
@@ -60,56 +63,22 @@ type Branched struct {
 	Current map[string]bool
 }
 
-// Branched reads the branches. If the remote has been listed, it first brings in those that have moved.
-func (t *Tree) Branched(ctx context.Context, folder string) (Branched, error) {
-	tips, err := t.Tips(ctx)
-	if err != nil || tips.Base == "" {
-		return Branched{}, err
+// Branched reads the branches. What git cannot tell is left out.
+func (t *Tree) Branched(ctx context.Context, folder string) Branched {
+	tips := t.Tips(ctx)
+	if tips.Base == "" {
+		return Branched{}
 	}
-	all, stale, err := t.branches(ctx)
-	if err != nil {
-		return Branched{}, err
-	}
-	// A clone that lacks more than these was made so on purpose, or is too old to catch up in passing.
-	const maxFetched = 64
-	if len(stale) > 0 && len(stale) <= maxFetched {
-		t.Refresh(ctx, slices.Collect(maps.Keys(stale))...)
-	}
-	missing := t.missing(ctx, stale)
-	found, own := Branched{Base: tips.Base, Current: map[string]bool{}}, t.Branch()
-	for i, b := range all {
-		if b.remote && missing[b.tip] {
-			all[i].tip = stale[b.name]
-		} else if b.remote && t.Listed != nil {
-			found.Current[b.name] = b.name != own
-		}
-		if b.remote && b.name == tips.Default {
-			found.Base = cmp.Or(all[i].tip, found.Base)
-		}
+	all, own := t.branches(ctx), t.Branch()
+	found := Branched{Base: cmp.Or(t.listedTip(tips.Default), tips.Base), Current: map[string]bool{}}
+	for _, b := range all {
+		found.Current[b.name] = b.name != own && t.listedTip(b.name) != ""
 	}
 	all = slices.DeleteFunc(all, func(b branch) bool { return b.tip == "" || b.tip == found.Base || b.name == own })
 	if len(all) > 0 {
-		found.Changes, err = t.added(ctx, folder, found.Base, tips.Head, all)
+		found.Changes = t.added(ctx, folder, found.Base, tips.Head, all)
 	}
-	return found, err
-}
-
-// missing returns those of the remote's tips of some branches that this clone does not have.
-func (t *Tree) missing(ctx context.Context, branches map[string]string) map[string]bool {
-	var asked strings.Builder
-	for name := range branches {
-		asked.WriteString(t.Listed[heads+name] + "\n")
-	}
-	missing := map[string]bool{}
-	if asked.Len() > 0 {
-		out, _ := t.Git.Feed(ctx, asked.String(), "cat-file", "--batch-check=%(objectname)")
-		for line := range strings.Lines(out) {
-			if tip, is := strings.CutSuffix(strings.TrimSpace(line), " missing"); is {
-				missing[tip] = true
-			}
-		}
-	}
-	return missing
+	return found
 }
 
 // ancestry has the commits that the default branch lacks.
@@ -134,15 +103,12 @@ func (a ancestry) from(tip string) (commits map[string]bool, starts []string) {
 }
 
 // added returns the files that each branch has added since it left base, unless head has that branch.
-func (t *Tree) added(ctx context.Context, folder, base, head string, branches []branch) (changes []api.Change, _ error) {
+func (t *Tree) added(ctx context.Context, folder, base, head string, branches []branch) (changes []api.Change) {
 	var asked strings.Builder
 	for _, b := range append(slices.Clip(branches), branch{tip: cmp.Or(head, base)}) {
 		asked.WriteString(b.tip + "\n")
 	}
-	out, err := t.Git.Feed(ctx, asked.String()+"^"+base+"\n", "rev-list", "--stdin", "--format=%an%x00%ct%x00%H %P")
-	if err != nil {
-		return nil, err
-	}
+	out, _ := t.recall(ctx, noFiles, asked.String()+"^"+base+"\n", "rev-list", "--stdin", "--format=%an%x00%ct%x00%H %P")
 	graph := ancestry{}
 	for line := range strings.Lines(out) {
 		if fields := strings.Split(line, "\x00"); len(fields) == 3 {
@@ -152,7 +118,7 @@ func (t *Tree) added(ctx context.Context, folder, base, head string, branches []
 	}
 	own, _ := graph.from(head)
 	branches = slices.DeleteFunc(branches, func(b branch) bool { return graph[b.tip].time == "" || own[b.tip] })
-	files, err := t.filesAdded(ctx, folder, graph, branches)
+	files := t.filesAdded(ctx, folder, graph, branches)
 	for _, b := range branches {
 		c := api.Change{Holder: graph[b.tip].author, At: unix(graph[b.tip].time), Work: api.Work{Branch: b.name, Commit: b.tip, Files: files[b.tip]}}
 		if b.remote {
@@ -160,11 +126,11 @@ func (t *Tree) added(ctx context.Context, folder, base, head string, branches []
 		}
 		changes = append(changes, c)
 	}
-	return changes, err
+	return changes
 }
 
 // filesAdded answers by tip. Git has to read a large folder whole for each, so the answers are kept.
-func (t *Tree) filesAdded(ctx context.Context, folder string, graph ancestry, branches []branch) (map[string][]api.File, error) {
+func (t *Tree) filesAdded(ctx context.Context, folder string, graph ancestry, branches []branch) map[string][]api.File {
 	path := filepath.Join(t.commonDir(), "leasefence", fmt.Sprintf("added-%.8x", sha256.Sum256([]byte(t.Prefix+folder))))
 	var kept struct{ Files map[string][]api.File }
 	_ = disk.Load(path, &kept)
@@ -183,12 +149,12 @@ func (t *Tree) filesAdded(ctx context.Context, folder string, graph ancestry, br
 		}
 	}
 	if asked.Len() == 0 {
-		return files, nil
+		return files
 	}
 	// With the starts given as its parents, -c lists the files that a tip has and none of them has.
 	out, err := t.Git.Feed(ctx, asked.String(), "diff-tree", "--stdin", "-r", "-c", "--raw", "-z", "--", ":(literal)"+t.Prefix+folder)
 	if err != nil {
-		return nil, err
+		return files
 	}
 	tip := ""
 	for fields := strings.Split(out, "\x00"); len(fields) > 1; fields = fields[1:] {
@@ -203,7 +169,7 @@ func (t *Tree) filesAdded(ctx context.Context, folder string, graph ancestry, br
 	}
 	kept.Files = files
 	_ = disk.Note(path, kept)
-	return files, nil
+	return files
 }
 
 // commonDir is git's folder for what all work trees of a clone share.

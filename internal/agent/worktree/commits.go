@@ -3,7 +3,6 @@ package worktree
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/holder"
 )
 
 // maxCommits bounds each search of the history.
@@ -28,7 +28,7 @@ type commit struct {
 
 // log returns the commits that args select, newest first.
 func (t *Tree) log(ctx context.Context, r api.Resource, args ...string) (commits []commit, _ error) {
-	out, err := t.Git.Run(ctx, slices.Concat([]string{
+	out, err := t.recall(ctx, noFiles, "", slices.Concat([]string{
 		"log", maxCommits, "-z", "--root", "--raw", "--no-abbrev", "--no-renames", "--no-relative", "--no-color",
 		"--format=%H%x00%S%x00%at%x00%ct%x00%an%x00%s",
 	}, args, t.Pathspecs(r))...)
@@ -73,7 +73,7 @@ func (t *Tree) madeHere(ctx context.Context) (made map[string]bool) {
 	if branch := t.Branch(); branch != "" {
 		refs = append(refs, heads+branch)
 	}
-	out, _ := t.Git.Run(ctx, slices.Concat([]string{"log", "--walk-reflogs", "--max-count=5000", "--format=%H %gs"}, refs, []string{"--"})...)
+	out, _ := t.recall(ctx, noFiles, "", slices.Concat(strings.Fields("log --walk-reflogs --max-count=5000 --format=%H%x20%gs"), refs, []string{"--"})...)
 	for line := range strings.Lines(out) {
 		id, entry, _ := strings.Cut(strings.TrimSpace(line), " ")
 		action, said, _ := strings.Cut(entry, ": ")
@@ -91,34 +91,23 @@ func (t *Tree) madeHere(ctx context.Context) (made map[string]bool) {
 // to a whole second. Its file may tell more finely, and a rebase keeps a blob's.
 func (t *Tree) noLaterThan(second time.Time, id string) time.Time {
 	latest := second.Add(time.Second)
+	// The same text may have been stored long before this commit.
 	if len(id) > 2 {
-		// The same text may have been stored long before this commit.
-		if info, err := os.Stat(filepath.Join(t.commonDir(), "objects", id[:2], id[2:])); err == nil && info.ModTime().After(second.Add(-time.Second)) {
-			return earliest(latest, info.ModTime())
+		if stored := modTime(filepath.Join(t.commonDir(), "objects", id[:2], id[2:])); stored.After(second.Add(-time.Second)) {
+			return holder.Earliest(latest, stored)
 		}
 	}
 	return latest
 }
 
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
-		return b
-	}
-	return a
-}
-
 // Commits returns what others have committed to a resource after a time, on the
 // remote's branches as this clone knows them. A merge counts as of when it was made.
 func (t *Tree) Commits(ctx context.Context, r api.Resource, since time.Time) (changes []api.Change, _ error) {
-	tips, err := t.Tips(ctx)
-	if err != nil {
-		return nil, err
-	}
-	branches := map[string]string{}
+	tips, branches := t.Tips(ctx), map[string]string{}
 	// A commit that is on several branches is named for the first.
 	revisions := []string{"--ignore-missing", "--first-parent", "-m", fmt.Sprint("--max-age=", since.Unix())}
 	for _, branch := range []string{t.Branch(), tips.Default} {
-		if tip := t.Listed[heads+branch]; tip != "" {
+		if tip := t.listedTip(branch); tip != "" {
 			revisions, branches[tip] = append(revisions, tip), branch
 		}
 	}
@@ -131,7 +120,7 @@ func (t *Tree) Commits(ctx context.Context, r api.Resource, since time.Time) (ch
 				branch = strings.TrimPrefix(c.ref, t.tracking())
 			}
 			changes = append(changes, api.Change{
-				Holder: c.author, At: earliest(at, time.Now()), Detail: fmt.Sprintf("commit %.12s: %s", c.id, c.subject), Resources: []string{r.Name},
+				Holder: c.author, At: holder.Earliest(at, time.Now()), Detail: fmt.Sprintf("commit %.12s: %s", c.id, c.subject), Resources: []string{r.Name},
 				Work: api.Work{Branch: branch, Commit: c.id, Files: c.files},
 			})
 		}

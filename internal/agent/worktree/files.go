@@ -3,7 +3,7 @@ package worktree
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
+	"encoding/binary"
 	"fmt"
 	"io/fs"
 	"os"
@@ -14,12 +14,13 @@ import (
 	"unicode/utf8"
 
 	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/disk"
 	"github.com/leasefence/leasefence/internal/holder"
 )
 
-// written returns when a file was last written, or zero if there is none.
-func (t *Tree) written(path string) time.Time {
-	if info, err := os.Lstat(t.abs(path)); err == nil {
+// modTime returns when a file was last written, or zero if there is none.
+func modTime(path string) time.Time {
+	if info, err := os.Lstat(path); err == nil {
 		return info.ModTime()
 	}
 	return time.Time{}
@@ -28,7 +29,7 @@ func (t *Tree) written(path string) time.Time {
 // Contents returns files as they are now. What git cannot name gets an id of its own.
 func (t *Tree) Contents(ctx context.Context, paths []string) (map[string]holder.Content, error) {
 	now := make(map[string]holder.Content, len(paths))
-	var hashed, lines []string
+	var hashed, files, lines []string
 	for _, path := range paths {
 		info, err := os.Lstat(t.abs(path))
 		if now[path] = (holder.Content{}); err != nil {
@@ -37,14 +38,14 @@ func (t *Tree) Contents(ctx context.Context, paths []string) (map[string]holder.
 		sum := sha256.Sum256(fmt.Append(nil, info.Size(), info.ModTime().UnixNano()))
 		now[path] = holder.Content{Blob: fmt.Sprintf("%x", sum[:20]), Since: info.ModTime()}
 		if t.Tracked() && info.Mode().IsRegular() && !strings.ContainsAny(path, "\r\n") {
-			hashed, lines = append(hashed, path), append(lines, "./"+t.Prefix+path+"\n")
+			hashed, files, lines = append(hashed, path), append(files, t.abs(path)), append(lines, "./"+t.Prefix+path+"\n")
 		}
 	}
 	if len(hashed) == 0 {
 		return now, nil
 	}
 	// Git stops at a file that has just gone, or cannot be read. The rest keep their own ids.
-	out, _ := t.Git.Feed(ctx, strings.Join(lines, ""), "hash-object", "--stdin-paths")
+	out, _ := t.recall(ctx, settledStamp(files...), strings.Join(lines, ""), "hash-object", "--stdin-paths")
 	for i, id := range strings.Fields(out) {
 		now[hashed[i]] = holder.Content{Blob: id, Since: now[hashed[i]].Since}
 	}
@@ -54,33 +55,42 @@ func (t *Tree) Contents(ctx context.Context, paths []string) (map[string]holder.
 // maxStamped bounds the files that a stamp looks at.
 const maxStamped = 50_000
 
-// Stamp changes whenever a file at or under paths does. It reads none, and is empty
-// if there are too many to tell.
-func (t *Tree) Stamp(paths ...string) string {
-	sum, count := sha256.New(), 0
-	for _, top := range paths {
-		err := filepath.WalkDir(t.abs(top), func(path string, entry fs.DirEntry, err error) error {
-			switch count++; {
-			case count > maxStamped:
-				return errors.ErrUnsupported
-			case err != nil:
-				return nil //nolint:nilerr // what is absent or unreadable has no stamp of its own
-			case entry.IsDir() && litter(entry.Name()):
-				return fs.SkipDir
-			case entry.IsDir(), litter(entry.Name()):
-			default:
-				if info, err := entry.Info(); err == nil {
-					fmt.Fprintln(sum, path, info.Size(), info.ModTime().UnixNano())
-				}
+// Stamp changes whenever a file at or under paths does. It reads none. It is NoStamp if
+// there are none, and empty if there are too many to tell.
+func (t *Tree) Stamp(ctx context.Context, paths ...string) string {
+	var sum uint64
+	var line []byte
+	var visit func(dir string, info fs.FileInfo)
+	count := 0
+	visit = func(dir string, info fs.FileInfo) {
+		switch count++; {
+		case count > maxStamped, litter(info.Name()):
+		case !info.IsDir():
+			// A sum needs no order.
+			line = binary.AppendVarint(append(append(line[:0], dir...), info.Name()...), info.Size())
+			hash := sha256.Sum256(binary.AppendVarint(line, info.ModTime().UnixNano()))
+			sum += binary.BigEndian.Uint64(hash[:])
+		default:
+			dir = filepath.Join(dir, info.Name())
+			below, _ := disk.List(ctx, dir)
+			for _, info := range below {
+				visit(dir, info)
 			}
-			return nil
-		})
-		if err != nil {
-			return ""
 		}
 	}
-	return fmt.Sprintf("%x", sum.Sum(nil)[:12])
+	for _, top := range paths {
+		if info, err := os.Lstat(t.abs(top)); err == nil {
+			visit(filepath.Dir(t.abs(top)), info)
+		}
+	}
+	if count > maxStamped {
+		return ""
+	}
+	return strconv.FormatUint(sum, 16)
 }
+
+// NoStamp is the Stamp of no file.
+const NoStamp = "0"
 
 // Matches returns where a resource's files are: its own name, and each file that its
 // patterns match now.
@@ -105,10 +115,10 @@ func (t *Tree) Text(ctx context.Context, work api.Work, f api.File, limit int) (
 		return "", false
 	}
 	var text string
-	size, err := t.Git.Run(ctx, "cat-file", "-s", f.Blob)
-	if root, here := Local(work.Tree); err == nil {
+	root, here := Local(work.Tree)
+	if size, err := t.recall(ctx, noFiles, "", "cat-file", "-s", f.Blob); err == nil {
 		if n, _ := strconv.Atoi(size); n <= limit {
-			text, _ = t.Git.Run(ctx, "cat-file", "blob", f.Blob)
+			text, _ = t.recall(ctx, noFiles, "", "cat-file", "blob", f.Blob)
 		}
 	} else if path := filepath.Join(root, f.Path); here {
 		if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && info.Size() <= int64(limit) {

@@ -2,11 +2,16 @@ package worktree
 
 import (
 	"context"
+	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/holder"
 )
 
 // Own is a file that is a work tree's own work.
@@ -19,19 +24,26 @@ type Own struct {
 	Pulled bool
 }
 
+// Began returns when work began on the oldest of them, or zero.
+func Began(own []Own) (first time.Time) {
+	for _, f := range own {
+		first = holder.Earliest(first, f.Began)
+	}
+	return first
+}
+
 // Own returns the files of a resource that were written here and that the default
-// branch lacks: modified ones, and those of commits made here.
-func (t *Tree) Own(ctx context.Context, r api.Resource) ([]Own, error) {
-	tips, err := t.Tips(ctx)
-	if err != nil || !t.Tracked() {
-		return nil, err
+// branch lacks: modified ones, and those of commits made here. Stamp is that of its files.
+func (t *Tree) Own(ctx context.Context, r api.Resource, stamp string) ([]Own, error) {
+	head := t.Tips(ctx).Head
+	if !t.Tracked() {
+		return nil, nil
 	}
-	own, err := t.committed(ctx, r, tips.Head, nil)
-	if err != nil {
-		return nil, err
-	}
-	modified, err := t.modified(ctx, r)
-	if err != nil {
+	var own, modified []Own
+	var group errgroup.Group
+	group.Go(func() (err error) { own, err = t.committed(ctx, r, head, nil); return err })
+	group.Go(func() (err error) { modified, err = t.modified(ctx, r, stamp); return err })
+	if err := group.Wait(); err != nil {
 		return nil, err
 	}
 	for _, f := range modified {
@@ -41,7 +53,7 @@ func (t *Tree) Own(ctx context.Context, r api.Resource) ([]Own, error) {
 			own[i].Blob, own[i].Was, own[i].Pulled = f.Blob, append(f.Was, own[i].Was...), false
 		}
 	}
-	return t.lacking(ctx, own, true)
+	return t.lacking(ctx, r, own, true)
 }
 
 // Pushing is Own for a commit that is being pushed, with new commits that change paths.
@@ -50,16 +62,39 @@ func (t *Tree) Pushing(ctx context.Context, r api.Resource, tip string, paths []
 	if err != nil {
 		return nil, err
 	}
-	tips, _ := t.Tips(ctx)
-	return t.lacking(ctx, own, tip == tips.Head)
+	return t.lacking(ctx, r, own, tip == t.Tips(ctx).Head)
+}
+
+// Beyond returns the tree with the remote's branch in place of the default one, so that
+// its own work is what has not been pushed there. It is nil if there is no such other branch.
+func (t *Tree) Beyond(ctx context.Context, branch string) *Tree {
+	beyond, tips := *t, t.Tips(ctx)
+	if branch == "" || branch == tips.Default {
+		return nil
+	}
+	if tips.Base, _ = t.recall(ctx, noFiles, "", "rev-parse", "--quiet", "--verify", t.tracking()+branch); tips.Base == "" {
+		return nil
+	}
+	beyond.tips = &tips
+	return &beyond
+}
+
+// HadAt returns the texts in the commits that were checked out at a time, and that the default branch lacks.
+func (t *Tree) HadAt(ctx context.Context, r api.Resource, at time.Time) (files []api.File) {
+	// Without a reflog there are none.
+	commits, _ := t.log(ctx, r, fmt.Sprintf("HEAD@{%d}", at.Unix()), "^"+t.Tips(ctx).Base)
+	for _, c := range commits {
+		files = append(files, c.files...)
+	}
+	return files
 }
 
 // committed returns the files of the commits up to tip that were made here or change
 // any of paths.
 func (t *Tree) committed(ctx context.Context, r api.Resource, tip string, paths []string) (own []Own, _ error) {
-	tips, err := t.Tips(ctx)
-	if err != nil || tip == "" || (tip == tips.Base && paths == nil) {
-		return nil, err
+	tips := t.Tips(ctx)
+	if tip == "" || (tip == tips.Base && paths == nil) {
+		return nil, nil
 	}
 	args := []string{"--ignore-missing", "--no-merges", tip}
 	switch {
@@ -102,12 +137,17 @@ func setOf(items []string) map[string]bool {
 }
 
 // modified returns the files that differ from HEAD.
-func (t *Tree) modified(ctx context.Context, r api.Resource) (own []Own, _ error) {
-	out, err := t.Git.Run(ctx, append([]string{"status", "--porcelain=v2", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules"}, t.Pathspecs(r)...)...)
+func (t *Tree) modified(ctx context.Context, r api.Resource, stamp string) (own []Own, _ error) {
+	if stamp != "" {
+		stamp += modTime(filepath.Join(t.gitDir, "index")).String()
+	}
+	status := strings.Fields("status --porcelain=v2 -z --no-renames --untracked-files=all --ignore-submodules")
+	out, err := t.recall(ctx, stamp, "", append(status, t.Pathspecs(r)...)...)
 	if err != nil {
 		return nil, err
 	}
 	var paths []string
+	met := map[string]bool{}
 	for entry := range strings.SplitSeq(out, "\x00") {
 		// Each kind of entry has its own number of fields before the path.
 		kind, _, _ := strings.Cut(entry, " ")
@@ -115,12 +155,12 @@ func (t *Tree) modified(ctx context.Context, r api.Resource) (own []Own, _ error
 		if len(fields) == 0 {
 			continue
 		}
-		if path, inside := strings.CutPrefix(fields[len(fields)-1], t.Prefix); inside && t.Within(r, path) && !slices.Contains(paths, path) {
+		if path, inside := strings.CutPrefix(fields[len(fields)-1], t.Prefix); inside && !met[path] && t.Within(r, path) {
 			f := api.File{Path: path}
 			if kind == "1" {
 				f.Was = strings.Fields(present(fields[6]))
 			}
-			own, paths = append(own, Own{File: f}), append(paths, path)
+			own, paths, met[path] = append(own, Own{File: f}), append(paths, path), true
 		}
 	}
 	now, err := t.Contents(ctx, paths)
@@ -132,10 +172,10 @@ func (t *Tree) modified(ctx context.Context, r api.Resource) (own []Own, _ error
 
 // lacking leaves out what the default branch has, as after a squash. What is checked
 // out is dated by its file too.
-func (t *Tree) lacking(ctx context.Context, own []Own, checkedOut bool) ([]Own, error) {
-	tips, err := t.Tips(ctx)
-	if err != nil || len(own) == 0 {
-		return nil, err
+func (t *Tree) lacking(ctx context.Context, r api.Resource, own []Own, checkedOut bool) ([]Own, error) {
+	tips := t.Tips(ctx)
+	if len(own) == 0 {
+		return nil, nil
 	}
 	var asked strings.Builder
 	for _, f := range own {
@@ -143,7 +183,7 @@ func (t *Tree) lacking(ctx context.Context, own []Own, checkedOut bool) ([]Own, 
 	}
 	var bases []string
 	if tips.Base != "" {
-		out, err := t.Git.Feed(ctx, asked.String(), "cat-file", "--batch-check=%(objectname)")
+		out, err := t.recall(ctx, noFiles, asked.String(), "cat-file", "--batch-check=%(objectname)")
 		if bases = strings.Split(out, "\n"); err != nil {
 			return nil, err
 		}
@@ -152,9 +192,11 @@ func (t *Tree) lacking(ctx context.Context, own []Own, checkedOut bool) ([]Own, 
 		if i < len(bases) && !strings.HasSuffix(bases[i], " missing") {
 			own[i].Base = bases[i]
 		}
-		if own[i].Began = earliest(f.Began, time.Now()); checkedOut {
-			own[i].Began = earliest(own[i].Began, t.written(f.Path))
+		if own[i].Began = holder.Earliest(f.Began, time.Now()); checkedOut {
+			own[i].Began = holder.Earliest(own[i].Began, modTime(t.abs(f.Path)))
 		}
 	}
-	return slices.DeleteFunc(own, func(f Own) bool { return f.Blob == f.Base }), nil
+	own = slices.DeleteFunc(own, func(f Own) bool { return f.Blob == f.Base })
+	t.unstash(ctx, r, own)
+	return own, nil
 }

@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -15,42 +16,57 @@ import (
 // judged by what this clone has fetched.
 const remoteLimit = 5 * time.Second
 
-// ask runs a command that talks to the remote, and lets it prompt for nothing.
-func (t *Tree) ask(ctx context.Context, input string, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, remoteLimit)
-	defer cancel()
-	cmd := t.Git.Command(ctx, args...)
-	cmd.Env = append(cmd.Env, "GIT_TERMINAL_PROMPT=0", "SSH_ASKPASS_REQUIRE=force", "SSH_ASKPASS=false", "GCM_INTERACTIVE=never")
-	cmd.Stdin, cmd.WaitDelay = strings.NewReader(input), time.Second/4
-	out, err := cmd.Output()
-	return string(out), err
-}
-
 // Refresh learns where the remote's branches are, and brings in the commits of the
 // default branch, of this one and of those named. It moves no ref, since that would
 // disarm a person's --force-with-lease.
 func (t *Tree) Refresh(ctx context.Context, branches ...string) {
+	branches = append(branches, t.Tips(ctx).Default, t.Branch())
+	git := t.Git
+	git.Hurried = true
 	if t.Listed == nil && !t.asked {
 		t.asked = true
-		if out, err := t.ask(ctx, "", "ls-remote", "--heads", "--", t.project.Remote); err == nil {
+		limited, cancel := context.WithTimeout(ctx, remoteLimit)
+		defer cancel()
+		if out, err := git.Run(limited, "ls-remote", "--heads", "--", t.project.Remote); err == nil {
 			t.Listed = gitcmd.Refs(out)
 		}
 	}
-	tips, _ := t.Tips(ctx)
-	var wanted []string
-	for _, branch := range append(branches, tips.Default, t.Branch()) {
-		if tip := t.Listed[heads+branch]; tip != "" && tip != tips.Base && tip != tips.Head && !slices.Contains(wanted, tip) {
-			wanted = append(wanted, tip)
+	if wanted := t.missing(ctx, branches); len(wanted) > 0 {
+		limited, cancel := context.WithTimeout(ctx, remoteLimit)
+		defer cancel()
+		_ = git.Fetch(limited, t.project.Remote, wanted)
+		t.missing(ctx, branches)
+	}
+}
+
+// missing returns the listed tips of branches that this clone does not have.
+func (t *Tree) missing(ctx context.Context, branches []string) (tips []string) {
+	for _, branch := range branches {
+		if tip := t.Listed[heads+branch]; tip != "" && !t.present[tip] && !slices.Contains(tips, tip) {
+			tips = append(tips, tip)
 		}
 	}
-	if len(wanted) == 0 {
-		return
+	if len(tips) > 0 {
+		found, _ := t.Git.Feed(ctx, strings.Join(tips, "\n")+"\n", "cat-file", "--batch-check=%(objectname)")
+		for line := range strings.SplitSeq(found, "\n") {
+			t.present[line] = true
+		}
 	}
-	found, _ := t.Git.Feed(ctx, strings.Join(wanted, "\n")+"\n", "cat-file", "--batch-check=%(objectname)")
-	if wanted = slices.DeleteFunc(wanted, func(tip string) bool { return !strings.Contains(found, tip+" missing") }); len(wanted) > 0 {
-		_, _ = t.ask(ctx, strings.Join(wanted, "\n")+"\n", "fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head",
-			"--no-recurse-submodules", "--no-auto-gc", "--stdin", "--", t.project.Remote)
+	return slices.DeleteFunc(tips, func(tip string) bool { return t.present[tip] })
+}
+
+// listedTip returns a branch's tip as the remote has it, if this clone is known to have that.
+func (t *Tree) listedTip(branch string) string {
+	if tip := t.Listed[heads+branch]; t.present[tip] {
+		return tip
 	}
+	return ""
+}
+
+// Newest returns the default branch's tip as the remote has it now or, if that cannot be brought in, as it was fetched.
+func (t *Tree) Newest(ctx context.Context) string {
+	t.Refresh(ctx)
+	return cmp.Or(t.listedTip(t.Tips(ctx).Default), t.Tips(ctx).Base)
 }
 
 // Gone returns the branches of changes, oldest first, that no longer exist: not on the

@@ -10,32 +10,33 @@ import (
 	"time"
 
 	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent/project"
 )
 
 // Siblings returns the uncommitted files of a resource in this clone's other work trees.
 // Nothing tells who wrote them.
 func (t *Tree) Siblings(ctx context.Context, r api.Resource) (changes []api.Change) {
-	common := t.commonDir()
-	links, _ := os.ReadDir(filepath.Join(common, "worktrees"))
-	dotGits := []string{common}
-	for _, link := range links {
-		dotGits = append(dotGits, follow(filepath.Join(common, "worktrees", link.Name(), "gitdir"), ""))
-	}
-	for _, dotGit := range dotGits {
-		p := *t.project
-		root, err := filepath.EvalSymlinks(filepath.Join(filepath.Dir(dotGit), t.Prefix))
-		if p.Root = root; err != nil || filepath.Base(dotGit) != ".git" || root == t.project.Root {
+	_, tops := project.WorkTrees(t.commonDir())
+	for _, top := range tops {
+		other := t.at(filepath.Join(top, t.Prefix))
+		if other.project.Root == t.project.Root {
 			continue
 		}
-		other := Open(&p)
 		// The index of a work tree that cannot be read hides only what it has not reported.
-		modified, _ := other.modified(ctx, r)
+		modified, _ := other.modified(ctx, r, "")
 		for _, f := range modified {
 			work := api.Work{Action: api.ActionEdit, Tree: other.Name(), Branch: other.Branch(), Files: []api.File{f.File}}
-			changes = append(changes, api.Change{Holder: "someone", At: other.written(f.Path), Work: work})
+			changes = append(changes, api.Change{Holder: "someone", At: modTime(other.abs(f.Path)), Work: work})
 		}
 	}
 	return changes
+}
+
+// at opens the same project in another work tree.
+func (t *Tree) at(root string) *Tree {
+	p := *t.project
+	p.Root = root
+	return Open(&p)
 }
 
 // Keeps reports whether the work tree of an edit still has a file, on disk or on the branch
@@ -45,9 +46,7 @@ func (t *Tree) Keeps(ctx context.Context, w api.Work, path string) bool {
 	if !here {
 		return true
 	}
-	p := *t.project
-	p.Root = root
-	other := Open(&p)
+	other := t.at(root)
 	if _, err := os.Lstat(other.abs(path)); err == nil || !other.Tracked() || other.Branch() == w.Branch {
 		return err == nil
 	}
@@ -56,18 +55,18 @@ func (t *Tree) Keeps(ctx context.Context, w api.Work, path string) bool {
 }
 
 // Behind returns what the default branch, at base, has added to a resource that this checkout has not pulled.
-func (t *Tree) Behind(ctx context.Context, r api.Resource, base string) (changes []api.Change, _ error) {
-	tips, err := t.Tips(ctx)
-	if err != nil || tips.Head == "" || base == "" || base == tips.Head {
-		return nil, err
+func (t *Tree) Behind(ctx context.Context, r api.Resource, base string) (changes []api.Change) {
+	tips := t.Tips(ctx)
+	if tips.Head == "" || base == "" || base == tips.Head {
+		return nil
 	}
-	commits, err := t.log(ctx, r, "--no-merges", base, "^"+tips.Head)
+	commits, _ := t.log(ctx, r, "--no-merges", base, "^"+tips.Head)
 	for _, c := range commits {
 		added := slices.DeleteFunc(c.files, func(f api.File) bool { return len(f.Was) > 0 })
 		work := api.Work{Action: api.ActionPush, Branch: tips.Default, Commit: c.id, Files: added}
 		changes = append(changes, api.Change{Holder: c.author, At: c.committed, Work: work})
 	}
-	return changes, err
+	return changes
 }
 
 // Removed returns the files that the default branch, at base, has deleted from a folder since a time.
@@ -79,14 +78,4 @@ func (t *Tree) Removed(ctx context.Context, folder, base string, since time.Time
 		removed[strings.TrimPrefix(strings.TrimPrefix(path, "\n"), t.Prefix)] = true
 	}
 	return removed
-}
-
-// Newest returns the default branch's tip as the remote has it now or, if that cannot be brought in, as it was fetched.
-func (t *Tree) Newest(ctx context.Context, tips Tips) string {
-	t.Refresh(ctx)
-	tip := t.Listed[heads+tips.Default]
-	if tip == "" || tip == tips.Base || t.missing(ctx, map[string]string{tips.Default: tips.Base})[tip] {
-		return tips.Base
-	}
-	return tip
 }

@@ -1,6 +1,6 @@
 // Package worktree says what a work tree holds of a resource: which files are its
 // own work, since when, and what others have committed. It asks git and the file
-// system, changes no ref and no file, and never calls the service.
+// system, changes no ref and no file of the work tree, and never calls the service.
 package worktree
 
 import (
@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent/project"
@@ -29,12 +30,16 @@ type Tree struct {
 	Listed map[string]string
 	// asked is true once the remote has been asked for them.
 	asked bool
-	tips  *Tips
+	// present has the commits among them that this clone is known to have.
+	present   map[string]bool
+	tips      *Tips
+	refsStamp func() string
 }
 
 // Open starts no process.
 func Open(p *project.Project) *Tree {
-	t := &Tree{project: p}
+	t := &Tree{project: p, present: map[string]bool{}}
+	t.refsStamp = sync.OnceValue(t.stampRefs)
 	var top string
 	if top, t.gitDir = repositoryOf(p.Root); t.Tracked() {
 		t.Git = gitcmd.Git{Dir: top, Options: []string{"--no-optional-locks", "-c", "log.showSignature=false", "-c", "log.follow=false"}}
@@ -116,9 +121,12 @@ type Tips struct {
 }
 
 // Tips takes the default branch from the remote's HEAD, or else from its usual names.
-func (t *Tree) Tips(ctx context.Context) (Tips, error) {
-	if t.tips != nil {
-		return *t.tips, nil
+// If ctx has ended they are empty, and the next command for git fails.
+func (t *Tree) Tips(ctx context.Context) Tips {
+	if !t.Tracked() {
+		return Tips{}
+	} else if t.tips != nil {
+		return *t.tips
 	}
 	remote, branch := t.tracking(), t.Branch()
 	names := []string{remote + "HEAD"}
@@ -129,11 +137,12 @@ func (t *Tree) Tips(ctx context.Context) (Tips, error) {
 			names = append(names, remote+branch)
 		}
 	}
-	listing, err := t.Git.Run(ctx, slices.Concat([]string{"for-each-ref", "--format=%(refname) %(objectname) %(symref)"}, names, []string{heads + cmp.Or(branch, "HEAD")})...)
+	list := []string{"for-each-ref", "--format=%(refname) %(objectname) %(symref)", heads + cmp.Or(branch, "HEAD")}
+	listing, err := t.recall(ctx, noFiles, "", append(list, names...)...)
 	if err != nil && ctx.Err() == nil {
 		// Where git is missing or refuses the folder, as in some containers, nothing is committed.
-		t.gitDir, t.tips = "", &Tips{}
-		return *t.tips, nil
+		t.gitDir = ""
+		return Tips{}
 	}
 	refs := map[string][]string{}
 	for line := range strings.Lines(listing) {
@@ -148,12 +157,12 @@ func (t *Tree) Tips(ctx context.Context) (Tips, error) {
 	if own := refs[heads+branch]; own != nil {
 		tips.Head = own[0]
 	} else if branch == "" {
-		tips.Head, _ = t.Git.Run(ctx, "rev-parse", "--quiet", "--verify", "HEAD")
+		tips.Head, _ = t.recall(ctx, noFiles, "", "rev-parse", "--quiet", "--verify", "HEAD")
 	}
 	if err == nil {
-		t.tips = &tips
+		t.tips, t.present[tips.Base], t.present[tips.Head] = &tips, true, true
 	}
-	return tips, err
+	return tips
 }
 
 // tracking is what the names of the remote's branches start with here.

@@ -1,19 +1,21 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
 
+	"github.com/leasefence/leasefence/internal/disk"
 	"github.com/leasefence/leasefence/internal/guard"
 )
 
@@ -65,29 +67,35 @@ func list(ctx context.Context, tree *os.Root, top string, since guard.Version, i
 
 // walk finds up to limit files, and the folders that it cannot read. It follows no link.
 func walk(ctx context.Context, tree *os.Root, top string, skipped pathSet, limit int) (files map[string]fs.FileInfo, truncated bool, err error) {
-	if info, err := tree.Lstat(top); err == nil && !info.IsDir() {
-		return map[string]fs.FileInfo{top: info}, false, nil
-	}
 	files = map[string]fs.FileInfo{}
-	err = fs.WalkDir(tree.FS(), top, func(name string, entry fs.DirEntry, err error) error {
-		switch {
-		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
-		case name == top:
-			return err
-		case entry.IsDir() && (skipped[name] || entry.Name() == ".git" || entry.Name() == Folder):
-			return fs.SkipDir
-		case entry.IsDir() && err == nil, skipped[name], isDraft(entry.Name()):
-		case len(files) == limit:
-			truncated = true
-			return fs.SkipAll
-		default:
-			if info, err := entry.Info(); err == nil {
-				files[name] = info
+	var visit func(name string, info fs.FileInfo) error
+	visit = func(name string, info fs.FileInfo) error {
+		if info.IsDir() {
+			below, err := disk.List(ctx, filepath.Join(tree.Name(), name))
+			for _, info := range below {
+				base := info.Name()
+				own := isDraft(base) || (info.IsDir() && (base == ".git" || base == Folder))
+				if !own && !truncated && !skipped[name+"/"+base] && ctx.Err() == nil {
+					_ = visit(name+"/"+base, info)
+				}
+			}
+			if err == nil || name == top || errors.Is(err, fs.ErrNotExist) {
+				return err
 			}
 		}
-		return ctx.Err()
-	})
-	return files, truncated, err
+		if truncated = len(files) == limit; !truncated {
+			files[name] = info
+		}
+		return nil
+	}
+	info, err := tree.Lstat(top)
+	if err == nil {
+		err = visit(top, info)
+	}
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		err = nil
+	}
+	return files, truncated, cmp.Or(err, ctx.Err())
 }
 
 // stamp changes when the file does. It informs the reader, and guards no write.
@@ -101,7 +109,7 @@ func stamp(tree *os.Root, name string, info fs.FileInfo, hashed bool) string {
 			return content.SHA256[:digits]
 		}
 	}
-	return fmt.Sprintf("%d@%d", info.Size(), info.ModTime().UnixNano())
+	return strconv.FormatInt(info.Size(), 10) + "@" + strconv.FormatInt(info.ModTime().UnixNano(), 10)
 }
 
 // pathSet has files and folders, by their paths from the root.

@@ -16,7 +16,7 @@ type node struct {
 }
 
 // id is what other migrations call it.
-func (n node) id() string {
+func (n *node) id() string {
 	if n.alembic {
 		return n.revision
 	}
@@ -25,14 +25,14 @@ func (n node) id() string {
 
 // graph has each migration's parents by id. Those that a squashed one replaces are left out.
 type graph struct {
-	nodes   map[string]node
+	nodes   map[string]*node
 	parents map[string][]string
 }
 
 // appLabel returns what Django calls the app. Settings can make that any word, so it is the
 // label whose dependencies fit the folder best, and the name of the app's folder in a tie.
-func appLabel(dir string, nodes []node) string {
-	if !slices.ContainsFunc(nodes, func(n node) bool { return n.django }) {
+func appLabel(dir string, nodes []*node) string {
+	if !slices.ContainsFunc(nodes, func(n *node) bool { return n.django }) {
 		return ""
 	}
 	known, score := make(map[string]bool, len(nodes)), map[string]int{}
@@ -65,7 +65,7 @@ func appLabel(dir string, nodes []node) string {
 }
 
 // ids returns those of a script's references that are to migrations of this graph.
-func (n node) ids(references []string, app string) (ids []string) {
+func (n *node) ids(references []string, app string) (ids []string) {
 	switch {
 	case n.unclear:
 		return nil
@@ -80,8 +80,8 @@ func (n node) ids(references []string, app string) (ids []string) {
 	return ids
 }
 
-func newGraph(nodes []node, app string) graph {
-	g := graph{nodes: make(map[string]node, len(nodes)), parents: make(map[string][]string, len(nodes))}
+func newGraph(nodes []*node, app string) graph {
+	g := graph{nodes: make(map[string]*node, len(nodes)), parents: make(map[string][]string, len(nodes))}
 	squashed := map[string]string{}
 	for _, n := range nodes {
 		for _, id := range n.ids(n.replaces, app) {
@@ -148,7 +148,7 @@ func (g graph) lineage(ids ...string) map[string]bool {
 }
 
 // side returns the migrations that lead to one head and not to another, oldest first.
-func (g graph) side(head, other string) (side []node) {
+func (g graph) side(head, other string) (side []*node) {
 	seen := g.lineage(other)
 	for queue := []string{head}; len(queue) > 0; queue = queue[1:] {
 		if n, exists := g.nodes[queue[0]]; exists && !seen[queue[0]] {
@@ -160,10 +160,10 @@ func (g graph) side(head, other string) (side []node) {
 	return side
 }
 
-func isOwn(n node) bool { return n.own }
+func isOwn(n *node) bool { return n.own }
 
 // forks returns the conflicts that the graph of a folder has after a merge, and had not before.
-func forks(dir string, before, after []node) []Conflict {
+func forks(dir string, before, after []*node) []Conflict {
 	if twins := sameRevision(after); len(twins) > 0 {
 		return twins
 	}
@@ -176,13 +176,13 @@ func forks(dir string, before, after []node) []Conflict {
 	was := newGraph(before, app)
 	allowed := max(len(was.heads()), 1)
 	for _, n := range after {
-		lost := slices.ContainsFunc(g.parents[n.id()], func(parent string) bool { return g.nodes[parent].path == "" })
+		lost := slices.ContainsFunc(g.parents[n.id()], func(parent string) bool { return g.nodes[parent] == nil })
 		switch {
 		case !n.own:
-		case n.unclear, lost && slices.ContainsFunc(after, func(n node) bool { return n.unclear && !n.django }):
+		case n.unclear, lost && slices.ContainsFunc(after, func(n *node) bool { return n.unclear && !n.django }):
 			// What we cannot read may be just what joins the heads.
 			return nil
-		case n.labelled && len(before) > 0 && was.nodes[n.id()].path == "" && !g.continues(n, was):
+		case n.labelled && len(before) > 0 && was.nodes[n.id()] == nil && !g.continues(n, was):
 			allowed++
 		}
 	}
@@ -193,7 +193,7 @@ func forks(dir string, before, after []node) []Conflict {
 }
 
 // continues reports whether a migration follows a head of an earlier graph.
-func (g graph) continues(n node, was graph) bool {
+func (g graph) continues(n *node, was graph) bool {
 	heads := was.heads()
 	return slices.ContainsFunc(g.parents[n.id()], func(parent string) bool { return slices.Contains(heads, parent) })
 }
@@ -221,14 +221,18 @@ func (g graph) blame(heads []string, app string) Conflict {
 	return c
 }
 
-// sameRevision finds Alembic files that took an id which another has.
-func sameRevision(nodes []node) (conflicts []Conflict) {
-	first := make(map[string]node, len(nodes))
+// sameRevision finds Alembic files that took an id which another has. Those that a merge brings come last.
+func sameRevision(nodes []*node) (conflicts []Conflict) {
+	first := map[string]*node{}
 	for _, n := range nodes {
-		other, taken := first[n.revision]
-		switch {
-		case !n.alembic:
-		case !taken:
+		if n.own && n.alembic {
+			first[n.revision] = nil
+		}
+	}
+	for _, n := range nodes {
+		switch other, wanted := first[n.revision]; {
+		case !n.alembic || !wanted:
+		case other == nil:
 			first[n.revision] = n
 		case n.own:
 			conflicts = append(conflicts, Conflict{File: n.path, Other: other.path, Why: Revision, Tool: "Alembic", head: n.revision})

@@ -50,14 +50,31 @@ func (r Repo) Check(ctx context.Context, m Merge) (Report, error) {
 
 func (r Repo) check(ctx context.Context, m Merge, unstaged string) (Report, error) {
 	report := Report{Added: []string{}, Conflicts: []Conflict{}, Unclear: []string{}}
-	edits, related, err := r.ownEdits(ctx, m, unstaged)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	bases := map[string]*baseFolder{}
+	// Reading the base's side takes the longest, so it starts as soon as one edit calls for it.
+	touch := func(e edit) (folder string) {
+		n := Parse(e.path)
+		if folder = r.Folders.Of(e.path); folder == "" || n.kind == aside {
+			return ""
+		}
+		if bases[folder] == nil {
+			bases[folder] = r.readBase(ctx, m.Base, folder)
+		}
+		if n.kind == linked {
+			bases[folder].graph(n.dir)
+		}
+		return folder
+	}
+	edits, related, err := r.ownEdits(ctx, m, unstaged, touch)
 	if err != nil {
 		return report, err
 	}
 	byFolder, sure := map[string][]edit{}, true
 	for _, e := range edits {
-		folder := r.Folders.Of(e.path)
-		if folder == "" || Parse(e.path).kind == aside {
+		folder := touch(e)
+		if folder == "" {
 			continue
 		}
 		// With no history, what only the base has may be new there, and so stays.
@@ -66,8 +83,8 @@ func (r Repo) check(ctx context.Context, m Merge, unstaged string) (Report, erro
 		}
 	}
 	for _, folder := range slices.Sorted(maps.Keys(byFolder)) {
-		f := folderMerge{Repo: r, report: &report, folder: folder}
-		if err := f.check(ctx, m.Base, byFolder[folder]); err != nil {
+		f := folderMerge{Repo: r, report: &report, folder: folder, reading: bases[folder]}
+		if err := f.check(ctx, byFolder[folder]); err != nil {
 			return report, err
 		}
 	}
@@ -78,29 +95,20 @@ func (r Repo) check(ctx context.Context, m Merge, unstaged string) (Report, erro
 }
 
 // ownEdits returns what the tip changed since it parted from the base. If git knows of no
-// such point, they are not related, and it returns all in which they differ.
-func (r Repo) ownEdits(ctx context.Context, m Merge, unstaged string) (_ map[string]edit, related bool, _ error) {
-	var stored, changed, untracked []edit
+// such point, they are not related, and it returns all in which they differ. Early is told
+// of the edits that git has stored, while the work tree is still being looked at.
+func (r Repo) ownEdits(ctx context.Context, m Merge, unstaged string, early func(edit) string) (_ map[string]edit, related bool, _ error) {
+	var changed, untracked []edit
 	var group errgroup.Group
 	if m.Tip == "" {
 		group.Go(func() (err error) { changed, err = r.diff(ctx, "diff-files", "--", unstaged); return err })
 		group.Go(func() (err error) { untracked, err = r.untracked(ctx); return err })
 	}
-	group.Go(func() (err error) {
-		from := m.Base
-		if !m.Replaces {
-			from, err = r.git().Run(ctx, "merge-base", m.Base, cmp.Or(m.Tip, "HEAD"))
-		}
-		switch related, from = err == nil, cmp.Or(from, m.Base); {
-		case !related && !gitcmd.ExitedWith(err, 1):
-		case m.Tip == "":
-			stored, err = r.diff(ctx, "diff-index", "--cached", from, "--")
-		default:
-			stored, err = r.diff(ctx, "diff-tree", from, m.Tip, "--")
-		}
-		return err
-	})
-	err := group.Wait()
+	stored, related, err := r.storedEdits(ctx, m)
+	for _, e := range stored {
+		early(e)
+	}
+	err = cmp.Or(err, group.Wait())
 	edits := map[string]edit{}
 	for _, e := range slices.Concat(stored, changed, untracked) {
 		if earlier, found := edits[e.path]; found {
@@ -113,18 +121,40 @@ func (r Repo) ownEdits(ctx context.Context, m Merge, unstaged string) (_ map[str
 	return edits, related, err
 }
 
+func (r Repo) storedEdits(ctx context.Context, m Merge) (_ []edit, related bool, _ error) {
+	since := func(from ...string) ([]edit, error) {
+		if m.Tip == "" {
+			return r.diff(ctx, "diff-index", slices.Concat([]string{"--cached"}, from, []string{"--"})...)
+		}
+		return r.diff(ctx, "diff-tree", append(from, m.Tip, "--")...)
+	}
+	from, err := m.Base, error(nil)
+	if !m.Replaces {
+		// This saves a process, and fails unless there is exactly one such point.
+		if edits, err := since("--merge-base", m.Base); err == nil {
+			return edits, true, nil
+		}
+		if from, err = r.git().Run(ctx, "merge-base", m.Base, cmp.Or(m.Tip, "HEAD")); err != nil && !gitcmd.ExitedWith(err, 1) {
+			return nil, false, err
+		}
+	}
+	edits, failure := since(cmp.Or(from, m.Base))
+	return edits, err == nil, failure
+}
+
 // folderMerge is the merge of one folder.
 type folderMerge struct {
 	Repo
-	report *Report
-	folder string
+	report  *Report
+	folder  string
+	reading *baseFolder
 	// base is what the base has there, and own the edits that make a difference to it.
 	base []file
 	own  map[string]edit
 }
 
-func (f *folderMerge) check(ctx context.Context, base string, edits []edit) (err error) {
-	if f.base, err = f.list(ctx, base, f.folder); err != nil {
+func (f *folderMerge) check(ctx context.Context, edits []edit) (err error) {
+	if f.base, err = f.reading.files(); err != nil {
 		return err
 	}
 	first := len(f.report.Conflicts)
@@ -239,33 +269,28 @@ func (f *folderMerge) tool(ctx context.Context, sample string) (string, error) {
 }
 
 func (f *folderMerge) checkGraph(ctx context.Context, dir string) error {
-	inGraph := func(file string) bool { n := Parse(file); return n.kind == linked && n.dir == dir }
-	files := slices.DeleteFunc(slices.Clone(f.base), func(theirs file) bool { return !inGraph(theirs.path) })
-	inBase := len(files)
+	var files []file
 	for _, name := range slices.Sorted(maps.Keys(f.own)) {
-		if e := f.own[name]; e.is != "" && inGraph(name) {
+		if e := f.own[name]; e.is != "" && inGraph(dir, name) {
 			// An added file is compared with itself.
 			files = append(files, file{name, e.is}, file{name, cmp.Or(e.was, e.is)})
 		}
 	}
-	texts, err := f.read(ctx, files)
-	if err != nil {
+	versions, err := f.nodes(ctx, files)
+	before, failure := f.reading.graph(dir)()
+	if err = cmp.Or(err, failure); err != nil {
 		return err
 	}
-	before, own := make([]node, 0, inBase), []node(nil)
-	for i, theirs := range files[:inBase] {
-		before = append(before, node{script: readScript(texts[i]), path: theirs.path})
-	}
-	for i := inBase; i < len(files); i += 2 {
-		n := node{script: readScript(texts[i]), path: files[i].path, own: true}
-		if f.own[n.path].was != "" && reflect.DeepEqual(n.script, readScript(texts[i+1])) {
+	var own []*node
+	for pair := range slices.Chunk(versions, 2) {
+		if n := pair[0]; f.own[n.path].was != "" && reflect.DeepEqual(n.script, pair[1].script) {
 			// We left its place alone, so the base's word on that stands.
 			delete(f.own, n.path)
 		} else {
-			own = append(own, n)
+			n.own, own = true, append(own, n)
 		}
 	}
-	after := slices.DeleteFunc(slices.Concat(before, own), func(n node) bool { return !n.own && f.own[n.path].path != "" })
+	after := slices.DeleteFunc(slices.Concat(before, own), func(n *node) bool { return !n.own && f.own[n.path].path != "" })
 	for _, n := range after {
 		if n.unclear || n.own && !n.django && !n.alembic {
 			f.report.Unclear = append(f.report.Unclear, n.path)

@@ -229,7 +229,7 @@ func FuzzNoFileCausesAPanic(f *testing.F) {
 		if n := Parse(name); n.IsMigration() && !strings.HasPrefix(name, n.Path) {
 			t.Errorf("%q is not in %q", name, n.Path)
 		}
-		if found := forks("a/migrations", nil, []node{{script: readScript(source), path: "a.py", own: true}}); found != nil {
+		if found := forks("a/migrations", nil, []*node{{script: readScript(source), path: "a.py", own: true}}); found != nil {
 			t.Errorf("one file conflicts with itself: %v", found)
 		}
 	})

@@ -66,8 +66,8 @@ func (r Repo) Slot(ctx context.Context, migration string) string {
 	case n.kind != linked:
 		return "number " + n.number + " in " + n.dir
 	}
-	texts, _ := r.read(ctx, []file{{migration, onDisk}})
-	s := node{script: readScript(texts[0]), path: migration}
+	nodes, _ := r.nodes(ctx, []file{{migration, onDisk}})
+	s := nodes[0]
 	if s.unclear || !s.django && !s.alembic || s.labelled || len(s.replaces) > 0 {
 		return ""
 	}

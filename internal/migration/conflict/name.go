@@ -58,8 +58,8 @@ func Parse(file string) Name {
 		n.read(stem, numbered)
 		n.kind = linked
 		// Alembic may keep one graph in several folders below versions.
-		if above, _, found := strings.Cut("/"+dir, "/versions/"); found {
-			n.dir = (above + "/versions")[1:]
+		if at := strings.Index("/"+dir, "/versions/"); at >= 0 {
+			n.dir = dir[:at+len("versions")]
 		}
 	case n.read(stem, kind):
 		if ext == ".go" {

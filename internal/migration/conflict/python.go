@@ -2,10 +2,10 @@ package conflict
 
 import (
 	"iter"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/leasefence/leasefence/internal/text"
 )
 
 // statements yields the logical lines of a Python file with their indents, each as far as
@@ -67,9 +67,7 @@ func stringLength(source string) int {
 }
 
 // Django's way to depend on the user model never names a migration of the same app.
-var swappable = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[\w.]*swappable_dependency\((?:[^()]|\([^()]*\))*\)`)
-})
+var swappable = text.Pattern(`^[\w.]*swappable_dependency\((?:[^()]|\([^()]*\))*\)`)
 
 // literal returns the strings in an expression that has only strings, None, tuples and lists.
 func literal(expression string) (values []string, ok bool) {
@@ -106,22 +104,25 @@ func literal(expression string) (values []string, ok bool) {
 	return values, depth == 0
 }
 
-// assignments are the values that a file gives to the names that we look for. A name that
-// gets one which only running the file would tell is computed.
+// assignments are the values that a file gives to the three names that we look for, each nil
+// until it has one. A name that gets one which only running the file would tell is computed.
 type assignments struct {
-	values   map[string][]string
+	values   [3][]string
 	computed bool
 }
 
 func (a *assignments) note(statement string, unconditional bool, names ...string) {
 	end := strings.IndexAny(statement, " \t:=+.[")
-	if end < 0 || !slices.Contains(names, statement[:end]) {
+	i := slices.Index(names, statement[:max(end, 0)])
+	if i < 0 {
 		return
 	}
 	target, expression, _ := strings.Cut(statement[end:], "=")
 	target = strings.TrimSpace(target)
 	values, ok := literal(expression)
-	a.values[statement[:end]] = values
+	if a.values[i] = values; values == nil {
+		a.values[i] = []string{}
+	}
 	a.computed = a.computed || !ok || !unconditional || target != "" && target[0] != ':'
 }
 
@@ -138,7 +139,7 @@ type script struct {
 }
 
 func readScript(source string) script {
-	module, class := assignments{values: map[string][]string{}}, assignments{values: map[string][]string{}}
+	var module, class assignments
 	// block is the last statement at the margin, and member the last one directly in the class.
 	var header, block, member string
 	memberIndent := 0
@@ -165,21 +166,17 @@ func readScript(source string) script {
 	if header != "" {
 		return djangoScript(header, class)
 	}
-	parents, hasParents := module.values["down_revision"]
-	if revision := module.values["revision"]; len(revision) == 1 {
-		return script{
-			alembic: true, unclear: module.computed || !hasParents,
-			revision: revision[0], parents: parents, labelled: len(module.values["branch_labels"]) > 0,
-		}
+	revision, parents, labels := module.values[0], module.values[1], module.values[2]
+	if len(revision) == 1 {
+		return script{alembic: true, unclear: module.computed || parents == nil, revision: revision[0], parents: parents, labelled: len(labels) > 0}
 	}
-	return script{unclear: hasParents || strings.Contains(source, "Migration") || strings.Contains(source, "down_revision")}
+	return script{unclear: parents != nil || strings.Contains(source, "Migration") || strings.Contains(source, "down_revision")}
 }
 
 func djangoScript(header string, class assignments) script {
-	parents, hasParents := class.values["dependencies"]
-	s := script{django: true, parents: parents, replaces: class.values["replaces"], before: class.values["run_before"]}
+	s := script{django: true, parents: class.values[0], replaces: class.values[1], before: class.values[2]}
 	// Another base class may bring dependencies of its own.
-	inherits := !hasParents && !strings.HasPrefix(header, "class Migration(migrations.Migration)")
+	inherits := s.parents == nil && !strings.HasPrefix(header, "class Migration(migrations.Migration)")
 	s.unclear = class.computed || inherits || len(s.parents)%2+len(s.replaces)%2+len(s.before)%2 > 0
 	return s
 }

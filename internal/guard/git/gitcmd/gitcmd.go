@@ -26,6 +26,8 @@ type Git struct {
 	Options []string
 	// Prompt lets git ask for a password at the terminal.
 	Prompt bool
+	// Hurried lets nothing at all ask for one, and does not wait for an ssh that outlives git.
+	Hurried bool
 	// Echo, if set, is shown progress and the remote's messages as they come.
 	Echo io.Writer
 }
@@ -111,7 +113,10 @@ func (g Git) Command(ctx context.Context, args ...string) *exec.Cmd {
 		cmd.Env = slices.Insert(cmd.Env, 0, "GIT_TERMINAL_PROMPT=0")
 	}
 	// An ssh master or a credential daemon may keep the pipes open for hours.
-	cmd.WaitDelay = 5 * time.Second
+	if cmd.WaitDelay = 5 * time.Second; g.Hurried {
+		cmd.Env = append(cmd.Env, "GIT_TERMINAL_PROMPT=0", "SSH_ASKPASS_REQUIRE=force", "SSH_ASKPASS=false", "GCM_INTERACTIVE=never")
+		cmd.WaitDelay = time.Second / 4
+	}
 	return Gently(cmd)
 }
 

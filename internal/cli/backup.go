@@ -1,9 +1,6 @@
 package cli
 
 import (
-	"fmt"
-	"io"
-
 	"github.com/spf13/cobra"
 
 	"github.com/leasefence/leasefence/api"
@@ -21,6 +18,6 @@ func backupCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printResult(cmd, backup, func(w io.Writer) { fmt.Fprintln(w, api.Printable(backup.Path)) })
+		return printText(cmd, backup, api.Printable(backup.Path)+"\n")
 	})
 }

@@ -1,12 +1,9 @@
 package cli
 
 import (
-	"fmt"
-	"io"
-
 	"github.com/spf13/cobra"
 
-	"github.com/leasefence/leasefence/internal/cli/config"
+	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/cli/doctor"
 )
 
@@ -35,24 +32,17 @@ To see how the remote treats a push, it tries to delete refs/leasefence/probe, w
 so the host's hooks and logs see that request. It cannot see whether a disk honours fsync.`
 
 func doctorCommand() *cobra.Command {
-	cmd := &cobra.Command{
+	return clientCommand(&cobra.Command{
 		Use:   "doctor",
 		Short: "Check the set-up, and show the guarantee that each resource really has",
 		Long: "Check the service, key, clock and store, and this project's remote, databases and harnesses. Show the\n" +
 			"guarantee that each resource really has, with the command that would strengthen it.\n\n" +
 			"It takes no lease and changes no branch, table or file. It exits 1 if a check fails; warnings exit 0." + doctorDetails,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			opts, err := agentOptions(cmd)
-			if err != nil {
-				return err
-			}
-			report := doctor.Examine(cmd.Context(), opts)
-			if err := printResult(cmd, report, func(w io.Writer) { fmt.Fprint(w, report.Text()) }); err != nil || report.Status != doctor.Fail {
-				return err
-			}
-			return exitStatus(exitFailure)
-		},
-	}
-	config.AddClientFlags(cmd.Flags())
-	return cmd
+	}, func(cmd *cobra.Command, opts agent.Options, _ []string) error {
+		report := doctor.Examine(cmd.Context(), opts)
+		if err := printText(cmd, report, report.Text()); err != nil || report.Status != doctor.Fail {
+			return err
+		}
+		return exitStatus(exitFailure)
+	})
 }

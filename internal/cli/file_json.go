@@ -3,18 +3,19 @@ package cli
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/transform"
 
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/files"
 )
-
-var errNotText = errors.New("not UTF-8")
 
 // readAsJSON prints a file as one object, in bounded memory. The hash and the
 // encoding come before the content and depend on all of it, so it is copied first.
@@ -37,7 +38,7 @@ func readAsJSON(w io.Writer, a *agent.Agent, path string) error {
 		Binary *string `json:"content_base64,omitzero"`
 	}{Result: read, Text: new("")}
 	encode := copyEscaped
-	if err := eachText(again(), func([]byte) error { return nil }); errors.Is(err, errNotText) {
+	if _, err := io.Copy(io.Discard, transform.NewReader(again(), encoding.UTF8Validator)); errors.Is(err, encoding.ErrInvalidUTF8) {
 		result.Text, result.Binary, encode = nil, new(""), copyBase64
 	} else if err != nil {
 		return err
@@ -63,41 +64,19 @@ func copyBase64(w io.Writer, r io.Reader) error {
 	return errors.Join(err, encoder.Close())
 }
 
-// copyEscaped writes the inside of a JSON string.
+// copyEscaped writes the inside of a JSON string. The validator hands on only whole
+// characters, in pieces far smaller than this one.
 func copyEscaped(w io.Writer, r io.Reader) error {
+	whole := transform.NewReader(r, encoding.UTF8Validator)
 	var quoted bytes.Buffer
-	return eachText(r, func(text []byte) error {
-		quoted.Reset()
-		if err := writeJSON(&quoted, string(text)); err != nil {
-			return err
+	for piece := make([]byte, 64<<10); ; quoted.Reset() {
+		n, err := whole.Read(piece)
+		_ = writeJSON(&quoted, string(piece[:n]))
+		_, failed := w.Write(quoted.Bytes()[len(`"`) : quoted.Len()-len("\"\n")])
+		if errors.Is(err, io.EOF) {
+			return failed
+		} else if err != nil || failed != nil {
+			return cmp.Or(err, failed)
 		}
-		_, err := w.Write(quoted.Bytes()[len(`"`) : quoted.Len()-len("\"\n")])
-		return err
-	})
-}
-
-// eachText hands on r in pieces that cut no character in two.
-func eachText(r io.Reader, use func([]byte) error) error {
-	const size = 64 << 10
-	for in := bufio.NewReaderSize(r, size); ; {
-		piece, err := in.Peek(size)
-		if err != nil && !errors.Is(err, io.EOF) {
-			return err
-		}
-		last := len(piece) < size
-		if !last {
-			end := size - 1
-			for end > size-utf8.UTFMax && !utf8.RuneStart(piece[end]) {
-				end--
-			}
-			piece = piece[:end]
-		}
-		if !utf8.Valid(piece) {
-			return errNotText
-		}
-		if err := use(piece); err != nil || last {
-			return err
-		}
-		_, _ = in.Discard(len(piece))
 	}
 }

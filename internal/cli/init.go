@@ -28,7 +28,7 @@ func initCommand() *cobra.Command {
 			Created   bool                 `json:"created"`
 			Resources []string             `json:"resources"`
 			Databases []project.Migrations `json:"databases,omitzero"`
-		}{Path: p.FilePath, Created: !p.HasFile, Resources: []string{}}
+		}{Path: p.FilePath, Created: !p.HasFile}
 		if p.HasFile && len(args) > 0 {
 			return api.Errorf(api.CodeInvalid, "%s exists already; add the resources to its list", result.Path)
 		}
@@ -38,9 +38,7 @@ func initCommand() *cobra.Command {
 				return err
 			}
 		}
-		for _, r := range p.Resources {
-			result.Resources = append(result.Resources, r.Name)
-		}
+		result.Resources = p.Listed()
 		return printResult(cmd, result, func(w io.Writer) {
 			if result.Created {
 				fmt.Fprintf(w, "Wrote %s. Commit it.\n", api.Printable(result.Path))

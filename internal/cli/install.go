@@ -11,11 +11,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/project"
 	"github.com/leasefence/leasefence/internal/agent/project/detect"
 	"github.com/leasefence/leasefence/internal/agent/push"
 	"github.com/leasefence/leasefence/internal/cli/config"
 	"github.com/leasefence/leasefence/internal/cli/doctor"
+	"github.com/leasefence/leasefence/internal/cli/local"
 	"github.com/leasefence/leasefence/internal/guard/git"
 	"github.com/leasefence/leasefence/internal/guard/git/gitcmd"
 	"github.com/leasefence/leasefence/internal/harness/install"
@@ -36,6 +38,7 @@ type setUp struct {
 
 	changed   bool
 	remote    string
+	linked    []string
 	found     []install.Harness
 	databases []project.Migrations
 }
@@ -46,28 +49,26 @@ It exits 1 if a check fails, other than a folder that a harness has yet to trust
 
 func installCommand() *cobra.Command {
 	var dryRun bool
-	cmd := &cobra.Command{
+	cmd := clientCommand(&cobra.Command{
 		Use:   "install",
 		Short: "Set up this clone and all its work trees, or only the part that you name",
 		Long: "Set up this clone and all its work trees. It writes the project file if there is none, fences\n" +
 			"`git push`, connects each harness that you or the project use, and checks the result as\n" +
 			"`doctor` does. It is safe to repeat." + installDetails,
 		Args: noUnknownCommand,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if dryRun {
-				return previewInstall(cmd)
-			}
-			result, err := installAll(cmd)
-			if err != nil {
-				return err
-			}
-			if err := printResult(cmd, result, result.print); err != nil || !result.failed() {
-				return err
-			}
-			return exitStatus(exitFailure)
-		},
-	}
-	config.AddClientFlags(cmd.Flags())
+	}, func(cmd *cobra.Command, opts agent.Options, _ []string) error {
+		if dryRun {
+			return previewInstall(cmd)
+		}
+		result, err := installAll(cmd, opts)
+		if err != nil {
+			return err
+		}
+		if err := printResult(cmd, result, result.print); err != nil || !result.failed() {
+			return err
+		}
+		return exitStatus(exitFailure)
+	})
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "show the changes, and make none")
 	cmd.AddCommand(installGitCommand(), installGitServerCommand(), installPostgresCommand(),
 		serviceCommand(true, "Keep a local service running, with a user-level systemd or launchd unit",
@@ -96,11 +97,7 @@ func previewInstall(cmd *cobra.Command) error {
 	return printResult(cmd, result, result.print)
 }
 
-func installAll(cmd *cobra.Command) (*setUp, error) {
-	opts, err := agentOptions(cmd)
-	if err != nil {
-		return nil, err
-	}
+func installAll(cmd *cobra.Command, opts agent.Options) (*setUp, error) {
 	p, err := project.Find("")
 	if err != nil {
 		return nil, err
@@ -108,7 +105,7 @@ func installAll(cmd *cobra.Command) (*setUp, error) {
 	if !p.Marked {
 		return nil, api.Errorf(api.CodeInvalid, "%s is in no git repository and has no %s: run this in your project", p.Root, project.FileName)
 	}
-	r := &setUp{Created: !p.HasFile, found: install.Found(p), Resources: []string{}, Harnesses: []string{}}
+	r := &setUp{Created: !p.HasFile, found: install.Found(p), Harnesses: []string{}}
 	// A bad file of settings is found before anything is written.
 	if r.Changes, err = install.Install(p, r.found...); err != nil {
 		return nil, err
@@ -125,14 +122,15 @@ func installAll(cmd *cobra.Command) (*setUp, error) {
 	if err := r.Changes.Apply(); err != nil {
 		return nil, err
 	}
+	if r.linked, err = reachable(cmd, len(r.found) > 0); err != nil {
+		return nil, err
+	}
 	rerouted, err := installGit(cmd, p)
 	if r.Fenced = err == nil; err != nil && !errors.Is(err, git.ErrNoRemote) {
 		return nil, fmt.Errorf("the rest is set up, but `git push` is not fenced: %w", err)
 	}
 	r.remote, r.changed = p.Remote, r.Created || rerouted || len(r.Changes) > 0
-	for _, resource := range p.Resources {
-		r.Resources = append(r.Resources, resource.Name)
-	}
+	r.Resources = p.Listed()
 	for _, h := range r.found {
 		r.Harnesses = append(r.Harnesses, h.Name)
 	}
@@ -141,6 +139,20 @@ func installAll(cmd *cobra.Command) (*setUp, error) {
 	}
 	r.Doctor = doctor.Examine(cmd.Context(), opts)
 	return r, nil
+}
+
+// reachable lets a harness that starts elsewhere find the program and the service that
+// this shell has. It says so if that took a link.
+func reachable(cmd *cobra.Command, hooked bool) (said []string, _ error) {
+	settings, err := config.LoadClient(cmd.Flags())
+	if (local.Clone{URLs: settings.URLs}).Note(); err != nil || !hooked {
+		return nil, err
+	}
+	link, err := install.FindProgram().Link()
+	if link != "" {
+		said = append(said, "Linked "+link+" to this program, for a harness that starts outside this Python environment.")
+	}
+	return said, err
 }
 
 // toCommit lists the changed files of this work tree that git does not ignore.
@@ -155,11 +167,11 @@ func toCommit(cmd *cobra.Command, p *project.Project, changes install.Plan) []st
 		if target, err := filepath.EvalSymlinks(filepath.Join(p.Root, path)); err == nil {
 			path, _ = filepath.Rel(p.Root, target)
 		}
-		if _, err := (gitcmd.Git{Dir: p.Root}).Run(cmd.Context(), "check-ignore", "--quiet", "--", path); err != nil {
-			paths = append(paths, path)
-		}
+		paths = append(paths, path)
 	}
-	return paths
+	git := gitcmd.Git{Dir: p.Root, Options: []string{"-c", "core.quotePath=false"}}
+	ignored, _ := git.Run(cmd.Context(), append([]string{"check-ignore", "--"}, paths...)...)
+	return slices.DeleteFunc(paths, func(path string) bool { return slices.Contains(strings.Split(ignored, "\n"), path) })
 }
 
 // failed leaves out a folder that is not trusted yet, since the harness will ask.
@@ -173,6 +185,9 @@ func (r *setUp) print(w io.Writer) {
 		r.printChanges(w, say)
 	} else {
 		say("Nothing to change: this clone and its work trees are set up.")
+	}
+	for _, line := range r.linked {
+		say("%s", line)
 	}
 	if !r.Fenced {
 		say("%s", noRemoteYet(r.remote))
@@ -217,82 +232,4 @@ func (r *setUp) printChanges(w io.Writer, say func(string, ...any)) {
 	if len(r.Commit) > 0 {
 		say("Commit, for your teammates: %s", strings.Join(r.Commit, " "))
 	}
-}
-
-const uninstallDetails = `
-
-It also leaves .leasefence/, .git/leasefence/, refs/leasefence/* on the remote, and the hooks in
-commits, which run again when one is checked out. The database keeps its leasefence schema or
-leasefence_* tables if you used migrate or the triggers. The local service stays, with the data and
-state_dir folders.`
-
-func uninstallCommand() *cobra.Command {
-	result := harnessResult{}
-	cmd := &cobra.Command{
-		Use:   "uninstall",
-		Short: "Undo the install in this clone and all its work trees, or only the part that you name",
-		Long: "Take Leasefence out of every harness's settings, in all the work trees of this clone, and stop\n" +
-			"fencing `git push`. The project file stays." + uninstallDetails,
-		Args: noUnknownCommand,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			// This is the way out when the project file is what is broken.
-			p, err := project.Locate("")
-			if err != nil {
-				return err
-			}
-			if result.Changes, err = uninstallHarnesses(cmd, p, result.DryRun); err != nil {
-				return err
-			}
-			if result.DryRun {
-				return printResult(cmd, result, result.print)
-			}
-			removed, err := push.Uninstall(cmd.Context(), p)
-			if err != nil && !errors.Is(err, git.ErrNoRemote) {
-				return err
-			}
-			if removed {
-				result.Next = append(result.Next, "`git push` is no longer fenced in this clone.")
-			}
-			if len(toCommit(cmd, p, result.Changes)) > 0 {
-				result.Next = append(result.Next, "A commit of these changes removes the hooks for your teammates too.")
-			}
-			return printResult(cmd, result, result.print)
-		},
-	}
-	cmd.Flags().BoolVar(&result.DryRun, "dry-run", false, "show the changes to files, and make none")
-	cmd.AddCommand(uninstallGitCommand(), uninstallGitServerCommand(), uninstallPostgresCommand(),
-		serviceCommand(false, "Stop the local service, and remove its unit", "Its store is kept."))
-	for _, h := range install.Harnesses() {
-		cmd.AddCommand(harnessCommand(h, "Take Leasefence out of every work tree's settings for "+h.Title, h.Uninstall, finishUninstall))
-	}
-	return cmd
-}
-
-// uninstallHarnesses takes in the clone's other projects, since `git push` stops
-// being fenced for them too.
-func uninstallHarnesses(cmd *cobra.Command, p *project.Project, dryRun bool) (install.Plan, error) {
-	listed, _ := gitcmd.Git{Dir: p.Root}.Run(cmd.Context(),
-		"ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", ":(top,glob)**/"+project.FileName)
-	all := install.Plan{}
-	// The last name is empty, and stands for this project.
-	for name := range strings.SplitSeq(listed, "\x00") {
-		one, err := project.Locate(filepath.Join(p.Root, filepath.Dir(name)))
-		if err != nil || (name != "" && one.Root == p.Root) {
-			continue
-		}
-		changes, err := install.Uninstall(one, install.Harnesses()...)
-		if err == nil && !dryRun {
-			err = changes.Apply()
-		}
-		if err != nil {
-			return nil, err
-		}
-		for _, c := range changes {
-			if !filepath.IsAbs(c.Path) {
-				c.Path = filepath.ToSlash(filepath.Join(filepath.Dir(name), c.Path))
-			}
-		}
-		all = append(all, changes...)
-	}
-	return all, nil
 }

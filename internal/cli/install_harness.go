@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"path"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/diff"
@@ -16,6 +16,7 @@ import (
 	"github.com/leasefence/leasefence/internal/guard/git"
 	"github.com/leasefence/leasefence/internal/harness/hooks"
 	"github.com/leasefence/leasefence/internal/harness/install"
+	"github.com/leasefence/leasefence/internal/harness/policy"
 )
 
 // harnessResult is what install and uninstall print for a harness.
@@ -37,11 +38,7 @@ func harnessCommand(h install.Harness, short string, plan func(*project.Project)
 		Short: short,
 		Long:  short + ".\n\nEverything else in the files is kept, and the command is safe to repeat.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			dir, err := os.Getwd()
-			if err != nil {
-				return err
-			}
-			p, err := project.Find(dir)
+			p, err := project.Find("")
 			if err != nil {
 				return err
 			}
@@ -69,7 +66,7 @@ func noRemoteYet(name string) string {
 }
 
 func grantedCommands() (granted []string) {
-	for _, name := range hooks.SafeCommands {
+	for _, name := range policy.SafeCommands {
 		granted = append(granted, "leasefence "+name)
 	}
 	return granted
@@ -86,6 +83,10 @@ func finishInstall(cmd *cobra.Command, h install.Harness, p *project.Project, re
 	}
 	if result.DryRun {
 		return nil
+	}
+	var err error
+	if result.Next, err = reachable(cmd, true); err != nil {
+		return err
 	}
 	switch _, err := installGit(cmd, p); {
 	case errors.Is(err, git.ErrNoRemote):
@@ -116,7 +117,7 @@ func nextSteps(cmd *cobra.Command, h install.Harness, p *project.Project, change
 	for _, obstacle := range h.Check(p).Obstacles {
 		steps = append(steps, "The hooks will not fire yet: "+obstacle+".")
 	}
-	if why := install.OffPath(); why != "" {
+	if why := install.FindProgram().OffPath; why != "" {
 		steps = append(steps, "Put leasefence on PATH: "+h.Title+" starts it by that name, and it is "+why+".")
 	}
 	if len(p.Resources) == 0 {
@@ -145,8 +146,6 @@ func printChanges(w io.Writer, changes install.Plan, dryRun bool) {
 			continue
 		}
 		fmt.Fprintf(w, "would %s %s: %s\n", c.Action, api.Printable(c.Path), strings.Join(c.Parts, ", "))
-		for line := range strings.Lines(string(diff.Diff("a/"+c.Path, []byte(c.Before), "b/"+c.Path, []byte(c.After)))) {
-			fmt.Fprintln(w, api.Printable(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "  ")))
-		}
+		printLines(w, string(diff.Diff(path.Join("a", c.Path), []byte(c.Before), path.Join("b", c.Path), []byte(c.After))))
 	}
 }

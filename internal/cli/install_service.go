@@ -45,15 +45,9 @@ func serviceCommand(start bool, short, more string) *cobra.Command {
 }
 
 func planService(cmd *cobra.Command, start bool) (install.Unit, install.Plan, error) {
-	program, err := os.Executable()
+	program, err := gitHookProgram()
 	if err != nil {
 		return install.Unit{}, nil, err
-	}
-	// A package manager's link outlives an upgrade, and its target does not.
-	if linked, err := exec.LookPath("leasefence"); err == nil {
-		if target, _ := filepath.EvalSymlinks(linked); target == program {
-			program = linked
-		}
 	}
 	flags := pflag.NewFlagSet("serve", pflag.ContinueOnError)
 	config.AddServerFlags(flags)

@@ -87,7 +87,7 @@ func runMigrate(cmd *cobra.Command, a *agent.Agent, req migrate.Request) error {
 	if err != nil && len(done.Changes) == 0 {
 		return err
 	}
-	return errors.Join(err, printResult(cmd, done, func(w io.Writer) { fmt.Fprint(w, done.Text()) }))
+	return errors.Join(err, printText(cmd, done, done.Text()))
 }
 
 func migrateStatusCommand() *cobra.Command {

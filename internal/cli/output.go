@@ -50,6 +50,18 @@ func printResult(cmd *cobra.Command, result any, text func(w io.Writer)) error {
 	return err
 }
 
+// printText is printResult for a text that is at hand.
+func printText(cmd *cobra.Command, result any, text string) error {
+	return printResult(cmd, result, func(w io.Writer) { fmt.Fprint(w, text) })
+}
+
+// printLines prints a text that may have several lines, and anything in them.
+func printLines(w io.Writer, text string) {
+	for line := range strings.Lines(text) {
+		fmt.Fprintln(w, api.Printable(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "  ")))
+	}
+}
+
 // writeJSON also escapes the controls that JSON allows and a terminal obeys,
 // such as U+009B and U+202E. They can only be inside a string.
 func writeJSON(w io.Writer, value any) error {
@@ -82,9 +94,7 @@ func report(cmd *cobra.Command, stderr io.Writer, err error) int {
 	if wantsJSON(cmd) {
 		_ = writeJSON(stderr, p)
 	} else {
-		for line := range strings.Lines(err.Error()) {
-			fmt.Fprintln(stderr, api.Printable(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "  ")))
-		}
+		printLines(stderr, err.Error())
 	}
 	return exitCode(p.Code)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -49,13 +48,11 @@ func runServe(cmd *cobra.Command, _ []string) error {
 		if err != nil {
 			return err
 		}
-		return printResult(cmd, map[string]bool{"stopped": ran}, func(w io.Writer) {
-			if ran {
-				fmt.Fprintln(w, "Stopped the local service. Its leases are kept, and the next command that needs it starts it again.")
-			} else {
-				fmt.Fprintln(w, "No service that a command started is running.")
-			}
-		})
+		text := "No service that a command started is running.\n"
+		if ran {
+			text = "Stopped the local service. Its leases are kept, and the next command that needs it starts it again.\n"
+		}
+		return printText(cmd, map[string]bool{"stopped": ran}, text)
 	}
 	cfg, err := config.LoadServer(cmd.Flags())
 	if err != nil {

@@ -1,9 +1,6 @@
 package cli
 
 import (
-	"fmt"
-	"io"
-
 	"github.com/spf13/cobra"
 
 	"github.com/leasefence/leasefence/internal/agent"
@@ -47,10 +44,10 @@ func stateCommand() *cobra.Command {
 			return err
 		}
 		text := view.Text()
-		return printResult(cmd, struct {
+		return printText(cmd, struct {
 			agent.View
 			Text string `json:"text"`
-		}{view, text}, func(w io.Writer) { fmt.Fprint(w, text) })
+		}{view, text}, text)
 	})
 	addOwnDatabaseFlag(cmd, "read the database that the project's variable names, without its folder")
 	return cmd
@@ -67,9 +64,9 @@ func holderStatusCommand() *cobra.Command {
 			return err
 		}
 		text := status.Text()
-		return printResult(cmd, struct {
+		return printText(cmd, struct {
 			agent.Status
 			Text string `json:"text"`
-		}{status, text}, func(w io.Writer) { fmt.Fprint(w, text) })
+		}{status, text}, text)
 	})
 }

@@ -18,10 +18,8 @@ func isolateGit(cfg Config) (restore func(), err error) {
 		}
 	}
 	for _, entry := range before {
-		name, _, _ := strings.Cut(strings.ToUpper(entry), "=")
 		// GIT_EXEC_PATH is how a relocated git finds its own parts.
-		if strings.HasPrefix(name, "GIT_") && name != "GIT_EXEC_PATH" {
-			name, _, _ = strings.Cut(entry, "=")
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(strings.ToUpper(name), "GIT_") && name != "GIT_EXEC_PATH" {
 			err = errors.Join(err, os.Unsetenv(name))
 		}
 	}

@@ -50,40 +50,43 @@ func (c Check) AwaitsTrust() bool {
 
 // examineHarnesses also reports whether any harness's own edits are checked.
 func examineHarnesses(p *project.Project) (checks []Check, hooked bool) {
-	offPath := install.OffPath()
+	reach := install.FindProgram()
 	var names []string
 	for _, h := range install.Check(p) {
 		names = append(names, h.Harness)
 		if !h.Installed {
 			continue
 		}
-		check := finding(OK, "harness", h.Harness, "set up")
-		switch {
-		case len(h.Missing) > 0:
-			check = finding(Fail, "harness", h.Harness, "partly set up; it lacks %s", strings.Join(h.Missing, ", ")).with("leasefence install " + h.Harness)
-		case offPath != "" && h.Personal:
-			check = finding(Fail, "harness", h.Harness, "every tool call is denied, since `leasefence` is %s", offPath)
-		case offPath != "":
-			check = finding(Fail, "harness", h.Harness, "no tool call is checked, since `leasefence` is %s", offPath)
-		case len(h.Obstacles) > 0:
-			check = finding(Fail, "harness", h.Harness, "%s%s", wouldNotFire, strings.Join(h.Obstacles, "; "))
-		case len(h.Old) > 0:
-			hooked = true
-			check = finding(Warn, "harness", h.Harness, "its hooks fire, but these are absent or out of date: %s", strings.Join(h.Old, ", ")).
-				with("leasefence install " + h.Harness)
-		case !h.Personal:
-			hooked = true
-			if check = finding(OK, "harness", h.Harness, "set up by this work tree's own files"); h.Stronger {
-				check = check.with("leasefence install")
-			}
-		default:
-			hooked = true
-		}
-		checks = append(checks, check)
+		check := examineHarness(h, reach)
+		checks, hooked = append(checks, check), hooked || check.Status != Fail
 	}
 	if checks == nil {
 		checks = append(checks, finding(OK, "harness", "", "none is set up (%s), so an agent takes a lease only if it is told to", strings.Join(names, ", ")).
 			with(installHarness))
 	}
 	return checks, hooked
+}
+
+func examineHarness(h install.Status, reach install.Reach) Check {
+	found := func(status Status, detail string) Check { return finding(status, "harness", h.Harness, "%s", detail) }
+	again := "leasefence install " + h.Harness
+	switch {
+	case len(h.Missing) > 0:
+		return found(Fail, "partly set up; it lacks "+strings.Join(h.Missing, ", ")).with(again)
+	case reach.OffPath != "" && h.Personal:
+		return found(Fail, "every tool call is denied, since `leasefence` is "+reach.OffPath)
+	case reach.OffPath != "":
+		return found(Fail, "no tool call is checked, since `leasefence` is "+reach.OffPath)
+	case len(h.Obstacles) > 0:
+		return found(Fail, wouldNotFire+strings.Join(h.Obstacles, "; "))
+	case reach.Inside != "":
+		return found(Warn, "it finds `leasefence` only inside this Python environment, until ~/.local/bin has it and is on PATH").with(again)
+	case len(h.Old) > 0:
+		return found(Warn, "its hooks fire, but these are absent or out of date: "+strings.Join(h.Old, ", ")).with(again)
+	case h.Personal:
+		return found(OK, "set up")
+	case h.Stronger:
+		return found(OK, "set up by this work tree's own files").with("leasefence install")
+	}
+	return found(OK, "set up by this work tree's own files")
 }

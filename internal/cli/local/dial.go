@@ -22,14 +22,16 @@ type Dialer struct {
 	Start bool
 }
 
-var defaultAddress = strings.TrimPrefix(client.DefaultURL, "http://")
+func isDefault(address string) bool {
+	return "http://"+strings.Replace(address, "localhost:", "127.0.0.1:", 1) == client.DefaultURL
+}
 
 // DialContext is for an http.Transport, so that only a command with a request starts anything.
 func (d Dialer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
 	dial := func() (net.Conn, error) {
 		return (&net.Dialer{Timeout: 30 * time.Second}).DialContext(ctx, network, address)
 	}
-	if strings.Replace(address, "localhost:", "127.0.0.1:", 1) != defaultAddress {
+	if !isDefault(address) {
 		return dial()
 	}
 	start := func() error {

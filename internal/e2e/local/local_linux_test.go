@@ -134,6 +134,34 @@ func TestAnotherServiceIsNeverReplaced(t *testing.T) {
 	})
 }
 
+func TestAShellThatLacksTheClonesURLIsRefused(t *testing.T) {
+	on(t, func(m machine) {
+		team := m.start("exec leasefence serve --data elsewhere --listen 127.0.0.1:7500")
+		testkit.Eventually(t, "the team's service", func() bool { return strings.Contains(team.Output(), "listening") })
+		const url = "LEASEFENCE_URL=http://127.0.0.1:7500 "
+		for _, first := range []string{"acquire job", "install", "install claude"} {
+			// Only to look at a service does not tie the clone to it.
+			m.gives(0, "", `rm -rf app later; git init -q app; cd app; leasefence init; git add .
+git -c user.name=A -c user.email=a@example.com commit -q -m Start; git worktree add -q ../later
+`+url+"leasefence leases; leasefence run job -- true; "+url+"leasefence "+first)
+			m.gives(64, "this clone uses the service at http://127.0.0.1:7500", "cd later; leasefence run job -- true")
+			m.gives(0, "", "cd later; "+url+"leasefence run other -- true; cd ..; leasefence run job -- true")
+			m.gives(0, "", "cd later; rm ../app/.git/leasefence/service; leasefence run job -- true; cd ../app; "+url+"leasefence release")
+		}
+	})
+}
+
+func TestAnInstallFromAVirtualenvServesAHarnessOutsideIt(t *testing.T) {
+	on(t, func(m machine) {
+		const inside, outside = "PATH=$HOME/venv/bin:$HOME/.local/bin:/usr/bin:/bin; ", "PATH=$HOME/.local/bin:/usr/bin:/bin; "
+		m.gives(0, "Linked", `mkdir -p .claude venv/bin; touch venv/pyvenv.cfg; ln -s "$(command -v leasefence)" venv/bin
+git init -q app; cd app; `+inside+"leasefence install")
+		m.gives(0, "leasefence", outside+"leasefence version")
+		m.gives(0, "claude: set up", "cd app; "+inside+"leasefence doctor")
+		m.gives(0, "only inside", "cd app; PATH=$HOME/venv/bin:/usr/bin:/bin; leasefence install")
+	})
+}
+
 func TestAServiceThatCannotStartSaysWhy(t *testing.T) {
 	on(t, func(m machine) {
 		m.gives(69, "has format 999", "mkdir -p .local/share/leasefence; echo 999 >.local/share/leasefence/format; leasefence run job -- true")

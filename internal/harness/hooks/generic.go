@@ -19,7 +19,7 @@ func generic(name string) *Harness {
 			"before_approval": policy.BeforeApproval, "after_compaction": policy.Resume,
 			"session_start": policy.SessionStart, "turn_end": policy.TurnEnd, "session_end": policy.SessionEnd,
 		},
-		mcpJoint: "_", parse: parseGeneric, encode: encodeGeneric,
+		mcpJoint: "_", encode: encodeGeneric,
 	}
 }
 

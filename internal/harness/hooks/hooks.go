@@ -69,7 +69,11 @@ func (h *Harness) Handle(ctx context.Context, stdin io.Reader, settings policy.S
 		}
 		h = Copilot
 	}
-	e, err := h.parse(h, in)
+	parse := parseVendor
+	if h.tools == nil {
+		parse = parseGeneric
+	}
+	e, err := parse(h, in)
 	if err != nil {
 		return nil, err
 	}

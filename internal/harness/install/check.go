@@ -2,11 +2,8 @@ package install
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/leasefence/leasefence/internal/agent/project"
 )
@@ -26,31 +23,6 @@ type Status struct {
 	Old     []string `json:"old,omitzero"`
 	// Obstacles say why the hooks would not fire even so.
 	Obstacles []string `json:"obstacles,omitzero"`
-}
-
-// OffPath says why a harness would not find the program, or is empty if it would.
-func OffPath() string {
-	// npx, uvx and their like put a project's packages on PATH for one command only.
-	byRunner, byUV := os.Getenv("npm_config_user_agent") != "", false
-	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-		if byRunner && strings.HasSuffix(filepath.ToSlash(dir), "node_modules/.bin") {
-			continue
-		}
-		if _, err := exec.LookPath(filepath.Join(dir, "leasefence")); err != nil || !filepath.IsAbs(dir) {
-			continue
-		}
-		if !strings.Contains(filepath.ToSlash(dir), "/uv/archive-v") {
-			return ""
-		}
-		byUV = true
-	}
-	if byUV {
-		return "not on PATH outside uvx: install it for good, as with `uv tool install`"
-	}
-	if byRunner {
-		return "not on PATH outside this package manager: install it globally, as with `npm install --global`"
-	}
-	return "not on PATH"
 }
 
 // Check reports on every harness, and changes nothing.

@@ -19,7 +19,7 @@ func TestAProgramThatOnlyUvxSuppliesIsNotOnPath(t *testing.T) {
 			t.Fatal(err)
 		}
 		t.Setenv("PATH", dir)
-		if got := install.OffPath(); !strings.Contains(got, want) || (want == "") != (got == "") {
+		if got := install.FindProgram().OffPath; !strings.Contains(got, want) || (want == "") != (got == "") {
 			t.Errorf("%s: %q", dir, got)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/leasefence/leasefence/internal/agent/project"
 	"github.com/leasefence/leasefence/internal/harness/hooks"
+	"github.com/leasefence/leasefence/internal/harness/policy"
 )
 
 // Every work tree and subfolder reads the main checkout's local settings. A hook that
@@ -20,8 +21,8 @@ const (
 func claudeFolder() string { return userFolder("CLAUDE_CONFIG_DIR", ".claude") }
 
 func claudeSettingsParts(f hookFile) []part {
-	allowed := append(each("Bash(leasefence %s:*)", hooks.SafeCommands), each("mcp__leasefence__%s", hooks.SafeTools)...)
-	outside := each("leasefence %s:*", hooks.SafeCommands)
+	allowed := append(each("Bash(leasefence %s:*)", policy.SafeCommands), each("mcp__leasefence__%s", hooks.SafeTools)...)
+	outside := each("leasefence %s:*", policy.SafeCommands)
 	return []part{
 		f.update(), f.hooks(),
 		listPart("permissions", f.path, []string{"permissions", "allow"}, allowed),

@@ -10,6 +10,7 @@ import (
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent/project"
 	"github.com/leasefence/leasefence/internal/harness/hooks"
+	"github.com/leasefence/leasefence/internal/harness/policy"
 )
 
 const codexProjectConfig = ".codex/config.toml"
@@ -37,7 +38,7 @@ func codexUserHooks() hookFile {
 }
 
 func codexShared(p *project.Project) []part {
-	rules := each("prefix_rule(pattern = [\"leasefence\", %q], decision = \"allow\")\n", hooks.SafeCommands)
+	rules := each("prefix_rule(pattern = [\"leasefence\", %q], decision = \"allow\")\n", policy.SafeCommands)
 	return []part{
 		codexProjectHooks.update(), codexProjectHooks.hooks(),
 		{what: "MCP server", path: codexProjectConfig, add: checkCodexConfig, remove: removeCodexServer},

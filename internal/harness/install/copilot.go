@@ -30,8 +30,8 @@ func copilotObstacles(s site) []string {
 	trusted := os.Getenv("COPILOT_ALLOW_ALL") == "true"
 	for _, name := range []string{"config.json", "settings.json"} {
 		settings := readSettings(filepath.Join(copilotFolder(), name))
-		folders := append(settings.at("trustedFolders").children(), settings.at("trusted_folders").children()...)
-		trusted = trusted || slices.ContainsFunc(folders, func(folder node) bool { return within(folder.text(), s.Root) })
+		folders := append(settings.at("trustedFolders").texts(), settings.at("trusted_folders").texts()...)
+		trusted = trusted || slices.ContainsFunc(folders, func(folder string) bool { return within(folder, s.Root) })
 	}
 	if !trusted {
 		obstacles = append(obstacles, untrusted("Copilot CLI"))

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent/project"
 	"github.com/leasefence/leasefence/internal/harness/hooks"
+	"github.com/leasefence/leasefence/internal/harness/policy"
 )
 
 const geminiSettings = ".gemini/settings.json"
@@ -67,10 +67,10 @@ func geminiPersonal(s site) []part {
 // list of allowed tools would replace the user's own.
 func geminiPolicy(name string) part {
 	const allow = "decision = \"allow\"\npriority = 100\n"
-	commands, tools := each(`"leasefence %s"`, hooks.SafeCommands), each("%q", hooks.SafeTools)
-	policy := fmt.Sprintf("[[rule]]\ntoolName = \"run_shell_command\"\ncommandPrefix = [%s]\n%s\n", strings.Join(commands, ", "), allow) +
+	commands, tools := each(`"leasefence %s"`, policy.SafeCommands), each("%q", hooks.SafeTools)
+	rules := fmt.Sprintf("[[rule]]\ntoolName = \"run_shell_command\"\ncommandPrefix = [%s]\n%s\n", strings.Join(commands, ", "), allow) +
 		fmt.Sprintf("[[rule]]\nmcpName = %q\ntoolName = [%s]\n%s", hooks.ServerName, strings.Join(tools, ", "), allow)
-	return blockPart("permissions", filepath.Join(geminiFolder(), "policies", name), hashComments, "gemini", policy)
+	return blockPart("permissions", filepath.Join(geminiFolder(), "policies", name), hashComments, "gemini", rules)
 }
 
 func geminiObstacles(p site) []string {
@@ -78,8 +78,7 @@ func geminiObstacles(p site) []string {
 	user := filepath.Join(geminiFolder(), "settings.json")
 	for _, path := range []string{user, filepath.Join(p.Root, geminiSettings)} {
 		config := readSettings(path).at("hooksConfig")
-		if config.at("enabled").text() == "false" ||
-			slices.ContainsFunc(config.at("disabled").children(), func(n node) bool { return strings.Contains(n.text(), "leasefence hook") }) {
+		if config.at("enabled").text() == "false" || strings.Contains(strings.Join(config.at("disabled").texts(), "\n"), "leasefence hook") {
 			obstacles = append(obstacles, path+" turns them off in hooksConfig")
 		}
 	}

@@ -67,8 +67,7 @@ func (f hookFile) hooks() part { return f.handlers("hooks", f.Events(), f.comman
 
 // required denies every call where the program is missing. It is never committed.
 func (f hookFile) required() part {
-	command := f.gate + onPath + absent
-	return f.only("check for the program", []string{f.beforeTool()}, command)
+	return f.only("check for the program", []string{f.beforeTool()}, f.gate+onPath+absent)
 }
 
 func (f hookFile) only(what string, events []string, command string) part {
@@ -78,33 +77,28 @@ func (f hookFile) only(what string, events []string, command string) part {
 // update replaces the bare command of earlier releases, which stops a person who
 // lacks the program.
 func (f hookFile) update() part {
-	return f.amend("hooks that pass without the program", func(_ *document, at []string, handler node) error {
-		if command := handler.at("command"); command.text() == f.plain() {
+	return f.amend("hooks that pass without the program", func(d *document, at []string) {
+		if command := d.at(at...).at("command"); command.text() == f.plain() {
 			command.value.Value = hujson.Literal(strconv.Quote(f.command(at[1])))
 		}
-		return nil
 	})
 }
 
 // block has Claude Code deny a call whose hook is late, or is killed with its shell.
 func (f hookFile) block() part {
-	return f.amend("onFailure", func(d *document, at []string, handler node) error {
-		if at[1] != f.beforeTool() || handler.at("onFailure").exists() {
-			return nil
+	return f.amend("onFailure", func(d *document, at []string) {
+		if at[1] == f.beforeTool() {
+			d.put("block", append(at, "onFailure")...)
 		}
-		return d.put(at, "onFailure", "block")
 	})
 }
 
 // amend edits the handlers that run the hook. The edits go when the handlers do.
-func (f hookFile) amend(what string, change func(d *document, at []string, handler node) error) part {
-	return part{what: what, path: f.path, optional: true, remove: unchanged, add: editJSON(func(d *document) error {
+func (f hookFile) amend(what string, change func(d *document, at []string)) part {
+	return part{what: what, path: f.path, optional: true, remove: unchanged, add: editJSON(func(d *document) {
 		for _, at := range findHandlers(d, f.runsHook) {
-			if err := change(d, at, d.at(at...)); err != nil {
-				return err
-			}
+			change(d, at)
 		}
-		return nil
 	})}
 }
 
@@ -133,41 +127,31 @@ func (f hookFile) entry(event, command string) any {
 }
 
 func (f hookFile) handlers(what string, events []string, command func(event string) string, ours func(string) bool) part {
-	add := func(d *document) error {
-		if f.flat() && !d.at("version").exists() {
-			if err := d.put(nil, "version", 1); err != nil {
-				return err
-			}
+	add := func(d *document) {
+		if f.flat() {
+			d.put(1, "version")
 		}
 		there := findHandlers(d, ours)
 		for _, event := range events {
-			if slices.ContainsFunc(there, func(at []string) bool {
+			if !slices.ContainsFunc(there, func(at []string) bool {
 				return at[1] == event && slices.Contains([]string{"", "*", ".*"}, d.at(at[:3]...).at("matcher").text())
 			}) {
-				continue
-			}
-			if err := d.push([]string{"hooks", event}, f.entry(event, command(event))); err != nil {
-				return err
+				d.push(f.entry(event, command(event)), "hooks", event)
 			}
 		}
-		return nil
 	}
-	return part{what: what, path: f.path, add: editJSON(add), remove: editJSON(func(d *document) error {
-		f.drop(d, ours)
-		return nil
-	})}
-}
-
-func (f hookFile) drop(d *document, ours func(string) bool) {
-	for _, at := range slices.Backward(findHandlers(d, ours)) {
-		// A handler that is alone in its group takes the group with it.
-		if len(d.at(at[:3]...).at("hooks").children()) == 1 {
-			at = at[:3]
-		}
-		if d.drop(at...); f.flat() && len(d.children()) == 1 && d.at("version").exists() {
-			d.drop("version")
+	remove := func(d *document) {
+		for _, at := range slices.Backward(findHandlers(d, ours)) {
+			// A handler that is alone in its group takes the group with it.
+			if len(d.at(at[:3]...).at("hooks").children()) == 1 {
+				at = at[:3]
+			}
+			if d.drop(at...); f.flat() && len(d.children()) == 1 && d.at("version").exists() {
+				d.drop("version")
+			}
 		}
 	}
+	return part{what: what, path: f.path, add: editJSON(add), remove: editJSON(remove)}
 }
 
 // findHandlers returns the path of each handler whose command matches: "hooks", the

@@ -22,7 +22,7 @@ type Harness struct {
 	Title string
 	// Next is what the user must still do in the product.
 	Next string
-	// Grants is true if an install permits hooks.SafeCommands, and GrantsTools if
+	// Grants is true if an install permits policy.SafeCommands, and GrantsTools if
 	// it permits hooks.SafeTools too.
 	Grants, GrantsTools bool
 

@@ -2,6 +2,7 @@ package install
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -57,6 +58,14 @@ func (n node) children() []node {
 	return list
 }
 
+// texts are those of a list.
+func (n node) texts() (all []string) {
+	for _, child := range n.children() {
+		all = append(all, child.text())
+	}
+	return all
+}
+
 // at follows keys and positions. Of a repeated key it takes the last, as the
 // harnesses do.
 func (n node) at(path ...string) node {
@@ -88,6 +97,8 @@ func (n node) blank() bool { return len(n.children()) == 0 && n.tail().IsStandar
 type document struct {
 	node
 	indent, eol string
+	// err is the first edit's that failed, after which the document is of no use.
+	err error
 }
 
 func parseDocument(text string) (*document, error) {
@@ -121,41 +132,38 @@ func readSettings(path string) node {
 	return node{}
 }
 
-// put adds a member to the object at path, making any object that is missing.
-func (d *document) put(path []string, key string, value any) error {
-	switch parent := d.at(path...); {
-	case !parent.exists():
-		return d.put(path[:len(path)-1], path[len(path)-1], map[string]any{key: value})
-	case !parent.is('{'):
-		return fmt.Errorf("%q is not an object", strings.Join(path, "."))
+// put sets what is at path, unless something is there. It makes any object that is missing.
+func (d *document) put(value any, path ...string) {
+	parent, key := path[:len(path)-1], path[len(path)-1]
+	switch {
+	case d.at(path...).exists():
+	case !d.at(parent...).exists():
+		d.put(map[string]any{key: value}, parent...)
+	case !d.at(parent...).is('{'):
+		d.err = cmp.Or(d.err, fmt.Errorf("%q is not an object", strings.Join(parent, ".")))
+	default:
+		d.insert(parent, key, value)
 	}
-	return d.insert(path, key, value)
 }
 
 // push adds an element to the array at path, making it if it is missing.
-func (d *document) push(path []string, value any) error {
-	switch parent := d.at(path...); {
-	case !parent.exists():
-		return d.put(path[:len(path)-1], path[len(path)-1], []any{value})
-	case !parent.is('['):
-		return fmt.Errorf("%q is not a list", strings.Join(path, "."))
+func (d *document) push(value any, path ...string) {
+	if d.put([]any{}, path...); d.at(path...).is('[') {
+		d.insert(path, "", value)
+	} else {
+		d.err = cmp.Or(d.err, fmt.Errorf("%q is not a list", strings.Join(path, ".")))
 	}
-	return d.insert(path, "", value)
 }
 
-func (d *document) insert(path []string, key string, value any) error {
+func (d *document) insert(path []string, key string, value any) {
 	parent, outer := d.at(path...), strings.Repeat(d.indent, len(path))
 	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent(outer+d.indent, d.indent)
-	if err := encoder.Encode(value); err != nil {
-		return err
-	}
-	item, err := hujson.Parse(bytes.ReplaceAll(bytes.TrimSpace(encoded.Bytes()), []byte("\n"), []byte(d.eol)))
-	if err != nil {
-		return err
-	}
+	err := encoder.Encode(value)
+	item, _ := hujson.Parse(bytes.ReplaceAll(bytes.TrimSpace(encoded.Bytes()), []byte("\n"), []byte(d.eol)))
+	d.err = cmp.Or(d.err, err)
 	// A comment at the end belongs to what is there, so the item goes after it.
 	tail := parent.tail()
 	comments := bytes.TrimRight(*tail, whitespace)
@@ -172,7 +180,6 @@ func (d *document) insert(path []string, key string, value any) error {
 		item.BeforeExtra = lead
 		v.Elements = append(v.Elements, item)
 	}
-	return nil
 }
 
 // drop removes what is at path, and then each parent that this leaves blank.
@@ -203,16 +210,16 @@ func (d *document) drop(path ...string) {
 
 // editJSON makes an edit of text from an edit of a document. An edit that
 // leaves an empty object leaves no text.
-func editJSON(change func(d *document) error) edit {
+func editJSON(change func(d *document)) edit {
 	return func(text string) (string, error) {
 		d, err := parseDocument(text)
 		if err != nil {
 			return "", err
 		}
 		before := d.value.String()
-		switch err := change(d); {
-		case err != nil || d.value.String() == before:
-			return text, err
+		switch change(d); {
+		case d.err != nil || d.value.String() == before:
+			return text, d.err
 		case d.blank() && d.value.IsStandard():
 			return "", nil
 		}

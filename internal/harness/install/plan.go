@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/google/renameio/v2/maybe"
+
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/text"
 )
@@ -36,7 +38,8 @@ type Change struct {
 	// target is the file itself, where Path is a link.
 	target string
 	linked bool
-	mode   fs.FileMode
+	// mode is for a new file.
+	mode fs.FileMode
 }
 
 // Plan is the edits of an install or an uninstall. It is empty if there is
@@ -116,19 +119,13 @@ func open(root, path string) (*Change, error) {
 		return nil, fmt.Errorf("%w to %s, outside the project", errLink, c.target)
 	}
 	c.linked = c.target != named
-	info, err := os.Stat(c.target)
+	raw, err := os.ReadFile(c.target)
 	if errors.Is(err, fs.ErrNotExist) {
 		return c, nil
-	} else if err != nil {
-		return nil, err
 	}
-	raw, err := os.ReadFile(c.target)
-	if err != nil {
-		return nil, err
-	}
-	c.Action, c.mode, c.Before = Update, info.Mode().Perm(), string(text.Decode(raw))
+	c.Action, c.Before = Update, string(text.Decode(raw))
 	c.After = c.Before
-	return c, nil
+	return c, err
 }
 
 // readText is for a file that only informs a check. It is empty if it cannot be read.
@@ -176,14 +173,5 @@ func (c *Change) apply() error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	temp, err := os.CreateTemp(dir, ".leasefence-*")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(temp.Name()) }()
-	_, err = temp.WriteString(c.After)
-	if err := errors.Join(err, temp.Chmod(c.mode), temp.Sync(), temp.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temp.Name(), c.target)
+	return maybe.WriteFile(c.target, []byte(c.After), c.mode)
 }

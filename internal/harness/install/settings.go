@@ -23,27 +23,19 @@ const leasesOnly = "--leases-only"
 
 // listPart keeps items in a list of strings.
 func listPart(what, path string, at, items []string) part {
-	find := func(d *document, item string) int {
-		return slices.IndexFunc(d.at(at...).children(), func(n node) bool { return n.text() == item })
-	}
-	add := func(d *document) error {
+	add := func(d *document) {
 		for _, item := range items {
-			if find(d, item) >= 0 {
-				continue
-			}
-			if err := d.push(at, item); err != nil {
-				return err
+			if !slices.Contains(d.at(at...).texts(), item) {
+				d.push(item, at...)
 			}
 		}
-		return nil
 	}
-	remove := func(d *document) error {
+	remove := func(d *document) {
 		for _, item := range items {
-			if i := find(d, item); i >= 0 {
+			if i := slices.Index(d.at(at...).texts(), item); i >= 0 {
 				d.drop(append(slices.Clip(at), strconv.Itoa(i))...)
 			}
 		}
-		return nil
 	}
 	return part{what: what, path: path, add: editJSON(add), remove: editJSON(remove)}
 }
@@ -56,45 +48,24 @@ type server struct {
 	Tools   []string          `json:"includeTools,omitempty"`
 }
 
-func startsOurServer(command string, args []string) bool {
-	return regexp.MustCompile(ourProgram + `\s+mcp\b`).MatchString(command + " " + strings.Join(args, " "))
-}
-
-var errNameTaken = fmt.Errorf("it already has an MCP server named %q that does not run `%s mcp`; rename or remove that one", hooks.ServerName, program)
-
 func serverPart(path string, entry server) part {
+	const servers, name = "mcpServers", hooks.ServerName
 	entry.Command, entry.Args = program, append([]string{"mcp", leasesOnly}, entry.Args...)
-	at := []string{"mcpServers", hooks.ServerName}
 	ours := func(n node) bool {
-		var args []string
-		for _, arg := range n.at("args").children() {
-			args = append(args, arg.text())
-		}
-		return startsOurServer(n.at("command").text(), args)
+		return regexp.MustCompile(ourProgram + `\s+mcp\b`).MatchString(n.at("command").text() + " " + strings.Join(n.at("args").texts(), " "))
 	}
-	add := func(d *document) error {
-		switch existing := d.at(at...); {
-		case !existing.exists():
-			return d.put(at[:1], at[1], entry)
-		case !ours(existing):
-			return errNameTaken
+	add := func(d *document) {
+		if d.put(entry, servers, name); d.err == nil && !ours(d.at(servers, name)) {
+			d.err = fmt.Errorf("it already has an MCP server named %q that does not run `%s mcp`; rename or remove that one", name, program)
 		}
-		env := append(slices.Clip(at), "env")
-		for _, name := range slices.Sorted(maps.Keys(entry.Env)) {
-			if d.at(append(env, name)...).exists() {
-				continue
-			}
-			if err := d.put(env, name, entry.Env[name]); err != nil {
-				return err
-			}
+		for _, variable := range slices.Sorted(maps.Keys(entry.Env)) {
+			d.put(entry.Env[variable], servers, name, "env", variable)
 		}
-		return nil
 	}
-	remove := func(d *document) error {
-		if ours(d.at(at...)) {
-			d.drop(at...)
+	remove := func(d *document) {
+		if ours(d.at(servers, name)) {
+			d.drop(servers, name)
 		}
-		return nil
 	}
 	return part{what: "MCP server", path: path, add: editJSON(add), remove: editJSON(remove)}
 }

@@ -11,7 +11,7 @@ import (
 type index[T comparable] map[string]map[T]struct{}
 
 func (x index[T]) add(resources []api.Resource, item T) {
-	for key := range keys(resources, "/") {
+	for key := range keys(resources, "/", "") {
 		if x[key] == nil {
 			x[key] = map[T]struct{}{}
 		}
@@ -20,7 +20,7 @@ func (x index[T]) add(resources []api.Resource, item T) {
 }
 
 func (x index[T]) remove(resources []api.Resource, item T) {
-	for key := range keys(resources, "/") {
+	for key := range keys(resources, "/", "") {
 		if delete(x[key], item); len(x[key]) == 0 {
 			delete(x, key)
 		}
@@ -33,37 +33,27 @@ func (x index[T]) overlapping(resources []api.Resource) iter.Seq[T] {
 		if len(x) == 0 {
 			return
 		}
-		visit := func(key string) bool {
+		for key := range keys(resources, "", "/") {
 			for item := range x[key] {
 				if !yield(item) {
-					return false
+					return
 				}
-			}
-			return true
-		}
-		for key := range keys(resources, "") {
-			if !visit(key) {
-				return
-			}
-		}
-		for _, r := range resources {
-			if !visit(r.Key + "/") {
-				return
 			}
 		}
 	}
 }
 
-// keys yields those of resources, and of the folders above them with a suffix.
-func keys(resources []api.Resource, suffix string) iter.Seq[string] {
+// keys yields those of resources, and of the folders above them with one suffix. With
+// another, it also yields each resource's own key with that.
+func keys(resources []api.Resource, above, below string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for _, r := range resources {
 			for _, folder := range r.Ancestors() {
-				if !yield(folder + suffix) {
+				if !yield(folder + above) {
 					return
 				}
 			}
-			if !yield(r.Key) {
+			if !yield(r.Key) || (below != "" && !yield(r.Key+below)) {
 				return
 			}
 		}

@@ -41,7 +41,7 @@ type Work struct {
 	MoreFiles int `json:"more_files,omitzero"`
 	// Versions are the migrations that a command applied, as its tool names them.
 	Versions []string `json:"versions,omitzero"`
-	// Dropped are the commits of others that a push took off the branch.
+	// Dropped are the commits of others that a push took off the branch, or their migrations that a run undid.
 	Dropped []string `json:"dropped,omitzero"`
 	// Rival is the holder whose work a refusal was about.
 	Rival string `json:"rival,omitzero"`

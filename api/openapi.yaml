@@ -677,7 +677,7 @@ components:
               collides: {type: string, description: "With a conflict, the migration that the base already has."}
         more_files: {type: integer, description: How many did not fit in files.}
         versions: {type: array, items: {type: string}, description: The migrations that a command applied.}
-        dropped: {type: array, items: {type: string}, description: The commits of others that a push took off the branch.}
+        dropped: {type: array, items: {type: string}, description: The commits of others that a push took off the branch or their migrations that a run undid.}
         rival: {type: string, description: The holder whose work a refusal was about.}
     Change:
       description: |

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -32,13 +33,14 @@ type Run struct {
 
 	entry    *process.Entry
 	attached []guard.Attachment
+	detach   []func() error
 	closers  []func()
 }
 
 // RunRequest asks for the lease of a command.
 type RunRequest struct {
 	AcquireRequest
-	// TakeOver allows a checkout that is behind a forward-only resource.
+	// TakeOver allows a checkout that is behind a forward-only resource, and a command that undoes others' migrations.
 	TakeOver bool
 }
 
@@ -106,7 +108,7 @@ func (r *Run) prepare(ctx context.Context, a *Agent, id string, req RunRequest) 
 	}
 	// A later value wins, so with several leases the token is the newest one's.
 	for _, l := range r.Leases {
-		if err := r.attach(ctx, a, l); err != nil {
+		if err := r.attach(ctx, a, l, req); err != nil {
 			return err
 		}
 	}
@@ -118,8 +120,8 @@ func (r *Run) prepare(ctx context.Context, a *Agent, id string, req RunRequest) 
 }
 
 // attach gives the command a lease's variables, and what its guards provide.
-func (r *Run) attach(ctx context.Context, a *Agent, l holder.Lease) error {
-	fence := a.fence(l)
+func (r *Run) attach(ctx context.Context, a *Agent, l holder.Lease, req RunRequest) error {
+	fence, work := a.fence(l), a.command().where()
 	r.Env = append(r.Env, "LEASEFENCE_TOKEN="+l.Token.String(), jobVariable+"="+fence.Secret,
 		guard.ResourcesVariable+"="+strings.Join(l.Resources.Names(), "\n"))
 	if a.owesDatabases(l) {
@@ -134,7 +136,7 @@ func (r *Run) attach(ctx context.Context, a *Agent, l holder.Lease) error {
 		}
 		a.recall(t.Target)
 		attached, err := t.Attach(ctx, guard.Job{
-			Fence: fence,
+			Fence: fence, Work: work, TakeOver: req.TakeOver,
 			Check: a.checker(l),
 			Getenv: func(name string) string {
 				for _, pair := range slices.Backward(r.Env) {
@@ -147,12 +149,29 @@ func (r *Run) attach(ctx context.Context, a *Agent, l holder.Lease) error {
 			Refused: func(err error) {
 				r.Refused(context.WithoutCancel(ctx), holder.Refused{Lease: l, Resource: t.Resource, Err: err})
 			},
-			Wrote: func(detail string, versions ...string) {
-				r.Wrote(ctx, holder.JobWrote{Lease: l, Resource: t.Resource, Detail: detail, Work: api.Work{Versions: versions}})
+			Wrote: func(detail string, work api.Work) {
+				r.Wrote(ctx, holder.JobWrote{Lease: l, Resource: t.Resource, Detail: detail, Work: work})
 			},
 		})
-		if err != nil {
+		stopped := func(err error) error {
+			if refusal, fenced := holder.RefusalOf(err); fenced {
+				work.Action, work.Rival = api.ActionRun, refusal.CurrentHolder
+				_, _ = a.Service.Report(context.WithoutCancel(ctx), api.ReportRequest{
+					LeaseID: l.ID, Resource: t.by.Name, Type: api.EventFenced, Reason: refusal.Reason,
+					Detail: fmt.Sprintf("run %.100q", req.program()), Work: work,
+				})
+			}
 			return err
+		}
+		if err != nil {
+			return stopped(err)
+		}
+		if attached.Close != nil {
+			r.detach = append(r.detach, func() error {
+				warnings, err := attached.Close()
+				r.Warnings = append(r.Warnings, warnings...)
+				return stopped(err)
+			})
 		}
 		r.Failed = append(r.Failed, attached.Failed...)
 		r.Env, r.Warnings, r.attached = append(r.Env, attached.Env...), append(r.Warnings, attached.Warnings...), append(r.attached, attached)
@@ -177,13 +196,12 @@ func (r *Run) Argv(argv []string) (_ []string, err error) {
 }
 
 // Finish releases what the run took, unless another run still uses it. It is
-// FENCED if a lease turns out to have been lost.
+// FENCED if a lease turns out to have been lost, or a guard has stopped the command.
 func (r *Run) Finish(ctx context.Context) error {
 	r.Warnings = nil
-	for _, attached := range r.attached {
-		if attached.Close != nil {
-			r.Warnings = append(r.Warnings, attached.Close()...)
-		}
+	var stopped error
+	for _, detach := range r.detach {
+		stopped = cmp.Or(stopped, detach())
 	}
 	if r.entry != nil {
 		// Before the release, or the next seal would end what the command meant to leave running.
@@ -193,6 +211,6 @@ func (r *Run) Finish(ctx context.Context) error {
 	for _, done := range r.closers {
 		done()
 	}
-	r.attached, r.closers = nil, nil
-	return err
+	r.detach, r.closers = nil, nil
+	return cmp.Or(stopped, err)
 }

@@ -92,6 +92,7 @@ func (a *Agent) seal(ctx context.Context, step holder.Seal) (event holder.Event)
 	targets, done, err := a.sealedAmong(ctx, kindsOf(step.Databases), l.Resources)
 	defer done()
 	for _, t := range targets {
+		a.recall(t.Target)
 		fence := a.fence(l)
 		fence.Token, fence.Beside = sealToken(l, t), step.Beside
 		refusals, err := sealAndTell(ctx, t.Guard, fence)

@@ -72,6 +72,8 @@ func (a *Agent) State(ctx context.Context, names ...string) (View, error) {
 		return View{}, err
 	}
 	e := a.command()
+	// A database's news is kept for its folders. One that is out of reach is shown as such.
+	_ = e.tie(ctx, slices.DeleteFunc(slices.Clone(named), func(r api.Resource) bool { return !holder.IsTie(r) })...)
 	read := e.host().Run(ctx, holder.ReadState{Resources: named})
 	e.view.Lost = append(e.view.Lost, read.Answered...)
 	for _, lost := range read.Unread {

@@ -39,9 +39,13 @@ finished command left in the background.
 
 With a database, the command connects through a proxy:
 
-  - A variable from the nearest .env is set only if no other env file, such as .env.test, nor a
-    default in a Makefile or a test runner's settings, gives it another value. The search skips
-    templates and a program's own defaults, and below the second level stops at 1,000 folders.
+  - A variable from the nearest .env is set only if nothing else in the project could give it
+    another value: an env file such as .env.test, a Makefile, a test runner's settings, or a program
+    that has a URL as its default and does not load .env itself. The search skips templates, and
+    below the second level stops at 1,000 folders.
+  - With several variables, --database=VARIABLE names one. PGOPTIONS carries the lease to any triggers.
+  - A request that may drop a PostgreSQL session's advisory locks or application_name gets the lease's
+    mark as a comment in front. On MySQL, RELEASE_ALL_LOCKS() must end its request.
   - PGHOST, MYSQL_HOST and their kin are left alone if they name another server or user, or if
     another server's URL depends on them.
   - The database's URL is refused if it is inside a longer argument.
@@ -95,7 +99,7 @@ func runCommand() *cobra.Command {
 	addAcquireFlags(cmd, &req.AcquireRequest)
 	addOwnDatabaseFlag(cmd, "lease the database that the project's variable names, without its folder")
 	cmd.Flags().BoolVar(&fresh, "fresh", false, "act as a new holder, for a job that reads everything anew itself")
-	cmd.Flags().BoolVar(&req.TakeOver, "take-over", false, "run from a commit that is behind a forward_only resource, as a rollback does")
+	cmd.Flags().BoolVar(&req.TakeOver, "take-over", false, "allow a command to undo others' work: by a reset of their migration, or from a commit behind a forward_only resource")
 	return cmd
 }
 
@@ -181,8 +185,10 @@ func supervise(cmd *cobra.Command, run *agent.Run, process *child.Process) error
 	}
 	code := process.Code()
 	err := run.Finish(cmd.Context())
-	if errors.Is(err, api.ErrFenced) {
-		end()
+	if refusal, fenced := holder.RefusalOf(err); fenced {
+		if end(); refusal.Reason == api.ReasonChanged {
+			return err
+		}
 		return fmt.Errorf("%w\nThe command ended with exit code %d, but may have run without the lease or been cut short", err, code)
 	} else if err != nil {
 		report(cmd, cmd.ErrOrStderr(), err)

@@ -67,6 +67,9 @@ const ResourcesVariable = "LEASEFENCE_RESOURCES"
 // Job is a command that is about to run under a lease.
 type Job struct {
 	Fence Fence
+	// Work says where it runs, and TakeOver that it may undo the work of others.
+	Work     api.Work
+	TakeOver bool
 	// Getenv sees what earlier attachments have set.
 	Getenv func(string) string
 	// Check asks the service whether the lease is still current, and is FENCED if not.
@@ -74,9 +77,9 @@ type Job struct {
 	// Refused takes the FENCED with which the resource turned the command away.
 	// The lease is then lost, the command is ended, and the history says so.
 	Refused func(error)
-	// Wrote takes what the command has changed, for the history, with the migrations
-	// that it applied. It is called before Close returns, or not at all.
-	Wrote func(detail string, versions ...string)
+	// Wrote takes what the command has changed, for the history, with the migrations that it
+	// applied and those of others that it dropped. It is called before Close returns, or not at all.
+	Wrote func(detail string, work api.Work)
 }
 
 // Attachment is what a guard gives a command.
@@ -88,8 +91,9 @@ type Attachment struct {
 	Argument func(string) (string, error)
 	// Warnings are shown before the command starts.
 	Warnings []string
-	// Close, if set, is called once the command has ended, and returns warnings.
-	Close func() []string
+	// Close, if set, is called once the command has ended, and returns warnings. It is
+	// FENCED if the guard has stopped the command for another cause than its lease.
+	Close func() ([]string, error)
 	// Failed is shown last, if the command fails.
 	Failed []string
 }

@@ -46,7 +46,7 @@ func (g ReadState) pursue(c *Command) error {
 
 // read shows the state of resources, with the news of those that are protected.
 func (c *Command) read(read Read, lost []MustRead) error {
-	reviews, err := c.reviewAll(read.Resources, "")
+	reviews, err := c.reviewAll(c.Ties.withMembers(read.Resources), "")
 	if err != nil {
 		return err
 	}

@@ -39,7 +39,13 @@ func (p *Process) start() (wait func() int, err error) {
 	if tty.wanted && tty.ownedBy(tty.group) {
 		p.cmd.SysProcAttr.Foreground, p.cmd.SysProcAttr.Ctty = true, int(tty.file.Fd())
 	}
-	err = p.cmd.Start()
+	unstarted := *p.cmd
+	if err = p.cmd.Start(); errors.Is(err, unix.ENOEXEC) {
+		// A script with no #! line is the shell's, as it is to env and to every shell.
+		unstarted.Path, unstarted.Args = "/bin/sh", append([]string{"sh", "--", p.cmd.Path}, p.cmd.Args[1:]...)
+		p.cmd = &unstarted
+		err = p.cmd.Start()
+	}
 	// Only now, or the command would inherit it. It lets this process move the
 	// terminal, and write to it, from the background.
 	signal.Ignore(unix.SIGTTOU)

@@ -11,7 +11,7 @@
 // overwritten migrations, resets during another's command, and older deploys over newer. It calls a
 // refusal needless if it finds no cause in what another agent did, but does not judge whether a
 // real model would have needed telling. Resets between another's commands are counted apart, since
-// no lease stops them.
+// an agent that is stopped and told whose work it would drop then takes over.
 //
 // LEASEFENCE_TEST_DAY_TASKS sets the length, with a new project for every 100, and
 // LEASEFENCE_TEST_SEED the tasks and choices but not their timing. `go test -artifacts` keeps a

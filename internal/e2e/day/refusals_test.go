@@ -109,9 +109,26 @@ func (o *oracle) isStale(a *agent, mine *act) bool {
 		return o.isBehindStaging(a)
 	case push:
 		return o.wouldDropWork(a) || o.hasUnreadMigrations(a) || o.forksMain(a)
+	case useDatabase:
+		return o.hasUnreadMigrations(a) || o.lacksApplied(a, mine)
 	default:
 		return o.hasUnreadMigrations(a)
 	}
+}
+
+// lacksApplied reports whether another has applied a migration that the agent's checkout lacks, since
+// the last reset. Another's reset may have come after the refusal, so that one does not count.
+func (o *oracle) lacksApplied(a *agent, mine *act) bool {
+	resetSince := o.rival(a, mine.began, func(other *act) bool { return other.kind == useDatabase })
+	for _, e := range slices.Backward(o.journal()) {
+		if e.verb == "ended" && e.object == "reset_db" && e.detail == "0" && !resetSince {
+			break
+		}
+		if e.verb == "applied" && e.agent != a.name && a.files(migrations+"/*"+e.object+".py") == nil {
+			return true
+		}
+	}
+	return false
 }
 
 func (o *oracle) isBehindStaging(a *agent) bool {

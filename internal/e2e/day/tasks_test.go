@@ -62,7 +62,13 @@ func (a *agent) make(target string) error {
 	if a.chance(4) || !a.guarded {
 		prefix = ""
 	}
-	return a.run(kind, prefix+"make "+target, "make "+target, "sh -c 'make "+target+"'")
+	err := a.run(kind, prefix+"make "+target, "make "+target, "sh -c 'make "+target+"'")
+	if kind == useDatabase && errors.Is(err, errReplan) && strings.Contains(a.last, "stopped before it reset") {
+		// It has no database of its own to go to, and does not wait for a merge.
+		a.oracle.record(a.name, "told")
+		return a.run(kind, "leasefence run --database --take-over -- make "+target)
+	}
+	return err
 }
 
 // apply gets past a database that does not fit the checkout by resetting it.

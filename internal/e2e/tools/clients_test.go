@@ -120,6 +120,23 @@ func TestToolThatLoadsItsOwnEnvFileReachesItsOwnDatabase(t *testing.T) {
 	}
 }
 
+func TestProgramWithADefaultOfItsOwnReachesThatDatabase(t *testing.T) {
+	for _, loads := range []bool{false, true} {
+		s, other := newScene(t, tools[0], 1, true), testdb.Postgres(t)
+		s.save(".env", "DATABASE_URL="+s.url.String())
+		s.db.Exec("ALTER TABLE commits OWNER TO " + s.url.User.Username())
+		other.Exec("CREATE TABLE commits (n integer)")
+		s.url = &url.URL{}
+		s.save("dotenv.py", "import os\nos.environ['DATABASE_URL'] = os.getenv('DATABASE_URL') or open('.env').read().split('=', 1)[1]\n")
+		s.save("reset.py", map[bool]string{true: "import dotenv\n"}[loads]+"import os, psycopg2\n"+
+			"with psycopg2.connect(os.getenv('DATABASE_URL') or '"+other.URL+"') as c: c.cursor().execute('DROP TABLE commits')\n")
+		output := s.must("agent-A", "run", "migrations", "--", python(t, "psycopg2", "python3-psycopg2"), "reset.py")
+		if (s.db.Columns("commits") == nil) != loads || (other.Columns("commits") == nil) == loads || (output == "") != loads {
+			t.Fatalf("with .env loaded %t, it reached the other database, or was not fenced: %s", loads, output)
+		}
+	}
+}
+
 // BenchmarkStart compares `run -- true` with `version`, by turns.
 func BenchmarkStart(b *testing.B) {
 	for _, tables := range []int{0, 1000} {

@@ -80,12 +80,7 @@ func TestFileIsWrittenWhileItsDatabaseIsOutOfReach(t *testing.T) {
 
 func TestDatabaseThatIsAheadOfTheCheckoutIsExplained(t *testing.T) {
 	s := newScene(t, tools[2], 2, true)
-	git := func(args ...string) {
-		cmd := exec.CommandContext(t.Context(), "git", append([]string{"-c", "user.name=a", "-c", "user.email=a@example.com"}, args...)...)
-		if cmd.Dir = s.dir; cmd.Run() != nil {
-			t.Fatal(args)
-		}
-	}
+	git := s.git
 	git("init", "--initial-branch=main")
 	git("add", "--", ".", ":!migrations/versions/step_2.py")
 	git("commit", "--message=First")

@@ -32,9 +32,12 @@ func (db Database) attach(ctx context.Context, job guard.Job) (attached guard.At
 		return attached, db.checkServedBy(ctx, job)
 	}
 	db.greetOuterRun(ctx)
+	// The service is asked while the database is.
+	writes := make(chan []api.Event, 1)
+	go func() { writes <- db.writes(ctx) }()
 	var installed triggers.Installed
 	var upstream server.Upstream
-	var prepared []string
+	var prepared []server.Prepared
 	if err := db.InspectServer(ctx, func(ctx context.Context, c *server.Conn) (err error) {
 		if installed, err = triggers.Find(ctx, c); err != nil {
 			return err
@@ -50,34 +53,37 @@ func (db Database) attach(ctx context.Context, job guard.Job) (attached guard.At
 			options = db.Options(job.Fence)
 			attached.Env = []string{"PGOPTIONS=" + strings.TrimSpace(job.Getenv("PGOPTIONS")+" "+options)}
 		}
-		if prepared, err = c.Prepared(ctx); err == nil && db.entry.Proxy && db.HasSessions() {
+		if prepared, err = c.Prepared(ctx, ""); err == nil && db.entry.Proxy && db.HasSessions() {
 			upstream, err = c.Upstream(ctx, job.Fence, options)
 		}
 		return err
 	}); err != nil {
 		return attached, err
 	}
-	w := &watch{Guard: db.Guard, watched: installed.Watched, gate: &gate{job: job, first: sync.OnceFunc(db.HangUp)}}
+	w := &watch{Guard: db.Guard, job: job, watched: installed.Watched}
 	w.start(ctx)
-	attached.Warnings, attached.Failed = w.ahead(ctx)
+	if attached.Warnings, attached.Failed, err = w.review(ctx, inDatabase(<-writes, db.Name(ctx))); err != nil {
+		return attached, err
+	}
 	attached.Warnings = slices.Concat(db.doubts(), preparedLines(prepared), attached.Warnings)
+	g := &gate{job: job, first: sync.OnceFunc(db.HangUp), vet: w.resets()}
 	stop := func() []string { return nil }
 	if upstream.Server == nil {
 		attached.Warnings = append(attached.Warnings, db.unproxied(installed))
-	} else if stop, err = db.startProxy(ctx, upstream, w.gate, &attached); err != nil {
+	} else if stop, err = db.startProxy(ctx, upstream, g, &attached); err != nil {
 		return attached, err
 	}
 	// Only PostgreSQL shows when it has let a connection go, so only there can ours stay for the last look.
 	if upstream.Server == nil || db.Dialect != migration.Postgres {
 		db.HangUp()
 	}
-	attached.Close = sync.OnceValue(func() []string {
+	attached.Close = sync.OnceValues(func() ([]string, error) {
 		defer db.HangUp()
 		warnings := stop()
 		if !job.Fence.Shared {
-			w.report(context.WithoutCancel(ctx))
+			w.report(context.WithoutCancel(ctx), g.Enter)
 		}
-		return warnings
+		return warnings, g.refused.err()
 	})
 	return attached, nil
 }

@@ -69,7 +69,7 @@ func startJob(t *testing.T, p *project.Project, fence guard.Fence) *job {
 	for _, target := range targets {
 		attached, err := target.Attach(t.Context(), guard.Job{
 			Fence: fence, Getenv: getenv, Refused: func(err error) { j.refusal.Store(err) },
-			Wrote: func(detail string, versions ...string) { j.wrote = append([]string{detail}, versions...) },
+			Wrote: func(detail string, work api.Work) { j.wrote = append([]string{detail}, work.Versions...) },
 			Check: func(context.Context) error {
 				if pause := j.beforeCheck.Swap(nil); pause != nil {
 					(*pause)()

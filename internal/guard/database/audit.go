@@ -34,7 +34,7 @@ func (g *Guard) Bypasses(ctx context.Context) ([]Bypass, error) {
 	var bypasses []Bypass
 	for _, r := range found.history {
 		if r.Token == 0 {
-			bypasses = append(bypasses, Bypass{Table: g.ownTable(), Version: r.Key(), At: r.AppliedAt})
+			bypasses = append(bypasses, Bypass{Table: g.Qualified("schema_migrations"), Version: r.Key(), At: r.AppliedAt})
 		}
 	}
 	for _, v := range found.Versions {
@@ -44,13 +44,6 @@ func (g *Guard) Bypasses(ctx context.Context) ([]Bypass, error) {
 		}
 	}
 	return bypasses, err
-}
-
-func (g *Guard) ownTable() string {
-	if g.Dialect == migration.Postgres {
-		return "leasefence.schema_migrations"
-	}
-	return "leasefence_schema_migrations"
 }
 
 // TriggerRefusals reads what the triggers have refused since the last seal.

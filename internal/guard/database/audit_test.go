@@ -49,7 +49,7 @@ func TestBypassesAreVersionsWithNoToken(t *testing.T) {
 			(4, 4, true, NULL), (5, 4, false, NULL)`)
 		db.Exec("CREATE TABLE alembic_version (version_num text)")
 		db.Exec("INSERT INTO alembic_version VALUES ('ab12')")
-		db.Exec("INSERT INTO " + a.ownTable() + " (resource, version) VALUES ('db/migrations', 9)")
+		db.Exec("INSERT INTO " + a.Qualified("schema_migrations") + " (resource, version) VALUES ('db/migrations', 9)")
 
 		bypasses, err := a.Bypasses(t.Context())
 		if err != nil || len(bypasses) != 3 {

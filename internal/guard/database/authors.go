@@ -2,8 +2,8 @@ package database
 
 import (
 	"context"
-	"database/sql"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -16,21 +16,38 @@ import (
 // The proxy does not know what a tool's SQL means, and nothing of ours is in the database.
 // So run reports the versions that appeared under it, and the history says whose each is.
 
-// fromFile joins a reported version to its file, where the tool keeps only a number, which two branches may both take.
-const fromFile = " from "
+// fromFile joins a reported version to its file, where the tool keeps only a number, which two
+// branches may both take. After withText comes a digest, by which the file is known under a new name.
+const fromFile, withText = " from ", " #"
 
 // withFiles returns the applied ones among versions as they are reported.
-func withFiles(applied []string, versions []catalog.Version) []string {
-	files := map[string]string{}
+func (g *Guard) withFiles(applied []string, versions []catalog.Version) []string {
+	digest := catalog.Digests(g.dirs())
 	for _, v := range versions {
-		if v.Local != "" {
-			files[v.Recorded] = fromFile + v.Local
+		if i := slices.Index(applied, v.Recorded); i >= 0 && v.Local != "" {
+			applied[i] += fromFile + v.Local + withText + digest(v.Local)
 		}
 	}
-	for i, version := range applied {
-		applied[i] += files[version]
-	}
 	return applied
+}
+
+// attribute gives each version its last report among writes, and returns whether they have any.
+func attribute(versions []catalog.Version, writes []api.Event) bool {
+	reports, files := map[string]*api.Event{}, map[string]string{}
+	for i, e := range writes {
+		for _, version := range e.Work.Versions {
+			version, file, _ := strings.Cut(version, fromFile)
+			reports[version], files[version] = &writes[i], file
+		}
+	}
+	for i := range versions {
+		v := &versions[i]
+		if e := reports[v.Recorded]; e != nil && (v.Holder == "" || e.Token >= v.Token) {
+			v.Holder, v.Token, v.Branch, v.Work = e.Holder, e.Token, e.Work.Branch, e.Work
+			v.File, v.Digest, _ = strings.Cut(files[v.Recorded], withText)
+		}
+	}
+	return len(reports) > 0
 }
 
 // credit sets the holder of each version that the history accounts for.
@@ -41,22 +58,18 @@ func (g *Guard) credit(ctx context.Context, versions []catalog.Version, own runn
 	name := g.Name(ctx)
 	writes := g.writes(ctx)
 	leases := g.history(ctx, name, api.EventGrant, api.EventRelease, api.EventExpire, api.EventRevoke)
-	applied, files := reportedIn(writes, name)
 	// The history is known in full only from the later of these.
 	starts := slices.Concat(writes[:min(len(writes), 1)], leases[:min(len(leases), 1)])
+	reported := attribute(versions, inDatabase(writes, name))
 	// Where a tool keeps no time, only the order of its rows tells what came before the first lease.
 	earlier := map[string]bool{}
 	for i := range slices.Backward(versions) {
 		v := &versions[i]
-		e, reported := applied[v.Recorded]
-		if reported && (v.Holder == "" || e.Token >= v.Token) {
-			v.Holder, v.Token, v.Branch, v.File = e.Holder, e.Token, e.Work.Branch, files[v.Recorded]
-		}
 		switch {
 		case v.Inherited, len(own) > 0:
 			// The built-in migrate adopts by a baseline what came before it.
 		case v.AppliedAt.IsZero():
-			v.Inherited = earlier[v.Table] || len(applied) == 0
+			v.Inherited = earlier[v.Table] || !reported
 		default:
 			v.Inherited = len(starts) == 0 || slices.ContainsFunc(starts, func(e api.Event) bool { return e.At.After(v.AppliedAt) })
 		}
@@ -67,18 +80,9 @@ func (g *Guard) credit(ctx context.Context, versions []catalog.Version, own runn
 	}
 }
 
-// reportedIn returns the last report of each version of a database, and the file that it names.
-func reportedIn(writes []api.Event, name api.Resource) (map[string]api.Event, map[string]string) {
-	applied, files := map[string]api.Event{}, map[string]string{}
-	for _, e := range writes {
-		for _, version := range e.Work.Versions {
-			if e.Work.Database == name.Name {
-				version, file, _ := strings.Cut(version, fromFile)
-				applied[version], files[version] = e, file
-			}
-		}
-	}
-	return applied, files
+// inDatabase leaves out the writes that were made to files alone, or to another database of the folder.
+func inDatabase(writes []api.Event, name api.Resource) []api.Event {
+	return slices.DeleteFunc(writes, func(e api.Event) bool { return e.Work.Database != name.Name })
 }
 
 // writes are those to any folder of this database, oldest first.
@@ -120,16 +124,12 @@ func creditStored(ctx context.Context, c *server.Conn, versions []catalog.Versio
 	if found, err := c.HasTable(ctx, "version_authors"); err != nil || !found {
 		return err
 	}
-	stored := map[string]catalog.Version{}
-	_, err := server.Collect(ctx, c, c.Expand("SELECT tag, holder, token FROM {}version_authors"), nil,
-		func(rows *sql.Rows, v *catalog.Version) error {
-			err := rows.Scan(&v.Tag, &v.Holder, &v.Token)
-			stored[v.Tag] = *v
-			return err
-		})
-	for i := range versions {
-		by := stored[versions[i].Tag]
-		versions[i].Holder, versions[i].Token, versions[i].Inherited = by.Holder, max(by.Token, 0), by.Token < 0
+	rows, err := c.Texts(ctx, c.Expand("SELECT tag, holder, token FROM {}version_authors"))
+	for _, row := range rows {
+		if i := slices.IndexFunc(versions, func(v catalog.Version) bool { return v.Tag == row[0] }); i >= 0 {
+			token, _ := strconv.ParseInt(row[2], 10, 64)
+			versions[i].Holder, versions[i].Token, versions[i].Inherited = row[1], api.Token(max(token, 0)), token < 0
+		}
 	}
 	return err
 }

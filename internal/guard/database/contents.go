@@ -3,7 +3,6 @@ package database
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/leasefence/leasefence/internal/guard/database/catalog"
 	"github.com/leasefence/leasefence/internal/guard/database/server"
@@ -18,7 +17,7 @@ type contents struct {
 	absent   bool
 	fence    tables.Rows
 	history  runner.History
-	prepared []string
+	prepared []server.Prepared
 }
 
 func (g *Guard) contents(ctx context.Context) (found contents, err error) {
@@ -33,7 +32,7 @@ func (g *Guard) contents(ctx context.Context) (found contents, err error) {
 		if found.Found, err = catalog.ReadVersions(ctx, c, installed.Watched); err != nil {
 			return err
 		}
-		if found.prepared, err = c.Prepared(ctx); err != nil {
+		if found.prepared, err = c.Prepared(ctx, ""); err != nil {
 			return err
 		}
 		s := g.On(c)
@@ -69,13 +68,4 @@ func (g *Guard) dirs() []string {
 		dirs = append(dirs, other.Database.Dir)
 	}
 	return dirs
-}
-
-// preparedLines tell of transactions that no seal can end, since nothing says whose they are.
-func preparedLines(names []string) (lines []string) {
-	for _, name := range names[:min(len(names), catalog.MaxListed)] {
-		lines = append(lines, fmt.Sprintf("the prepared transaction %q can still be committed, and keeps its locks. "+
-			"If an earlier holder's tool left it, end it with ROLLBACK PREPARED", name))
-	}
-	return lines
 }

@@ -6,12 +6,12 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/subosito/gotenv"
+
+	"github.com/leasefence/leasefence/internal/text"
 )
 
 // envFile is one of the project's files of variables, any of which a tool may load by itself.
@@ -21,6 +21,8 @@ type envFile struct {
 	values     gotenv.Env
 	// broken is true if it could be read only in part. Its error would quote a line.
 	broken bool
+	// program is the path of a file of code, which is read only for a variable that .env would give.
+	program string
 }
 
 // templateWords are in the names of env files that are there to be copied.
@@ -92,33 +94,31 @@ var toolFolders = []string{
 	".git", ".jj", ".hg", ".github", ".devcontainer", ".next", ".nuxt", ".terraform", ".tox", ".yarn", ".cache", ".gradle", ".direnv",
 }
 
-// pattern compiles on first use, which most commands never come to.
-func pattern(text string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(text) })
-}
-
 var (
 	// dotenvName is that of a file which has nothing but variables.
-	dotenvName = pattern(`\.env$|^\.env[._-]|^\.flaskenv$|^\.dev\.vars`)
+	dotenvName = text.Pattern(`\.env$|^\.env[._-]|^\.flaskenv$|^\.dev\.vars`)
 	// envPath is that of one which may, or may be a script or a program.
-	envPath = pattern(`[/._-](dot)?env(s|rc)?([._-][^/]*)?$|/\.?envs?(\.d)?(/[^/]+){1,2}$`)
+	envPath = text.Pattern(`[/._-](dot)?env(s|rc)?([._-][^/]*)?$|/\.?envs?(\.d)?(/[^/]+){1,2}$`)
 	// settingsName is that of a task or test runner's file, which can give a variable a default.
-	settingsName = pattern(`^((gnu)?makefile|.*\.mk|\.?justfile|pytest\.ini|tox\.ini|setup\.cfg|pyproject\.toml|package\.json|phpunit\..*)$`)
+	settingsName = text.Pattern(`^((gnu)?makefile|.*\.mk|\.?justfile|pytest\.ini|tox\.ini|setup\.cfg|pyproject\.toml|package\.json|phpunit\..*)$`)
 
-	assignment = pattern(`(?m)^[ \t]*(?:export[ \t]+)?(\w+)=(\S+)`)
+	assignment = text.Pattern(`(?m)^[ \t]*(?:export[ \t]+)?(\w+)=(\S+)`)
 	// fallback matches the defaults of make, a shell, pytest-env, just and PHPUnit.
-	fallback = pattern(`(?:\b(\w+)[ \t]*\?=[ \t]*|\$\{(\w+):?[-=]|\bD:(\w+)=|env(?:_var_or_default)?\(["'](\w+)["'],\s*["']|` +
+	fallback = text.Pattern(`(?:\b(\w+)[ \t]*\?=[ \t]*|\$\{(\w+):?[-=]|\bD:(\w+)=|env(?:_var_or_default)?\(["'](\w+)["'],\s*["']|` +
 		`<env name="(\w+)" value=")([^\s"'}]+)`)
-	includesDotenv = pattern(`(?m)^\s*([-s]?include\s+(\./)?\.env\s|set dotenv-load)`)
-	reference      = pattern(`\$\{?(\w+)`)
+	includesDotenv = text.Pattern(`(?m)^\s*([-s]?include\s+(\./)?\.env\s|set dotenv-load)`)
+	reference      = text.Pattern(`\$\{?(\w+)`)
 )
 
 // variablesIn returns the file at a path if a tool could take variables from it, unless they are set.
-func variablesIn(root, path string) []envFile {
-	name, base := filepath.ToSlash(path[len(root):]), strings.ToLower(filepath.Base(path))
+func variablesIn(root, path string) (files []envFile) {
+	name, base := filepath.ToSlash(path[len(strings.TrimSuffix(root, "/")):]), strings.ToLower(filepath.Base(path))
 	whole, settings := dotenvName().MatchString(base), settingsName().MatchString(base)
+	if slices.Contains(programTypes, filepath.Ext(base)) && !strings.Contains(base, "compose") {
+		files = append(files, envFile{name: name[1:], program: path})
+	}
 	if !whole && !settings && (!strings.Contains(name, "env") || !envPath().MatchString(name)) {
-		return nil
+		return files
 	}
 	words := strings.FieldsFunc(base, func(r rune) bool { return r == '.' || r == '-' || r == '_' })
 	if !settings && slices.ContainsFunc(words, func(word string) bool { return slices.Contains(templateWords, word) }) {
@@ -128,24 +128,28 @@ func variablesIn(root, path string) []envFile {
 		file, _ := readEnvFile(root, path)
 		return []envFile{file}
 	}
+	return append(files, envFile{name: name[1:], values: scatteredIn(string(readSmall(path)), !settings)})
+}
+
+// readSmall leaves out what is too large to have been written by hand.
+func readSmall(path string) (data []byte) {
 	const largest = 256 << 10
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > largest {
-		return nil
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() <= largest {
+		data, _ = os.ReadFile(path)
 	}
-	data, _ := os.ReadFile(path)
-	return []envFile{{name: strings.TrimPrefix(name, "/"), values: scatteredIn(string(data), !settings)}}
+	return data
 }
 
 // scatteredIn finds the defaults in a file of any other syntax, and with plain also its lines of NAME=value.
-func scatteredIn(text string, plain bool) gotenv.Env {
+func scatteredIn(content string, plain bool) gotenv.Env {
 	values := gotenv.Env{}
 	if plain {
-		for _, line := range assignment().FindAllString(text, -1) {
+		for _, line := range assignment().FindAllString(content, -1) {
 			maps.Copy(values, gotenv.Parse(strings.NewReader(line)))
 		}
 	}
-	if !includesDotenv().MatchString(text) {
-		for _, match := range fallback().FindAllStringSubmatch(text, -1) {
+	if !includesDotenv().MatchString(content) {
+		for _, match := range fallback().FindAllStringSubmatch(content, -1) {
 			values[strings.Join(match[1:len(match)-1], "")] = match[len(match)-1]
 		}
 	}
@@ -174,6 +178,9 @@ func (f envFile) needs(variable string) []string {
 // contradicts reports whether a tool that loads this file first gets another value for a
 // variable than source gives: by the variable itself, or by one that source expands.
 func (f envFile) contradicts(source envFile, variable string) bool {
+	if f.program != "" {
+		return defaultIn(readSmall(f.program), variable, strings.TrimSpace(source.values[variable]))
+	}
 	for _, name := range source.needs(variable) {
 		if value, set := f.values[name]; set && strings.TrimSpace(value) != strings.TrimSpace(source.values[name]) {
 			return true

@@ -68,7 +68,7 @@ func (e environment) rivals(name string) (files []string) {
 	if files == nil {
 		return nil
 	}
-	return append([]string{source.name}, files...)
+	return append([]string{source.name}, slices.Compact(files)...)
 }
 
 // anywhere reports whether the process's variables pass a test, or those of an env file beneath them.
@@ -80,8 +80,10 @@ func (e environment) anywhere(test func(values map[string]string) bool) bool {
 		}
 	}
 	return test(own) || slices.ContainsFunc(e.all(), func(file envFile) bool {
-		values := map[string]string{}
-		maps.Copy(values, file.values)
+		if len(file.values) == 0 {
+			return false
+		}
+		values := maps.Clone(file.values)
 		maps.Copy(values, own)
 		return test(values)
 	})

@@ -1,54 +1,53 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/guard"
 )
 
-// gate is a proxy.Gate that lets a session in while a job's lease is current.
+// gate is a proxy.Gate that lets a session in while a job's lease is current, and none of its requests was refused.
 type gate struct {
 	job guard.Job
 	// first runs before the first session.
 	first func()
+	vet   func(database, sql string) error
 	used  atomic.Bool
 
-	mu      sync.Mutex
-	verdict error
+	lost, refused verdict
 }
 
-// Arrive keeps a tool that goes on reconnecting from the server, once its lease is lost.
+type verdict struct{ atomic.Pointer[error] }
+
+func (v *verdict) err() error { return *cmp.Or(v.Load(), new(error)) }
+
+// Arrive keeps a tool that goes on reconnecting from the server.
 func (g *gate) Arrive() error {
 	g.used.Store(true)
 	g.first()
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.verdict
+	return cmp.Or(g.lost.err(), g.refused.err())
 }
 
 // Enter passes FENCED on to the driver, once.
 func (g *gate) Enter(ctx context.Context) error {
-	g.mu.Lock()
-	verdict := g.verdict
-	g.mu.Unlock()
-	if verdict != nil {
-		return verdict
+	if err := g.lost.err(); err != nil {
+		return err
 	}
 	err := g.job.Check(ctx)
-	if errors.Is(err, api.ErrFenced) {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		if g.verdict == nil {
-			g.verdict = err
-			g.job.Refused(err)
-		}
+	if errors.Is(err, api.ErrFenced) && g.lost.CompareAndSwap(nil, &err) {
+		g.job.Refused(err)
 	}
 	return err
 }
 
-// Cut asks whether a seal was the cause.
-func (g *gate) Cut(ctx context.Context) { _ = g.Enter(ctx) }
+// Vet refuses all that follows a refusal, since a script may go on as if its reset had been made.
+func (g *gate) Vet(database, sql string) error {
+	if err := g.vet(database, sql); err != nil {
+		g.refused.Store(new(err))
+	}
+	return g.refused.err()
+}

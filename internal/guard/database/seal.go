@@ -40,20 +40,34 @@ func (g *Guard) seal(ctx context.Context, fence guard.Fence, tell bool) (refusal
 	// Each wait has a limit of its own, which explains itself better than the look's.
 	ctx, cancel := context.WithTimeout(ctx, 3*g.Patience+time.Minute)
 	defer cancel()
-	err = g.InspectServer(ctx, func(_ context.Context, c *server.Conn) error {
-		s := g.On(c)
-		defer func() { refusals = append(refusals, endedSessions(s.Ended)...) }()
-		if err := g.endStale(ctx, s, fence); err != nil {
-			return err
+	ended, ready := map[int64]api.Token{}, false
+	defer func() { refusals = append(refusals, endedSessions(ended)...) }()
+	on := func(step func(s *tables.Session) error) error {
+		return g.InspectServer(ctx, func(_ context.Context, c *server.Conn) error {
+			s := g.On(c)
+			s.Ended = ended
+			return step(s)
+		})
+	}
+	var prepared []server.Prepared
+	err = on(func(s *tables.Session) (err error) {
+		if err = g.endStale(ctx, s, fence); err == nil {
+			prepared, err = s.Prepared(ctx, fence.Namespace)
 		}
-		if ready, err := s.Ready(ctx); err != nil || !ready {
-			return err
+		if err == nil {
+			ready, err = s.Ready(ctx)
 		}
-		if err := s.Seal(ctx, fence); err != nil || !tell {
-			return err
+		return err
+	})
+	// A prepared transaction may hold the lock of our tables.
+	if refusals = g.rollBack(ctx, fence, prepared); err != nil || !ready {
+		return refusals, err
+	}
+	err = on(func(s *tables.Session) (err error) {
+		if err = s.Seal(ctx, fence); err == nil && tell {
+			refusals = append(refusals, triggers.TakeRefusals(ctx, s.Conn)...)
 		}
-		refusals = triggers.TakeRefusals(ctx, c)
-		return nil
+		return err
 	})
 	return refusals, err
 }

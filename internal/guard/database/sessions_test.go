@@ -44,6 +44,54 @@ func TestSessionThatDropsItsMarkIsStillEnded(t *testing.T) {
 	}
 }
 
+func TestRequestThatDropsItsMarksAndWritesIsEndedAndOtherwiseLands(t *testing.T) {
+	db := testdb.Postgres(t)
+	db.Exec("CREATE TABLE plans (id integer); GRANT ALL ON plans TO PUBLIC")
+	const rename, unlock = "SET application_name = 'mine'", "SELECT pg_catalog.PG_ADVISORY_UNLOCK_ALL()"
+	const write = "INSERT INTO plans VALUES (1)"
+	link, token := db.Ordinary(), api.Token(0)
+	db.Exec("CREATE FUNCTION tidy() RETURNS void LANGUAGE sql AS '" + unlock + "'")
+	for _, requests := range [][]string{
+		{unlock + "; " + rename + "; " + write},
+		{rename, "SELECT tidy(); " + write},
+		{"DO $$ BEGIN PERFORM set_config('application_name', '', false), pg_advisory_unlock_all(); " + write + "; END $$"},
+		{"BEGIN", rename, unlock, write + "; COMMIT"},
+		{"BEGIN", rename, "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE", "SELECT tidy()", write + "; COMMIT"},
+	} {
+		for _, rival := range []bool{true, false} {
+			token += 2
+			obstacle, err := db.Pool.BeginTx(t.Context(), nil)
+			must(t, err)
+			_, err = obstacle.ExecContext(t.Context(), "TRUNCATE plans")
+			must(t, err)
+			conn := newHolder(t, link, "agent-A", 0).grant(token).run().session()
+			sent := background(func() error { return send(conn, requests...) })
+			testkit.Eventually(t, "the write to wait", func() bool {
+				return db.Strings("SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'") != nil
+			})
+			if rival {
+				must(t, newHolder(t, link, "agent-B", token+1).seal())
+			}
+			must(t, obstacle.Commit())
+			if err := <-sent; (err != nil) != rival || (countRows(db) == 0) != rival {
+				t.Fatalf("%q, with a rival %t: %v, and %d rows", requests, rival, err, countRows(db))
+			}
+		}
+	}
+}
+
+func TestMySQLRequestThatWritesAfterReleasingItsLocksIsRefused(t *testing.T) {
+	db := testdb.MariaDB(t)
+	db.Exec("CREATE TABLE plans (id integer)")
+	j := newHolder(t, db.URL, "agent-A", 0).grant(1).run()
+	for _, request := range []string{"DO release_all_locks (); INSERT INTO plans VALUES (1)", "INSERT INTO plans VALUES (RELEASE_ALL_LOCKS())"} {
+		if wantText(t, fmt.Sprint(send(j.session(), request)), "nothing of this request was run"); countRows(db) > 0 {
+			t.Fatal(request)
+		}
+	}
+	j.session("INSERT INTO plans VALUES (1); SELECT RELEASE_ALL_LOCKS()", "INSERT INTO plans VALUES (LENGTH('RELEASE_ALL_LOCKS()')); DO 1")
+}
+
 func TestMySQLSessionThatIsResetIsMarkedAgain(t *testing.T) {
 	db := testdb.MariaDB(t)
 	db.Exec("CREATE TABLE plans (id integer)")
@@ -169,15 +217,33 @@ func TestInsertInsideAnotherUsersTriggerHoldsUpTheSeal(t *testing.T) {
 	testkit.Eventually(t, "the seal to pass", func() bool { return b.seal() == nil })
 }
 
-func TestNextHolderIsToldOfAPreparedTransaction(t *testing.T) {
+func TestPreparedTransactionIsRolledBackOnlyIfItsLeaseWasLost(t *testing.T) {
 	db := testdb.Postgres(t)
 	db.Exec("CREATE TABLE plans (id integer)")
-	newHolder(t, db.URL, "agent-A", 0).grant(33).run().session("BEGIN", "INSERT INTO plans VALUES (1)", "PREPARE TRANSACTION 'of A'")
-	defer db.Exec("ROLLBACK PREPARED 'of A'")
-	b := newHolder(t, db.URL, "agent-B", 0).grant(34)
+	const write = "INSERT INTO plans VALUES (1)"
+	db.Exec("BEGIN; " + write + "; PREPARE TRANSACTION 'of a stranger'")
+	newHolder(t, db.URL, "agent-A", 0).grant(32).run().session("BEGIN", write, "PREPARE TRANSACTION 'released'")
+	defer db.Exec("ROLLBACK PREPARED 'released'")
+	defer db.Exec("ROLLBACK PREPARED 'of a stranger'")
+	conn := newHolder(t, db.URL, "agent-A", 0).grant(33).run().session("BEGIN", write)
+	must(t, conn.Run(t.Context(), `prepare transaction 'A''s \ first'`))
+	var said string
+	must(t, conn.Scan(t.Context(), "SELECT '; PREPARE TRANSACTION ''x''; '", nil, &said))
+	must(t, send(conn, "BEGIN ISOLATION LEVEL SERIALIZABLE; "+write+";\r\nPREPARE TRANSACTION 'second'; SELECT 1"))
+
+	b := newHolder(t, db.URL, "agent-B", 34)
+	b.Recall(func(context.Context, api.Resource, ...api.EventType) []api.Event {
+		return []api.Event{{Type: api.EventGrant, Token: 32}, {Type: api.EventRelease, Token: 32}, {Type: api.EventGrant, Token: 33}}
+	})
+	told, err := b.SealAndTell(t.Context(), b.fence)
+	wantText(t, fmt.Sprint(told, err), `rolled back the prepared transaction "second" of token 33`)
+	left := db.Strings("SELECT gid FROM pg_prepared_xacts WHERE database = current_database() ORDER BY 1")
+	if fmt.Sprint(left) != "[of a stranger released]" || said != "; PREPARE TRANSACTION 'x'; " {
+		t.Fatal(left, said)
+	}
 	_, text := b.read()
-	wantText(t, text, `"of A"`, "ROLLBACK PREPARED")
-	wantText(t, fmt.Sprint(b.run().Warnings), `"of A"`)
+	wantText(t, text, `"released"`, "ROLLBACK PREPARED")
+	wantText(t, fmt.Sprint(b.run().Warnings), `"of a stranger"`)
 }
 
 func TestToolNeedsNoConnectionBesideItsOwn(t *testing.T) {

@@ -2,6 +2,7 @@ package database
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/guard"
+	"github.com/leasefence/leasefence/internal/guard/database/catalog"
 	"github.com/leasefence/leasefence/internal/testkit/testdb"
 )
 
@@ -80,31 +82,83 @@ func TestHistorySaysWhoAppliedAVersionAndWhichWentAround(t *testing.T) {
 func TestANumberAppliedFromAnotherFileIsExplainedBeforeTheToolSkipsOurs(t *testing.T) {
 	db := testdb.SQLite(t)
 	db.Exec("CREATE TABLE schema_migrations (version text)")
-	b := newHolder(t, db.URL, "agent-B", 1, "001_a.sql", "", "002_money.up.sql", "", "002_money.down.sql", "")
-	var applied []string
-	w := &watch{Guard: b.Guard, gate: &gate{first: func() {}, job: guard.Job{
-		Check: func(context.Context) error { return nil },
-		Wrote: func(_ string, versions ...string) { applied = versions },
-	}}}
+	b := newHolder(t, db.URL, "agent-B", 1, "001_a.sql", "", "002_money.up.sql", "of B", "002_money.down.sql", "")
+	report := api.Event{Type: api.EventWrite, Holder: "agent-B", Token: 1}
+	w := &watch{Guard: b.Guard, job: guard.Job{Wrote: func(_ string, work api.Work) { report.Work = work }}}
 	w.start(t.Context())
 	db.Exec("INSERT INTO schema_migrations VALUES ('1'), ('2')")
-	w.report(t.Context())
-	report := api.Event{Type: api.EventWrite, Holder: "agent-B", Token: 1,
-		Work: api.Work{Branch: "money", Database: b.Name(t.Context()).Name, Versions: applied}}
-	for file, skipped := range map[string]bool{"002_money.up.sql": false, "002_money.sql": false, "002_currency.up.sql": true} {
-		a := newHolder(t, db.URL, "agent-A", 2, "001_a.sql", "", file, "")
+	w.report(t.Context(), func(context.Context) error { return nil })
+	report.Work.Branch, report.Work.Database = "money", b.Name(t.Context()).Name
+	for _, c := range []struct {
+		holder, branch, file, text string
+		takeOver, skipped, refused bool
+	}{
+		{"agent-A", "main", "002_money.up.sql", "edited", false, false, false},
+		{"agent-A", "main", "002_money.sql", "", false, false, false},
+		{"agent-A", "main", "002_renamed.up.sql", "of  B\r\n", false, false, false},
+		{"agent-A", "main", "002_currency.up.sql", "of A", false, true, true},
+		{"agent-A", "money", "002_currency.up.sql", "of A", false, true, true},
+		{"agent-A", "main", "002_currency.up.sql", "of A", true, true, false},
+		{"agent-B", "money", "002_currency.up.sql", "edited", false, true, false},
+		{"agent-B", "other", "002_currency.up.sql", "another", false, true, true},
+	} {
+		a := newHolder(t, db.URL, c.holder, 2, "001_a.sql", "", c.file, c.text)
 		a.Recall(func(_ context.Context, _ api.Resource, types ...api.EventType) []api.Event {
 			return slices.DeleteFunc([]api.Event{report}, func(e api.Event) bool { return !slices.Contains(types, e.Type) })
 		})
 		_, state := a.read()
-		w = &watch{Guard: a.Guard}
+		w = &watch{Guard: a.Guard, job: guard.Job{Fence: a.fence, Work: api.Work{Branch: c.branch}, TakeOver: c.takeOver}}
 		w.start(t.Context())
-		warnings, _ := w.ahead(t.Context())
+		warnings, _, err := w.review(t.Context(), []api.Event{report})
+		if errors.Is(err, api.ErrFenced) != c.refused {
+			t.Errorf("%+v: %v", c, err)
+		} else if c.refused {
+			warnings = []string{err.Error()}
+		}
 		for _, text := range []string{state, strings.Join(warnings, "\n")} {
-			if skipped {
+			if c.skipped {
 				wantText(t, text, `"2" (by "agent-B"`, `from "002_money", so your tool will SKIP your "002_currency"`)
 			} else if strings.Contains(text, "SKIP") || strings.Contains(text, "NOT IN") {
-				t.Errorf("%s: %s", file, text)
+				t.Errorf("%+v: %s", c, text)
+			}
+		}
+	}
+}
+
+func TestOnlyAResetOfThisDatabaseIsStopped(t *testing.T) {
+	for link, cases := range map[string]map[string]bool{
+		"postgres://u@127.0.0.1:1/app": {
+			`DROP DATABASE IF EXISTS "app" WITH (FORCE)`:                        true,
+			"/* reset */ BEGIN;\r\nDROP SCHEMA audit, public CASCADE":           true,
+			`DROP TABLE IF EXISTS "plans","public"."django_migrations" CASCADE`: true,
+			"TRUNCATE django_migrations":                                        true,
+			`DELETE FROM "django_migrations";`:                                  true,
+			"DROP OWNED BY CURRENT_USER":                                        true,
+			"DO $$ DECLARE r record; BEGIN FOR r IN SELECT tablename FROM pg_tables LOOP EXECUTE 'DROP TABLE IF EXISTS ' || quote_ident(r.tablename); END LOOP; END $$": true,
+			"DO $$ BEGIN EXECUTE format('DROP TABLE public.%I CASCADE', 'a'); END $$":                                                                                   true,
+
+			`DROP DATABASE "app_test"; DROP DATABASE "app-test"; DROP DATABASE test_app`:         false,
+			"DROP TABLE plans CASCADE; SELECT * FROM django_migrations":                          false,
+			"DROP TABLE django_migrations_old; DROP SCHEMA publication; DROP SCHEMA app":         false,
+			"DELETE FROM django_migrations WHERE name = '0003_mine'":                             false,
+			"INSERT INTO notes VALUES ('x; DROP SCHEMA public CASCADE') -- ; DROP DATABASE app":  false,
+			"CREATE FUNCTION f() RETURNS void AS $$ EXECUTE format('DROP TABLE %I', old) $$":     false,
+			"DO $$ BEGIN EXECUTE 'DROP TABLE IF EXISTS plans'; END $$; TRUNCATE plans, invoices": false,
+		},
+		"mysql://u@127.0.0.1:1/app": {
+			"DROP SCHEMA `app`": true, "/*!40000 DROP DATABASE IF EXISTS `app`*/": true, "drop table `a`,`django_migrations`": true,
+			"DROP SCHEMA `app_test`": false, "DROP TABLE `plans`": false,
+		},
+	} {
+		w := &watch{Guard: newHolder(t, link, "agent-A", 1).Guard}
+		w.others = []catalog.Version{{Table: "public.django_migrations", Version: "0002_money", Holder: "agent-B", Missing: true}}
+		for sql, stopped := range cases {
+			sql = strings.ToLower(sql)
+			if err := w.resets()("app", sql); (err != nil) != stopped {
+				t.Errorf("%s: %v", sql, err)
+			}
+			if err := w.resets()("shadow", sql); (err != nil) != (stopped && strings.Contains(sql, "app")) {
+				t.Errorf("in another database, %s: %v", sql, err)
 			}
 		}
 	}

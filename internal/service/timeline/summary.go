@@ -71,7 +71,7 @@ func facts(e *lease.Event, w *work, took []*span, next *span) string {
 			add(true, fmt.Sprintf("%d times", e.Count))
 		}
 	case api.EventWrite:
-		add(len(w.Dropped) > 0, "dropped others' commits")
+		add(len(w.Dropped) > 0, "dropped others'", map[bool]string{false: "commits", true: "migrations"}[w.Action == api.ActionRun])
 		// What it dropped may be kept only there.
 		add(len(w.Dropped) > 0 && w.Tree != "", "in work tree", api.Clip(w.Tree, shownDetail))
 		add(w.Branch != "" && w.Action != api.ActionPush, "on branch", api.Clip(w.Branch, shownDetail))

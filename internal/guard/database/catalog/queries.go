@@ -94,15 +94,14 @@ const sqliteCatalog = `WITH t AS (SELECT name, sql FROM sqlite_master WHERE type
 
 var objectsQuery = map[migration.Dialect]string{migration.Postgres: pgCatalog, migration.MySQL: mysqlCatalog, migration.SQLite: sqliteCatalog}
 
-// tablesQuery gives tables by their bare names, and by their names as written in SQL. On PostgreSQL
-// it gives those of the names $1, and adds whether each is surely the project's.
+// tablesQuery gives tables by their bare names, by their names as written in SQL, and with
+// PostgreSQL's letters for their kind and persistence. There it gives those of the names $1.
 var tablesQuery = map[migration.Dialect]string{
-	migration.Postgres: `SELECT c.relname, format('%I.%I', n.nspname, c.relname), n.nspname = 'public'
-		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-		WHERE c.relname = ANY ($1::name[]) AND c.relkind = 'r' AND c.relpersistence <> 't' AND n.nspname <> 'leasefence' ORDER BY 2`,
-	migration.MySQL: "SELECT table_name, CONCAT('`', REPLACE(table_name, '`', '``'), '`'), TRUE FROM information_schema.tables " +
-		"WHERE table_schema = DATABASE() ORDER BY 1",
-	migration.SQLite: `SELECT name, '"' || replace(name, '"', '""') || '"', TRUE FROM sqlite_master WHERE type = 'table' ORDER BY 1`,
+	migration.Postgres: `SELECT relname, concat(relnamespace::regnamespace, '.', quote_ident(relname)), concat(relkind, relpersistence)
+		FROM pg_class WHERE relname = ANY ($1::name[])`,
+	migration.MySQL: "SELECT table_name, CONCAT('`', REPLACE(table_name, '`', '``'), '`'), 'rp' FROM information_schema.tables " +
+		"WHERE table_schema = DATABASE()",
+	migration.SQLite: `SELECT name, '"' || replace(name, '"', '""') || '"', 'rp' FROM sqlite_master WHERE type = 'table'`,
 }
 
 const pgIsProjects = `SELECT ` + ProjectSchema + ` FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace

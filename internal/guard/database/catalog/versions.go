@@ -1,13 +1,17 @@
 package catalog
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
 	"database/sql"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/leasefence/leasefence/api"
@@ -15,7 +19,7 @@ import (
 	"github.com/leasefence/leasefence/internal/migration"
 )
 
-const drizzleTable = "__drizzle_migrations"
+const drizzleTable, builtInTable = "__drizzle_migrations", "schema_migrations"
 
 // VersionTables are the default names of other migration tools' tables.
 var VersionTables = []string{
@@ -58,6 +62,9 @@ type Version struct {
 	Tag      string `json:"-"`
 	// Local is the checkout's migration with that number. If the version is Missing, the tool skips it.
 	Local string `json:"-"`
+	// Work is the report of it, and Digest that of File.
+	Work   api.Work `json:"-"`
+	Digest string   `json:"-"`
 	// Inherited is true if it may be older than the first lease.
 	Inherited bool `json:"-"`
 
@@ -90,7 +97,7 @@ func Match(versions []Version, dirs []string) (anyFile bool) {
 	if len(versions) == 0 {
 		return false
 	}
-	index := migration.IndexOf(dirs)
+	index, digest := migration.IndexOf(dirs), Digests(dirs)
 	for i := range versions {
 		v := &versions[i]
 		name, found := index.Find(v.App, v.file)
@@ -99,10 +106,36 @@ func Match(versions []Version, dirs []string) (anyFile bool) {
 		} else if found && v.App == "" && strings.Trim(v.Version, "0123456789") == "" {
 			v.Local, _, _ = strings.Cut(name, ".")
 			_, same := index.Find("", cmp.Or(v.File, name))
-			v.Missing = !same
+			v.Missing = !same && v.Digest != digest(v.Local)
 		}
 	}
 	return !index.Empty()
+}
+
+// Digests returns what digests the text of a migration, whose files are its name with any endings.
+func Digests(dirs []string) func(name string) string {
+	list := sync.OnceValue(func() map[string][]string {
+		files := map[string][]string{}
+		for _, dir := range dirs {
+			entries, _ := os.ReadDir(dir)
+			for _, entry := range entries {
+				name, _, _ := strings.Cut(entry.Name(), ".")
+				files[name] = append(files[name], filepath.Join(dir, entry.Name()))
+			}
+		}
+		return files
+	})
+	return func(name string) string {
+		var words [][]byte
+		for _, path := range list()[name] {
+			data, _ := os.ReadFile(path)
+			words = append(words, bytes.Fields(data)...)
+		}
+		if words == nil {
+			return name
+		}
+		return fmt.Sprintf("%.4x", sha256.Sum256(bytes.Join(words, []byte(" "))))
+	}
 }
 
 // Skipped says which of the checkout's migrations the tool takes for this version though it is another, if any.
@@ -122,34 +155,28 @@ func (v Version) ID() string { return v.Table + " " + v.Name() }
 // Name has Django's app before the version.
 func (v Version) Name() string { return strings.TrimPrefix(v.App+"."+v.Version, ".") }
 
-// Tables returns the tools' tables, as they are written in SQL. Extra names more of them.
-func Tables(ctx context.Context, c *server.Conn, extra []string) ([]string, error) {
-	return findTables(ctx, c, slices.Concat(VersionTables, extra), nil)
-}
-
-// findTables takes in a table of a doubtful name if its columns are a tool's.
-func findTables(ctx context.Context, c *server.Conn, sure, doubtful []string) (tables []string, _ error) {
-	type table struct {
-		name, written string
-		ours          bool
-	}
-	wanted := slices.Concat(sure, doubtful)
+// Tables returns the tools' tables, as they are written in SQL, and whether the built-in migrate
+// has its own. Extra names more of them. One of a doubtful name counts if its columns are a tool's.
+func Tables(ctx context.Context, c *server.Conn, extra []string, doubtful ...string) (tables []string, builtIn bool, _ error) {
+	sure := slices.Concat(VersionTables, extra)
 	var args []any
 	if c.Dialect == migration.Postgres {
-		args = []any{wanted}
+		args = []any{slices.Concat(sure, doubtful)}
 	}
-	all, err := server.Collect(ctx, c, tablesQuery[c.Dialect], args, func(rows *sql.Rows, t *table) error {
-		return rows.Scan(&t.name, &t.written, &t.ours)
-	})
-	for _, t := range all {
-		if !t.ours && err == nil {
-			err = c.Scan(ctx, pgIsProjects, []any{t.written, t.name}, &t.ours)
+	rows, err := c.Texts(ctx, tablesQuery[c.Dialect], args...)
+	for _, row := range rows {
+		name, written, lasting := row[0], row[1], row[2] == "rp" || row[2] == "ru"
+		builtIn = builtIn || name == c.Qualified(builtInTable) || written == c.Qualified(builtInTable)
+		ours := lasting && !strings.HasPrefix(written, "leasefence.")
+		if ours && err == nil && c.Dialect == migration.Postgres && !strings.HasPrefix(written, "public.") {
+			err = c.Scan(ctx, pgIsProjects, []any{written, name}, &ours)
 		}
-		if t.ours && slices.Contains(wanted, t.name) && (slices.Contains(sure, t.name) || holdsVersions(ctx, c, t.written)) {
-			tables = append(tables, t.written)
+		if ours && (slices.Contains(sure, name) || slices.Contains(doubtful, name) && holdsVersions(ctx, c, written)) {
+			tables = append(tables, written)
 		}
 	}
-	return tables, err
+	slices.Sort(tables)
+	return tables, builtIn, err
 }
 
 func holdsVersions(ctx context.Context, c *server.Conn, table string) bool {
@@ -164,17 +191,18 @@ type Found struct {
 	Unreadable []string
 	// written has the transactions that wrote the rows, on PostgreSQL.
 	written string
+	builtIn bool
 }
 
 // ReadVersions reads the tools' tables. Extra names more of them.
 func ReadVersions(ctx context.Context, c *server.Conn, extra []string) (found Found, _ error) {
-	tables, err := findTables(ctx, c, slices.Concat(VersionTables, extra), []string{commonTable})
+	tables, builtIn, err := Tables(ctx, c, extra, commonTable)
 	if err != nil {
 		return found, err
 	}
 	columns, written := "*", sha256.New()
 	if c.Dialect == migration.Postgres {
-		columns = "*, xmin::text"
+		columns = "*, xmin"
 	}
 	for _, table := range tables {
 		rows, err := server.Collect(ctx, c, "SELECT "+columns+" FROM "+table+" ORDER BY 1", nil, readAnyRow)
@@ -192,7 +220,7 @@ func ReadVersions(ctx context.Context, c *server.Conn, extra []string) (found Fo
 		}
 		found.Versions = append(found.Versions, toolVersions(table, rows)...)
 	}
-	found.written = string(written.Sum(nil))
+	found.written, found.builtIn = string(written.Sum(nil)), builtIn
 	return found, nil
 }
 
@@ -220,22 +248,12 @@ func Applied(versions []Version) func(version int64) (Version, bool) {
 }
 
 func readAnyRow(rows *sql.Rows, row *toolRow) error {
-	names, err := rows.Columns()
-	if err != nil {
-		return err
-	}
-	values, dest := make([]sql.NullString, len(names)), make([]any, len(names))
-	for i := range values {
-		dest[i] = &values[i]
-	}
-	if err := rows.Scan(dest...); err != nil {
-		return fmt.Errorf("reading another tool's version table: %w", err)
-	}
+	names, values, err := server.ScanTexts(rows)
 	*row = toolRow{}
 	for i, name := range names {
-		(*row)[strings.ToLower(name)] = values[i].String
+		(*row)[strings.ToLower(name)] = values[i]
 	}
-	return nil
+	return err
 }
 
 // toolRow is a row of a tool's table. Null is an empty text.

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,7 +16,8 @@ import (
 // Snapshot is enough of a database to tell later whether a command changed it. The zero
 // value is that of a database which does not exist.
 type Snapshot struct {
-	Versions []Version
+	// Records are the built-in migrate's versions, and nil if it has no table.
+	Versions, Records []Version
 
 	// objects is the catalog, but for PostgreSQL's, of which there is only a count.
 	objects guard.Version
@@ -40,7 +40,7 @@ func (s Snapshot) Again(ctx context.Context, c *server.Conn, extra []string) (no
 	case c.Dialect != migration.Postgres:
 		now.objects, err = readObjects(ctx, c)
 	default:
-		if err := c.Scan(ctx, "SELECT txid_snapshot_xmax(txid_current_snapshot()) % 4294967296", nil, &now.next); err != nil {
+		if err := c.Scan(ctx, "SELECT txid_snapshot_xmax(txid_current_snapshot())", nil, &now.next); err != nil {
 			return now, err
 		}
 		if now.next == s.next {
@@ -55,6 +55,11 @@ func (s Snapshot) Again(ctx context.Context, c *server.Conn, extra []string) (no
 	if now.Versions, now.written = found.Versions, found.written; err == nil && c.Dialect == migration.MySQL {
 		err = now.noteUpdates(ctx, c, found.Versions)
 	}
+	if err != nil || !found.builtIn {
+		return now, err
+	}
+	rows, err := server.Collect(ctx, c, c.Expand("SELECT name, applied_at FROM {}"+builtInTable+" ORDER BY applied_order, version"), nil, readAnyRow)
+	now.Records = append([]Version{}, toolVersions(c.Qualified(builtInTable), rows)...)
 	return now, err
 }
 
@@ -74,14 +79,14 @@ func (s *Snapshot) countObjects(ctx context.Context, c *server.Conn, since strin
 	} {
 		later = append(later, "EXISTS (SELECT FROM "+rows+" WHERE age(xmin) BETWEEN 0 AND (SELECT age FROM since))")
 	}
-	const with = "WITH since AS (SELECT age($1::text::xid)) "
+	const with = "WITH since AS (SELECT age(($1::bigint % 4294967296)::text::xid)) "
 	err := c.Scan(ctx, with+"SELECT "+strings.Join(later, " OR "), []any{since}, &s.altered)
 	if err != nil || !s.altered {
 		return err
 	}
 	s.tables, err = server.Collect(ctx, c, with+"SELECT relname::text FROM pg_class WHERE relkind IN ('r', 'p', 'v', 'm') AND "+
 		"relpersistence <> 't' AND oid IN (SELECT attrelid FROM pg_attribute WHERE age(xmin) BETWEEN 0 AND (SELECT age FROM since)) "+
-		"ORDER BY 1", []any{since}, func(rows *sql.Rows, name *string) error { return rows.Scan(name) })
+		"ORDER BY 1", []any{since}, server.OneColumn[string])
 	return err
 }
 

@@ -6,7 +6,6 @@ import (
 	"crypto/subtle"
 	"crypto/tls"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -20,7 +19,7 @@ import (
 // login shapes every later packet, so their own greeting and answer are passed
 // on, with nothing changed but TLS, compression and the proof of the password.
 type MySQL struct {
-	Config *mysql.Config
+	*mysql.Config
 	// Mark returns a statement with no rows that marks a session.
 	Mark func() string
 }
@@ -64,8 +63,7 @@ func errorPacket(code uint16, state, message string) serverError {
 
 // mysqlLogin is a login under way.
 type mysqlLogin struct {
-	*mysql.Config
-	statement func() string
+	*MySQL
 	// attributes is true if both sides put those before a query.
 	attributes     bool
 	proxy          *Proxy
@@ -75,34 +73,26 @@ type mysqlLogin struct {
 	private bool
 }
 
-func (s *MySQL) login(ctx context.Context, p *Proxy, client net.Conn) (*session, error) {
-	l := &mysqlLogin{Config: s.Config, statement: s.Mark, proxy: p, client: newPeer(client, 0), private: s.Config.Net == "unix"}
-	var server net.Conn
-	err := p.gate.Arrive()
-	if err == nil {
-		server, err = (&net.Dialer{Timeout: s.Config.Timeout}).DialContext(ctx, s.Config.Net, s.Config.Addr)
+func (s *MySQL) login(ctx context.Context, p *Proxy, client net.Conn) *relay {
+	l := &mysqlLogin{MySQL: s, proxy: p, client: newPeer(client, 0), private: s.Net == "unix"}
+	r, err := l.run(ctx)
+	if err != nil {
+		_ = l.client.send(mysqlRefusal(err))
 	}
-	if err == nil {
-		l.server = newPeer(quick(server), 0)
-		defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-		var ok []byte
-		if ok, err = l.run(ctx); err == nil {
-			return &session{
-				protocol: &mysqlSession{mark: l.mark, replied: make(chan struct{}, 1)},
-				client:   l.client.Conn.Conn, server: l.server.Conn.Conn, welcome: func() error { return l.client.send(ok) },
-			}, nil
-		}
-		_ = server.Close()
-	}
-	said, ok := errors.AsType[serverError](err)
-	if !ok {
-		said = errorPacket(wire.ER_UNKNOWN_ERROR, "HY000", fmt.Sprint("leasefence: ", err))
-	}
-	return nil, errors.Join(err, l.client.send(said))
+	return r
 }
 
-// run returns the server's OK packet, which the client has not seen yet.
-func (l *mysqlLogin) run(ctx context.Context) ([]byte, error) {
+func (l *mysqlLogin) run(ctx context.Context) (r *relay, err error) {
+	if err := l.proxy.gate.Arrive(); err != nil {
+		return nil, err
+	}
+	server, err := (&net.Dialer{Timeout: l.Timeout}).DialContext(ctx, l.Net, l.Addr)
+	if err != nil {
+		return nil, err
+	}
+	// Unless it is stopped in time, this ends a login that has failed or takes too long.
+	keep := context.AfterFunc(ctx, func() { _ = server.Close() })
+	l.server = newPeer(quick(server), 0)
 	data, err := l.server.receive()
 	if err != nil {
 		return nil, err
@@ -131,14 +121,20 @@ func (l *mysqlLogin) run(ctx context.Context) ([]byte, error) {
 	if err == nil && a.plugin == wire.AUTH_CACHING_SHA2_PASSWORD {
 		err = l.client.send([]byte{wire.MORE_DATE_HEADER, wire.CACHE_SHA2_FAST_AUTH})
 	}
-	return ok, err
+	if err != nil || !keep() {
+		return nil, cmp.Or(err, ctx.Err())
+	}
+	return &relay{
+		protocol: &mysqlSession{mark: l.mark, replied: make(chan struct{}, 1)},
+		client:   l.client.Conn.Conn, server: l.server.Conn.Conn, database: a.database, welcome: framed(l.client.Sequence, ok),
+	}, nil
 }
 
 func (l *mysqlLogin) mark() []byte {
 	if l.attributes {
-		return append([]byte{wire.COM_QUERY, 0, 1}, l.statement()...)
+		return append([]byte{wire.COM_QUERY, 0, 1}, l.Mark()...)
 	}
-	return append([]byte{wire.COM_QUERY}, l.statement()...)
+	return append([]byte{wire.COM_QUERY}, l.Mark()...)
 }
 
 func (l *mysqlLogin) enter(ctx context.Context) error {

@@ -3,9 +3,14 @@ package proxy
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
+	"fmt"
 	"math"
+	"strings"
 
 	wire "github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/leasefence/leasefence/internal/migration"
 )
 
 const mysqlHeaderBytes = 4
@@ -26,24 +31,61 @@ func (*mysqlSession) size(header []byte) int {
 	return mysqlHeaderBytes + int(wire.FixedLengthInt(header[:3]))
 }
 
-func (s *mysqlSession) fromClient(r *relay, start []byte) error {
+func (s *mysqlSession) refusal(err error) []byte { return framed(s.sequence+1, mysqlRefusal(err)) }
+
+func framed(sequence byte, payload []byte) []byte {
+	return append(binary.LittleEndian.AppendUint32(nil, uint32(sequence)<<24|uint32(len(payload))), payload...)
+}
+
+// mysqlRefusal keeps the server's own error, which tools act on.
+func mysqlRefusal(err error) serverError {
+	if said, ok := errors.AsType[serverError](err); ok {
+		return said
+	}
+	return errorPacket(wire.ER_UNKNOWN_ERROR, "HY000", fmt.Sprint("leasefence: ", err))
+}
+
+func (s *mysqlSession) fromClient(r *relay, message []byte) (_ []byte, err error) {
 	// A command starts the count of packets again, and so does a long upload.
-	payload, isCommand := start[mysqlHeaderBytes:], start[3] == 0 && s.sequence != math.MaxUint8
-	if s.sequence = start[3]; !isCommand || len(payload) == 0 || payload[0] == wire.COM_QUIT {
-		return nil
+	payload, isCommand := message[mysqlHeaderBytes:], message[3] == 0 && s.sequence != math.MaxUint8
+	if s.sequence = message[3]; !isCommand || len(payload) == 0 || payload[0] == wire.COM_QUIT {
+		return message, nil
 	}
 	if s.dropped {
 		if err := s.markAgain(r); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	s.dropped = payload[0] == wire.COM_RESET_CONNECTION || payload[0] == wire.COM_CHANGE_USER ||
-		payload[0] == wire.COM_QUERY && bytes.Contains(bytes.ToUpper(payload), []byte("RELEASE_ALL_LOCKS("))
 	select {
 	case <-s.replied:
 	default:
 	}
-	return nil
+	s.dropped = payload[0] == wire.COM_RESET_CONNECTION || payload[0] == wire.COM_CHANGE_USER
+	if payload[0] == wire.COM_QUERY || payload[0] == wire.COM_STMT_PREPARE {
+		// Two bytes come first where both sides know query attributes.
+		lower := strings.TrimPrefix(string(bytes.ToLower(payload[1:])), "\x00\x01")
+		if s.dropped, err = releasesLocks(lower, payload[0] == wire.COM_QUERY); err == nil {
+			err = r.proxy.gate.Vet(r.database, lower)
+		}
+	}
+	return message, err
+}
+
+// releasesLocks refuses a request that could write after it has dropped the mark, of which MySQL has no second.
+func releasesLocks(sql string, direct bool) (releases bool, _ error) {
+	if !strings.Contains(sql, "release_all_locks") {
+		return false, nil
+	}
+	for _, statement := range migration.Request(sql, migration.MySQL) {
+		verb, rest, _ := strings.Cut(statement.Shape(), " ")
+		calls := verb != "CREATE" && strings.Contains(rest, "RELEASE_ALL_LOCKS (")
+		if releases || calls && (!direct || verb != "SELECT" && verb != "DO") {
+			return true, errors.New("RELEASE_ALL_LOCKS() drops the locks by which this session is fenced, so nothing of this request was run. " +
+				"End a request with it, in a SELECT or DO that is not prepared")
+		}
+		releases = calls
+	}
+	return releases, nil
 }
 
 // markAgain waits for the reply to the last command, which a client need not have done.
@@ -55,22 +97,17 @@ func (s *mysqlSession) markAgain(r *relay) error {
 	case <-s.replied:
 	case <-r.hungUp:
 	}
-	payload := s.mark()
-	return r.ask(append(binary.LittleEndian.AppendUint32(nil, uint32(len(payload))), payload...))
+	return r.ask(framed(0, s.mark()))
 }
 
-func (s *mysqlSession) fromServer(r *relay, start []byte) bool {
+func (s *mysqlSession) fromServer(r *relay, message []byte) []byte {
 	if r.asking.Load() {
-		if bytes.HasPrefix(start[mysqlHeaderBytes:], []byte{wire.OK_HEADER}) {
-			r.answer(nil)
-		} else {
-			r.answer(errUnmarked)
-		}
-		return false
+		r.answer(bytes.HasPrefix(message[mysqlHeaderBytes:], []byte{wire.OK_HEADER}))
+		return nil
 	}
 	select {
 	case s.replied <- struct{}{}:
 	default:
 	}
-	return true
+	return message
 }

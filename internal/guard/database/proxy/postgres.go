@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"crypto/subtle"
 	"crypto/tls"
@@ -35,7 +36,8 @@ type Postgres struct {
 	// OfferTLS is true if the server does, so that a client finds what it expects.
 	OfferTLS bool
 	// Name starts each session's application_name, and Mark is the query that marks it besides.
-	Name, Mark string
+	// Rename is an expression that puts Name back, and Claim the query that marks a transaction.
+	Name, Mark, Rename, Claim string
 
 	// cancels has the *pgconn.PgConn of each cancelKey.
 	cancels sync.Map
@@ -46,24 +48,20 @@ type cancelKey struct {
 	secret string
 }
 
-func (s *Postgres) login(ctx context.Context, p *Proxy, client net.Conn) (*session, error) {
-	client, startup, err := s.greet(ctx, p, client)
+func (s *Postgres) login(ctx context.Context, p *Proxy, client net.Conn) *relay {
+	client, startup := s.greet(ctx, p, client)
 	if startup == nil {
-		return nil, err
+		return nil
 	}
-	backend := pgproto3.NewBackend(client, client)
-	backend.SetMaxBodyLen(maxLoginBytes)
-	opened, err := s.open(ctx, p, backend, startup)
+	r, err := s.open(ctx, p, client, startup)
 	if err != nil {
-		backend.Send(refusal(err))
-		return nil, errors.Join(err, backend.Flush())
+		_, _ = client.Write(encode(pgRefusal(err)))
 	}
-	opened.client = client
-	return opened, nil
+	return r
 }
 
 // greet answers what may come before a startup message.
-func (s *Postgres) greet(ctx context.Context, p *Proxy, client net.Conn) (net.Conn, *pgproto3.StartupMessage, error) {
+func (s *Postgres) greet(ctx context.Context, p *Proxy, client net.Conn) (net.Conn, *pgproto3.StartupMessage) {
 	for {
 		message, err := pgproto3.NewBackend(client, client).ReceiveStartupMessage()
 		if err != nil {
@@ -71,16 +69,16 @@ func (s *Postgres) greet(ctx context.Context, p *Proxy, client net.Conn) (net.Co
 			if _, secured := client.(*tls.Conn); secured {
 				p.distrusted.Store(true)
 			}
-			return nil, nil, err
+			return nil, nil
 		}
 		switch message := message.(type) {
 		case *pgproto3.StartupMessage:
-			return client, message, nil
+			return client, message
 		case *pgproto3.CancelRequest:
 			if conn, ok := s.cancels.Load(cancelKey{message.ProcessID, string(message.SecretKey)}); ok {
-				err = conn.(*pgconn.PgConn).CancelRequest(ctx)
+				_ = conn.(*pgconn.PgConn).CancelRequest(ctx)
 			}
-			return nil, nil, err
+			return nil, nil
 		}
 		if _, wantsTLS := message.(*pgproto3.SSLRequest); !wantsTLS || !s.OfferTLS {
 			_, err = client.Write([]byte("N"))
@@ -88,12 +86,14 @@ func (s *Postgres) greet(ctx context.Context, p *Proxy, client net.Conn) (net.Co
 			client, err = p.secure(ctx, client)
 		}
 		if err != nil {
-			return nil, nil, err
+			return nil, nil
 		}
 	}
 }
 
-func (s *Postgres) open(ctx context.Context, p *Proxy, backend *pgproto3.Backend, startup *pgproto3.StartupMessage) (*session, error) {
+func (s *Postgres) open(ctx context.Context, p *Proxy, client net.Conn, startup *pgproto3.StartupMessage) (*relay, error) {
+	backend := pgproto3.NewBackend(client, client)
+	backend.SetMaxBodyLen(maxLoginBytes)
 	config := s.configFor(backend, startup)
 	if err := s.authenticate(p, backend, startup.Parameters["user"]); err != nil {
 		return nil, err
@@ -115,18 +115,19 @@ func (s *Postgres) open(ctx context.Context, p *Proxy, backend *pgproto3.Backend
 	if startup.ProtocolVersion == pgproto3.ProtocolVersion30 {
 		raw.SecretKey = raw.SecretKey[:min(len(raw.SecretKey), shortKeyBytes)]
 	}
-	mark, _ := (&pgproto3.Query{String: s.Mark}).Encode(nil)
 	key := cancelKey{raw.PID, string(raw.SecretKey)}
 	s.cancels.Store(key, conn)
-	return &session{protocol: &postgresSession{mark: mark}, server: raw.Conn, ended: func() { s.cancels.Delete(key) }, welcome: func() error {
-		backend.Send(&pgproto3.AuthenticationOk{})
-		for name, value := range raw.ParameterStatuses {
-			backend.Send(&pgproto3.ParameterStatus{Name: name, Value: value})
-		}
-		backend.Send(&pgproto3.BackendKeyData{ProcessID: raw.PID, SecretKey: raw.SecretKey})
-		backend.Send(&pgproto3.ReadyForQuery{TxStatus: raw.TxStatus})
-		return backend.Flush()
-	}}, nil
+	welcome := []pgproto3.Message{&pgproto3.AuthenticationOk{}}
+	for name, value := range raw.ParameterStatuses {
+		welcome = append(welcome, &pgproto3.ParameterStatus{Name: name, Value: value})
+	}
+	welcome = append(welcome, &pgproto3.BackendKeyData{ProcessID: raw.PID, SecretKey: raw.SecretKey}, &pgproto3.ReadyForQuery{TxStatus: raw.TxStatus})
+	session := &postgresSession{Postgres: s}
+	session.status.Store(uint32(raw.TxStatus))
+	return &relay{
+		protocol: session, client: client, server: raw.Conn, database: cmp.Or(config.Database, config.User),
+		welcome: encode(welcome...), ended: func() { s.cancels.Delete(key) },
+	}, nil
 }
 
 // configFor gives the session the client's own database and parameters. The protocol's
@@ -188,9 +189,9 @@ func (s *Postgres) takeOver(ctx context.Context, conn *pgconn.PgConn) (*pgconn.H
 	return conn.Hijack()
 }
 
-// refusal keeps the server's own error, which tools act on: they create a
+// pgRefusal keeps the server's own error, which tools act on: they create a
 // database when they hear that it does not exist.
-func refusal(err error) *pgproto3.ErrorResponse {
+func pgRefusal(err error) *pgproto3.ErrorResponse {
 	response := &pgproto3.ErrorResponse{Severity: "FATAL", SeverityUnlocalized: "FATAL", Code: pgCannotConnect, Message: fmt.Sprint("leasefence: ", err)}
 	if errors.Is(err, api.ErrFenced) {
 		response.Code, response.Message = pgFenced, err.Error()

@@ -35,24 +35,16 @@ const (
 type Gate interface {
 	// Arrive comes before the server is dialled.
 	Arrive() error
-	// Enter comes once the session is marked.
+	// Enter comes once the session is marked, and again if the server hangs up on it, as after a seal.
 	Enter(ctx context.Context) error
-	// Cut says that the server has hung up on a session.
-	Cut(ctx context.Context)
+	// Vet comes before each request, with the database that the session named and its SQL in lower case.
+	Vet(database, sql string) error
 }
 
 // Server is a database server that speaks one protocol.
 type Server interface {
-	// login returns no session for a client that was refused, or wanted none.
-	login(ctx context.Context, p *Proxy, client net.Conn) (*session, error)
-}
-
-// session has entered the gate. Welcome tells the client that it is logged in.
-type session struct {
-	protocol
-	client, server net.Conn
-	welcome        func() error
-	ended          func()
+	// login returns a session that has entered the gate, or none for a client that was refused or wanted none.
+	login(ctx context.Context, p *Proxy, client net.Conn) *relay
 }
 
 // Proxy is a listener and its sessions.
@@ -86,13 +78,12 @@ func Start(ctx context.Context, server Server, gate Gate) (*Proxy, error) {
 	p.closing, p.close = context.WithCancel(p.aborting)
 	p.serving.Go(func() {
 		for p.closing.Err() == nil {
-			client, err := listener.Accept()
-			if err != nil {
-				// Out of file descriptors, perhaps, or closed.
+			if client, err := listener.Accept(); err == nil {
+				p.serving.Go(func() { p.serve(server, quick(client)) })
+			} else if p.closing.Err() == nil {
+				// Out of file descriptors, perhaps.
 				time.Sleep(time.Millisecond)
-				continue
 			}
-			p.serving.Go(func() { p.serve(server, quick(client)) })
 		}
 	})
 	return p, nil
@@ -111,22 +102,14 @@ func (p *Proxy) serve(server Server, client net.Conn) {
 	defer closeWith(p.closing, client)()
 	ctx, cancel := context.WithTimeout(p.closing, loginPatience)
 	_ = client.SetDeadline(time.Now().Add(loginPatience))
-	s, err := server.login(ctx, p, client)
-	cancel()
-	if s == nil || err != nil {
+	r := server.login(ctx, p, client)
+	if cancel(); r == nil {
 		return
 	}
-	defer closeWith(p.aborting, s.server)()
-	if s.ended != nil {
-		defer s.ended()
-	}
-	if s.welcome() != nil {
-		return
-	}
+	defer closeWith(p.aborting, r.server)()
 	_ = client.SetDeadline(time.Time{})
-	r := &relay{protocol: s.protocol, client: s.client, server: s.server, enter: func() error { return p.gate.Enter(p.closing) }}
-	if r.run() {
-		p.gate.Cut(p.aborting)
+	if r.proxy = p; r.run() {
+		_ = p.gate.Enter(p.aborting)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"sync/atomic"
 )
 
@@ -12,25 +13,32 @@ import (
 // relay follows where messages begin and end, and marks and checks such a session
 // again before its next command, as it did before its first.
 
-const bufferBytes = 32 << 10
+const bufferBytes = 16 << 10
 
-// protocol follows one session. Its methods get the start of a message, header included.
+// protocol follows one session. Its methods get whole messages, and return what is to be passed on.
 type protocol interface {
 	// size returns the length of a message from its first headerBytes.
 	size(header []byte) int
 	headerBytes() int
-	// fromClient may call r.ask before the message is passed on.
-	fromClient(r *relay, start []byte) error
-	// fromServer reports whether the message is the client's, and not an answer to r.ask.
-	fromServer(r *relay, start []byte) bool
+	// fromClient may call r.ask first. Its error ends the session.
+	fromClient(r *relay, message []byte) ([]byte, error)
+	// fromServer holds back the answers to what the proxy asked.
+	fromServer(r *relay, message []byte) []byte
+	// refusal tells the client why its session ends.
+	refusal(err error) []byte
 }
 
 // relay is a session that is logged in.
 type relay struct {
 	protocol
 	client, server net.Conn
-	// enter checks the lease.
-	enter func() error
+	// database is the one that the client named.
+	database string
+	// welcome tells the client that it is logged in.
+	welcome []byte
+	proxy   *Proxy
+	// ended, if set, is called last.
+	ended func()
 
 	toServer *bufio.Writer
 	// asking is true from ask until its answer.
@@ -43,48 +51,52 @@ type relay struct {
 // run copies both ways until the server hangs up, and reports whether it did so first.
 func (r *relay) run() (cut bool) {
 	r.toServer, r.answers, r.hungUp = bufio.NewWriterSize(r.server, bufferBytes), make(chan error, 1), make(chan struct{})
-	var clientDone atomic.Bool
+	if r.ended != nil {
+		defer r.ended()
+	}
+	clientDone := make(chan error, 1)
 	go func() {
-		r.pass(r.toServer, r.client, func(start []byte) (bool, error) { return true, r.fromClient(r, start) })
-		clientDone.Store(true)
-		if half, ok := r.server.(interface{ CloseWrite() error }); ok {
+		refused := r.pass(r.toServer, r.client, func(message []byte) ([]byte, error) { return r.fromClient(r, message) })
+		clientDone <- refused
+		if half, ok := r.server.(interface{ CloseWrite() error }); ok && refused == nil {
 			_ = half.CloseWrite()
+		} else {
+			_ = r.server.Close()
 		}
 	}()
-	r.pass(bufio.NewWriterSize(r.client, bufferBytes), r.server, func(start []byte) (bool, error) { return r.fromServer(r, start), nil })
-	cut = !clientDone.Load()
-	close(r.hungUp)
+	toClient := bufio.NewWriterSize(r.client, bufferBytes)
+	_, _ = toClient.Write(r.welcome)
+	_ = r.pass(toClient, r.server, func(message []byte) ([]byte, error) { return r.fromServer(r, message), nil })
+	cut = len(clientDone) == 0
+	if close(r.hungUp); !cut {
+		if refused := <-clientDone; refused != nil {
+			_, _ = r.client.Write(r.refusal(refused))
+		}
+	}
 	_ = r.client.Close()
 	_ = r.server.Close()
 	return cut
 }
 
-// pass copies the messages that keep wants, until either side fails.
-func (r *relay) pass(to *bufio.Writer, from io.Reader, keep func(start []byte) (bool, error)) {
-	const startBytes = 128
+// pass copies what edit makes of each message, until either side fails. Only edit's error is returned.
+func (r *relay) pass(to *bufio.Writer, from io.Reader, edit func(message []byte) ([]byte, error)) error {
 	in := bufio.NewReaderSize(flushing{from, to}, bufferBytes)
-	for {
-		header, err := in.Peek(r.headerBytes())
+	for message := []byte(nil); ; {
+		header, lost := in.Peek(r.headerBytes())
+		if lost == nil {
+			size := max(r.size(header), len(header))
+			message = slices.Grow(message[:0], size)[:size]
+			_, lost = io.ReadFull(in, message)
+		}
+		if lost != nil {
+			return nil //nolint:nilerr // a side that is gone needs no telling
+		}
+		edited, err := edit(message)
 		if err != nil {
-			return
+			return err
 		}
-		left := max(r.size(header), len(header))
-		start, err := in.Peek(min(left, startBytes))
-		if err != nil {
-			return
-		}
-		kept, err := keep(start)
-		for err == nil && left > 0 {
-			var part []byte
-			if part, err = in.Peek(min(left, max(in.Buffered(), 1))); kept && err == nil {
-				_, err = to.Write(part)
-			}
-			left -= len(part)
-			_, _ = in.Discard(len(part))
-		}
-		if err != nil {
-			return
-		}
+		// A write that failed fails the next flush too.
+		_, _ = to.Write(edited)
 	}
 }
 
@@ -101,7 +113,7 @@ func (f flushing) Read(p []byte) (int, error) {
 	return f.Reader.Read(p)
 }
 
-// ask sends the message that marks an idle session, and then checks the lease.
+// ask sends a message that marks an idle session, and then checks the lease.
 func (r *relay) ask(message []byte) error {
 	r.asking.Store(true)
 	_, _ = r.toServer.Write(message)
@@ -113,15 +125,15 @@ func (r *relay) ask(message []byte) error {
 		if err != nil {
 			return err
 		}
-		return r.enter()
+		return r.proxy.gate.Enter(r.proxy.closing)
 	case <-r.hungUp:
 		return io.EOF
 	}
 }
 
-func (r *relay) answer(err error) {
+func (r *relay) answer(marked bool) {
 	r.asking.Store(false)
-	r.answers <- err
+	r.answers <- map[bool]error{false: errUnmarked}[marked]
 }
 
 var errUnmarked = errors.New("the session could not be marked with its lease, so no later holder could end it")

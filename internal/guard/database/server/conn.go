@@ -84,6 +84,11 @@ func (c *Conn) Expand(query string) string {
 	return strings.ReplaceAll(query, "{}", c.Prefix)
 }
 
+// Qualified is the name of one of our tables as a user would write it.
+func (db *DB) Qualified(table string) string {
+	return db.Prefix[strings.LastIndex(db.Prefix, "leasefence"):] + table
+}
+
 // Exec runs a statement of ours, after Expand.
 func (c *Conn) Exec(ctx context.Context, query string, args ...any) error {
 	_, err := c.conn.ExecContext(ctx, c.Expand(query), args...)
@@ -115,6 +120,28 @@ func Collect[T any](ctx context.Context, c *Conn, query string, args []any, read
 		all = append(all, one)
 	}
 	return all, c.Explain(rows.Err())
+}
+
+// Texts returns the rows of a finished query, with an empty text for null.
+func (c *Conn) Texts(ctx context.Context, query string, args ...any) ([][]string, error) {
+	return Collect(ctx, c, query, args, func(rows *sql.Rows, row *[]string) (err error) {
+		_, *row, err = ScanTexts(rows)
+		return err
+	})
+}
+
+// ScanTexts returns a row's names and values.
+func ScanTexts(rows *sql.Rows) (names, texts []string, err error) {
+	names, _ = rows.Columns()
+	values, dest := make([]sql.NullString, len(names)), make([]any, len(names))
+	for i := range values {
+		dest[i] = &values[i]
+	}
+	err = rows.Scan(dest...)
+	for _, value := range values {
+		texts = append(texts, value.String)
+	}
+	return names, texts, err
 }
 
 // OneColumn is a read for Collect.

@@ -15,8 +15,8 @@ type identity struct {
 	server, database string
 	// process is the connection's own on the server.
 	process int64
-	// prepares is true if the server allows prepared transactions.
-	prepares bool
+	// maxPrepared is the number of prepared transactions that the server allows.
+	maxPrepared int
 }
 
 func (c *Conn) identity(ctx context.Context) (id identity, err error) {

@@ -111,7 +111,8 @@ func installTriggers(ctx context.Context, s *tables.Session, extra []string) ([]
 	if err != nil {
 		return nil, err
 	}
-	return catalog.Tables(ctx, s.Conn, e.Watched)
+	fenced, _, err := catalog.Tables(ctx, s.Conn, e.Watched)
+	return fenced, err
 }
 
 // Uninstall undoes Install. The fence and the records stay, unless there are

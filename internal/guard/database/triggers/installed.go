@@ -71,7 +71,7 @@ func (e Installed) Gaps(ctx context.Context, c *server.Conn) (gaps []string, _ e
 	if e.eventTriggers < len(eventTriggers) {
 		gaps = append(gaps, "an event trigger")
 	}
-	watched, err := catalog.Tables(ctx, c, e.Watched)
+	watched, _, err := catalog.Tables(ctx, c, e.Watched)
 	if err != nil {
 		return nil, err
 	}

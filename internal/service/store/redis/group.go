@@ -109,13 +109,4 @@ func (s *Store) apply(ctx context.Context, ns *namespace, group []*call) {
 	}
 }
 
-// needsRoom is false for the operations that only read or free, which may run on
-// a Redis that is out of memory.
-func needsRoom(c *call) bool {
-	switch c.req.Op.(type) {
-	case *lease.Release, *lease.Leave, *lease.Revoke, *lease.Interruption, *lease.Sweep,
-		*lease.List, *lease.State, *lease.Events, *lease.Changes, *lease.Waiters:
-		return false
-	}
-	return true
-}
+func needsRoom(c *call) bool { return !traitsOf(c.req.Op).whenFull }

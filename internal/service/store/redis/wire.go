@@ -57,11 +57,40 @@ func (e *environment) MarshalBinary() ([]byte, error) {
 	return c.Bytes(), nil
 }
 
-// encodeRequest is one of the further arguments: the operation's name, who asks,
-// and the arguments of the function in the operation's file.
+// traits are what the frame of a script must know of an operation.
+type traits struct {
+	// vouches is set if it tells its caller that it owns something, or that nothing has changed. It
+	// then waits out the pause after an interruption, in which any server that knows of a loss reports it.
+	vouches bool
+	// readsEvents is set if it must find those of its group's earlier operations.
+	readsEvents bool
+	// whenFull is set if it only reads or frees, and so may run on a Redis that is out of memory.
+	whenFull bool
+}
+
+func traitsOf(op lease.Op) traits {
+	switch op := op.(type) {
+	case *lease.Acquire, *lease.Renew, *lease.Check, *lease.Probe:
+		return traits{vouches: true}
+	case *lease.Claim:
+		return traits{vouches: true, readsEvents: op.Guarded}
+	case *lease.Changes:
+		return traits{vouches: true, readsEvents: true, whenFull: true}
+	case *lease.State, *lease.Events, *lease.Sweep:
+		return traits{readsEvents: true, whenFull: true}
+	case *lease.Release, *lease.Leave, *lease.Revoke, *lease.Interruption, *lease.List, *lease.Waiters:
+		return traits{whenFull: true}
+	}
+	return traits{}
+}
+
+// encodeRequest is one of the further arguments: the operation's name, who asks, its
+// traits, and the arguments of the function in the operation's file.
 func encodeRequest(req store.Request) []byte {
 	c := record.Writer(make([]byte, 0, 192))
 	c.String(new(req.Op.Name()), &req.Server, &req.Key)
+	t := traitsOf(req.Op)
+	c.Bool(&t.vouches, &t.readsEvents)
 	id := func(id *lease.ID) {
 		c.Token(&id.Token)
 		c.String(&id.Secret)

@@ -4,7 +4,7 @@ end
 
 local function earlierGrant(terms, held)
   local key = t.grantKey(terms)
-  if key ~= '' then return t.find(t.mark('i' .. key)) end
+  if key ~= '' then return t.find(t.mark('i', key)) end
   return held[1] and held[1].secret == terms.secret and held[1]
 end
 
@@ -41,7 +41,7 @@ local function decide(terms, wait, held, w)
   end
 end
 
-local function apply(...)
+return function(...)
   local terms, wait, itsWork = t.termsOf(...)
   terms.work = itsWork
   local limit = wait and 1 or SHOWN
@@ -67,5 +67,3 @@ local function apply(...)
   t.fence(refusal, e)
   if w then t.dequeue(w) end
 end
-
-return { apply = apply, vouches = true }

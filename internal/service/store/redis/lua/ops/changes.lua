@@ -1,4 +1,4 @@
-local function apply(key, holder, after, within, limit)
+return function(key, holder, after, within, limit)
   if not t.settled(key) then return end
   if within ~= 0 then after = max(after, (now - within) * 1000 - 1) end
   local events, bytes = {}, 0
@@ -10,6 +10,3 @@ local function apply(key, holder, after, within, limit)
     if l then result.leases, bytes = added(result.leases, t.view(l)), bytes + #t.view(l) end
   end)
 end
-
--- It waits out the pause, in which any server that knows of a loss reports it.
-return { apply = apply, readsEvents = true, vouches = true }

@@ -1,4 +1,4 @@
-local function apply(token, keys, names, holder, unrecorded, wrongSecret)
+return function(token, keys, names, holder, unrecorded, wrongSecret)
   local asked, l = { keys = keys, names = names }, t.find(token)
   local stranger = not l or wrongSecret or not t.covers(l.keys, keys[1]) or holder ~= '' and holder ~= l.holder
   if unrecorded then
@@ -12,5 +12,3 @@ local function apply(token, keys, names, holder, unrecorded, wrongSecret)
     if l.state == 'lapsed' then result.outcome = 'expired' end
   end
 end
-
-return { apply = apply, vouches = true }

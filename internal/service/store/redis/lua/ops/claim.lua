@@ -1,4 +1,4 @@
-local function apply(guarded, token, secret, keys, names, detail, lineage, position)
+return function(guarded, token, secret, keys, names, detail, lineage, position)
   local asked, described = { keys = keys, names = names }, t.describe('claim', detail)
   local l = t.identify(token, secret, asked, described)
   if not l then return end
@@ -16,5 +16,3 @@ local function apply(guarded, token, secret, keys, names, detail, lineage, posit
     result.lease = t.view(l)
   end
 end
-
-return { apply = apply, vouches = true, readsEventsIfGuarded = true }

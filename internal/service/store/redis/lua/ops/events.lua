@@ -1,6 +1,4 @@
-local function apply(key, after, before, limit, reverse, writes)
+return function(key, after, before, limit, reverse, writes)
   result.events, result.more = t.readEvents(key, after, before == 0 and ENDLESS or before, limit, reverse,
     writes and 'jk')
 end
-
-return { apply = apply, readsEvents = true }

@@ -1,6 +1,6 @@
 -- Beside doing nothing, it asks whether Redis allows each command that a grant uses.
 
-local function apply()
+return function()
   for _, command in ipairs({
     { 'HMGET', RECORDS, 'f' }, { 'HSET', RECORDS, 'f', 'v' }, { 'HDEL', RECORDS, 'f' }, { 'UNLINK', LIVE },
     { 'ZRANGEBYLEX', LIVE, '-', '+' }, { 'ZREM', LIVE, 'm' }, { 'ZADD', LIVE, '0', 'm' }, { 'ZADD', HISTORY, '0', 'm' },
@@ -10,5 +10,3 @@ local function apply()
     if redis.acl_check_cmd and not (known and allowed) then result.outcome = command[1] .. ' on ' .. command[2] end
   end
 end
-
-return { apply = apply, vouches = true }

@@ -1,4 +1,4 @@
-local function apply(token, secret, note, unused)
+return function(token, secret, note, unused)
   local l = t.identify(token, secret, nil, 'release')
   if not l then return end
   local state = t.state(l)
@@ -10,5 +10,3 @@ local function apply(token, secret, note, unused)
   end
   result.lease = t.view(l)
 end
-
-return { apply = apply }

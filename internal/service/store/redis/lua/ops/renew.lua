@@ -1,7 +1,5 @@
-local function apply(token, secret, ttl, quiet)
+return function(token, secret, ttl, quiet)
   work.quiet = quiet
   local l = t.identify(token, secret, nil, 'renew')
   if l and t.stillOwned(l, nil, 'renew') and t.heartbeat(l, ttl) then result.lease = t.view(l) end
 end
-
-return { apply = apply, vouches = true }

@@ -1,4 +1,4 @@
-local function apply(token, secret, holder, keys, names, eventType, reason, detail, itsWork, ofAnother, refused)
+return function(token, secret, holder, keys, names, eventType, reason, detail, itsWork, ofAnother, refused)
   local e, l = { id = 0, at = now, type = eventType, token = 0, holder = holder, detail = detail, key = env.key }, nil
   if holder == '' then
     local asked = { keys = { keys[1] }, names = names[1] ~= keys[1] and { names[1] } or NONE }
@@ -18,5 +18,3 @@ local function apply(token, secret, holder, keys, names, eventType, reason, deta
   result.events = { t.packEvent(e) }
   if l and eventType == 'write' then t.noteWrite(l, e) end
 end
-
-return { apply = apply }

@@ -1,4 +1,4 @@
-local function apply(key, reason, token, upTo, ...)
+return function(key, reason, token, upTo, ...)
   result.leases, result.lastToken = {}, upTo ~= 0 and upTo or header.counter
   local found, named = NONE, t.find(token)
   if token == 0 then
@@ -16,5 +16,3 @@ local function apply(key, reason, token, upTo, ...)
     end
   end
 end
-
-return { apply = apply }

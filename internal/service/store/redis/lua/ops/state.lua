@@ -1,6 +1,6 @@
 local STATE_LIMIT, STATE_EVENTS, MAX_SCANNED = 100, 20, 4096
 
-local function apply(key)
+return function(key)
   if not t.settled(key) then return end
   local newestFirst = t.readEvents(key, 0, ENDLESS, STATE_EVENTS, true)
   result.events = {}
@@ -15,5 +15,3 @@ local function apply(key)
     if not l.shared then result.lastToken = max(result.lastToken, l.token) end
   end
 end
-
-return { apply = apply, readsEvents = true }

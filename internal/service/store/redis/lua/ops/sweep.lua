@@ -2,17 +2,17 @@
 
 local ENDING, TRIM_LATE = { expire = true, release = true, revoke = true, reset = true }, 1000
 
-local function unset(name, token)
-  if t.mark(name) == token then t.setMark(name, 0) end
+local function unset(kind, name, token)
+  if t.mark(kind, name) == token then t.setMark(kind, name, 0) end
 end
 
 local function drop(l)
   if not l.shared then
-    t.eachMark('a', 'b', l.keys, unset, l.token)
+    t.byPath('a', 'b', l.keys, unset, l.token)
     header.dropped = max(header.dropped, l.token)
   end
-  if l.resumedAs ~= 0 then t.eachMark('c', 'd', l.keys, unset, l.resumedAs) end
-  if l.idempotency ~= '' then unset('i' .. l.idempotency, l.token) end
+  if l.resumedAs ~= 0 then t.byPath('c', 'd', l.keys, unset, l.resumedAs) end
+  if l.idempotency ~= '' then unset('i', l.idempotency, l.token) end
   t.fileLease(l, false)
   t.deleteLease(l.token)
 end
@@ -43,7 +43,7 @@ local function trim()
     if l and l.endEvent == e.id then drop(l) end
   end
   for lane, id in next, emptied do
-    if t.next(lane:sub(1, 1), lane:sub(2), id) == ENDLESS then t.setMark('r' .. lane, 0) end
+    if t.next(lane:sub(1, 1), lane:sub(2), id) == ENDLESS then t.setMark('r', lane, 0) end
   end
   if last then t.deleteEventsThrough(last) end
   return more
@@ -75,7 +75,7 @@ local function sweepBy(ms)
   result.sweepAt = min(ms, result.sweepAt or ms)
 end
 
-local function apply()
+return function()
   -- A volatile eviction policy spares the keys only while they have no expiry.
   for _, key in ipairs({ RECORDS, LIVE, HISTORY, EVENTS }) do
     redis.pcall('PERSIST', key)
@@ -103,5 +103,3 @@ local function apply()
   end
   result.more = result.sweepAt ~= nil and result.sweepAt <= now
 end
-
-return { apply = apply, readsEvents = true }

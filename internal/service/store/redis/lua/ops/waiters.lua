@@ -1,4 +1,4 @@
-local function apply(after, limit)
+return function(after, limit)
   if not t.indexed() then return end
   local listed, add = t.pageOfWaiters(limit)
   result.waiters, result.more = listed, eachEntry('w', '', after, '', ENDLESS, function(e)
@@ -6,5 +6,3 @@ local function apply(after, limit)
     return w and w.aliveUntil > now and add(w)
   end)
 end
-
-return { apply = apply }

@@ -49,13 +49,13 @@ end
 
 function t.unindex(e, emptied)
   local changed, rest = split(e)
-  t.fileByPath('e', 'f', e.type == 'expire' and e.keys or rest, e.id, false)
+  t.byPath('e', 'f', e.type == 'expire' and e.keys or rest, t.file, e.id, false)
   if #changed == 0 then return end
   local at, below = changeIndex(e)
-  t.eachMark(at, below, changed, function(lane)
-    t.file(lane:sub(1, 1), lane:sub(2), e.id, false)
-    emptied[lane] = e.id
-    if e.turn then t.file('t', lane, e.id, false) end
+  t.byPath(at, below, changed, function(set, key)
+    t.file(set, key, e.id, false)
+    emptied[set .. key] = e.id
+    if e.turn then t.file('t', set .. key, e.id, false) end
   end)
   if e.type == 'expire' then
     local l = t.find(e.token)
@@ -68,8 +68,8 @@ end
 
 function t.withdraw(l)
   if l.state == 'lapsed' and not l.shared then
-    t.fileByPath('g', 'i', l.keys, l.endEvent, false)
-    t.fileByPath('e', 'f', l.keys, l.endEvent, true)
+    t.byPath('g', 'i', l.keys, t.file, l.endEvent, false)
+    t.byPath('e', 'f', l.keys, t.file, l.endEvent, true)
   end
 end
 

@@ -51,28 +51,28 @@ function t.recordRefusal(e)
   if env.absent or work.quiet then return end
   local source, lease = sources(e)
   if lease and header.refusals * REFUSAL_SHARE < max(env.maxEvents, WHOLE_RUN * REFUSAL_SHARE) then source = lease end
-  local length, last = t.mark('n' .. source), t.mark('e' .. source)
+  local length, last = t.mark('n', source), t.mark('e', source)
   if length == WHOLE_RUN - 1 then e.count = 1 end
   if length >= WHOLE_RUN then e.count = length - 2 ^ (select(2, math.frexp(length)) - 1) + 1 end
   if micros - last > RUN_ENDS then length = 0 end
   length = length + 1
   if length == WHOLE_RUN then e.count = 1 end
-  t.setMark('n' .. source, length)
+  t.setMark('n', source, length)
   if length > WHOLE_RUN and math.frexp(length) ~= 0.5 then
     e.id, e.count = last, 0
     return
   end
   header.refusals = header.refusals + 1
   t.record(e)
-  t.setMark('e' .. source, e.id)
+  t.setMark('e', source, e.id)
 end
 
 function t.forgetRefusal(e)
   header.refusals = max(0, header.refusals - 1)
   for _, source in ipairs({ sources(e) }) do
-    if t.mark('e' .. source) == e.id then
-      t.setMark('e' .. source, 0)
-      t.setMark('n' .. source, 0)
+    if t.mark('e', source) == e.id then
+      t.setMark('e', source, 0)
+      t.setMark('n', source, 0)
     end
   end
 end

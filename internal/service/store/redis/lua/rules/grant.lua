@@ -19,9 +19,9 @@ function t.grant(terms, resources, key, since)
   if l.shared then
     header.lastShared = l.token
   else
-    t.eachMark('a', 'b', l.keys, t.setMark, l.token)
+    t.byPath('a', 'b', l.keys, t.setMark, l.token)
   end
-  if l.idempotency ~= '' then t.setMark('i' .. l.idempotency, l.token) end
+  if l.idempotency ~= '' then t.setMark('i', l.idempotency, l.token) end
   t.hold(l)
   local e = t.eventOf(l, 'grant', l.purpose)
   e.key, e.waited, e.pool = key, l.waited, terms.pool

@@ -34,7 +34,7 @@ local function resume(l)
     if not l.shared and header.lastShared > l.token then
       header.counter = header.counter + 1
       l.resumedAs, header.lastResume = header.counter, header.counter
-      t.eachMark('c', 'd', l.keys, t.setMark, l.resumedAs)
+      t.byPath('c', 'd', l.keys, t.setMark, l.resumedAs)
     end
     t.record(t.eventOf(l, 'resume', ''))
     result.resumed = true

@@ -128,30 +128,24 @@ local function changeIndex(e)
   return 'g', 'i'
 end
 
-local function fileChange(set, keys, e, holder)
-  for i = 1, #keys do
-    t.file(set, keys[i], e.id, true)
-    local run = 'r' .. set .. keys[i]
-    local last = t.mark(run)
-    if last == holder then
-      t.setMark(run, holder + 1)
-    elseif last ~= holder + 1 then
-      t.setMark(run, holder)
-      if last % 2 == 1 or last ~= 0 and e.type == 'expire' then
-        e.turn = true
-        t.file('t', set .. keys[i], e.id, true)
-      end
-    end
+local function fileChange(set, key, e, holder)
+  t.file(set, key, e.id, true)
+  local lane = set .. key
+  local last = t.mark('r', lane)
+  if last == holder + 1 then return end
+  t.setMark('r', lane, last == holder and holder + 1 or holder)
+  if last ~= holder and (last % 2 == 1 or last ~= 0 and e.type == 'expire') then
+    e.turn = true
+    t.file('t', lane, e.id, true)
   end
 end
 
 local function index(e)
   local changed, rest = split(e)
-  if #rest > 0 then t.fileByPath('e', 'f', rest, e.id, true) end
+  if #rest > 0 then t.byPath('e', 'f', rest, t.file, e.id, true) end
   if #changed == 0 then return end
-  local holder, at, below = holderNumber(e.holder), changeIndex(e)
-  fileChange(at, changed, e, holder)
-  fileChange(below, folders(changed), e, holder)
+  local at, below = changeIndex(e)
+  t.byPath(at, below, changed, fileChange, e, holderNumber(e.holder))
 end
 
 function t.record(e)

@@ -66,10 +66,11 @@ function t.newestOf(resources)
   return newest, at
 end
 
-function t.eachMark(at, below, keys, visit, token)
+-- byPath visits the places of keys in a pair of sets, or of kinds of mark: at each key, and below each folder.
+function t.byPath(at, below, keys, visit, n, present)
   local above = folders(keys)
-  for i = 1, #keys do visit(at .. keys[i], token) end
-  for i = 1, #above do visit(below .. above[i], token) end
+  for i = 1, #keys do visit(at, keys[i], n, present) end
+  for i = 1, #above do visit(below, above[i], n, present) end
 end
 
 -- eachEntry visits what a set has between two entries. It stops, and returns
@@ -112,11 +113,4 @@ function t.blockers(keys, shared, limit)
   end
   if not shared and header.sharedHeld > 0 then t.eachIn('s', t.around('', keys), enoughWith) end
   return found
-end
-
--- A path index is a pair of sets: at and below.
-function t.fileByPath(at, below, keys, n, present)
-  local above = folders(keys)
-  for i = 1, #keys do t.file(at, keys[i], n, present) end
-  for i = 1, #above do t.file(below, above[i], n, present) end
 end

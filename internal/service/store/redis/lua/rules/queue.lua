@@ -15,8 +15,8 @@ function t.packWaiter(w)
     w.ttl, w.conditional, w.ifLastToken, w.idempotency, w.fingerprint, w.shared, w.pool, w.woken, w.work)
 end
 
-local function queuedMark(terms)
-  return 'q' .. (terms.idempotency ~= '' and terms.idempotency or terms.secret)
+local function idOf(terms)
+  return terms.idempotency ~= '' and terms.idempotency or terms.secret
 end
 
 function t.waiter(ticket)
@@ -33,7 +33,7 @@ local function putWaiter(w)
 end
 
 function t.waiterOf(terms)
-  local ticket = t.mark(queuedMark(terms))
+  local ticket = t.mark('q', idOf(terms))
   return ticket ~= 0 and t.waiter(ticket)
 end
 
@@ -41,7 +41,7 @@ local function fileWaiter(w, present)
   local count = present and 1 or -1
   header.waiting = header.waiting + count
   if w.shared then header.sharedWaiting = header.sharedWaiting + count end
-  t.fileByPath(w.shared and 'Q' or 'q', w.shared and 'R' or 'r', w.keys, w.ticket, present)
+  t.byPath(w.shared and 'Q' or 'q', w.shared and 'R' or 'r', w.keys, t.file, w.ticket, present)
   t.file('w', w.holder, w.ticket, present)
   t.file('w', '', w.ticket, present)
 end
@@ -62,7 +62,7 @@ function t.enqueue(terms, w)
   else
     header.lastTicket = header.lastTicket + 1
     terms.ticket, terms.since = header.lastTicket, now
-    t.setMark(queuedMark(terms), terms.ticket)
+    t.setMark('q', idOf(terms), terms.ticket)
     fileWaiter(terms, true)
   end
   terms.server, terms.key, terms.woken = env.server, env.key, false
@@ -72,7 +72,7 @@ end
 
 function t.dequeue(w, granted)
   if not t.waiter(w.ticket) then return end
-  t.setMark(queuedMark(w), 0)
+  t.setMark('q', idOf(w), 0)
   fileWaiter(w, false)
   t.file('a', digits(w.aliveUntil), w.ticket, false)
   t.setField('W' .. digits(w.ticket), false)

@@ -92,24 +92,23 @@ local function store(stored)
 end
 
 -- runner returns a function that applies the operations in its arguments, in order, and
--- stores their changes together. An operation that
--- vouches tells its caller that it owns something, and so waits out the pause after an interruption.
+-- stores their changes together. Go's encodeRequest says what the arguments are.
 function t.runner(operationNamed)
   local ops, stored, doubt = {}, nil, nil
 
-  local function apply(first, name, server, key, ...)
+  local function apply(first, name, server, key, vouches, readsEvents, ...)
     local op = ops[name] or operationNamed(name)
     ops[name], env.server, env.key = op, server, key
     if first then
       doubt = not env.absent and watchHistory()
-    elseif op.readsEvents or op.readsEventsIfGuarded and (...) then
+    elseif readsEvents then
       stored = store(stored)
     end
-    if op.vouches and doubt then
+    if vouches and doubt then
       result.outcome, result.gap = doubt, header.pausedUntil - now
     else
       if header.repairSet ~= '' or header.latest > now + CLOCK_SLACK then t.repair() end
-      op.apply(...)
+      op(...)
       if header.waiting > 0 then t.serveQueue() end
     end
   end

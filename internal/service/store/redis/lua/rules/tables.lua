@@ -90,12 +90,14 @@ function t.deleteLease(token)
 end
 
 -- A mark's name is the letter of its kind, then its own name.
-function t.mark(name)
+function t.mark(kind, name)
+  name = kind .. name
   if not marks[name] then marks[name] = tonumber(t.field(name)) or 0 end
   return marks[name]
 end
 
-function t.setMark(name, value)
+function t.setMark(kind, name, value)
+  name = kind .. name
   marks[name], changedFields[name] = value, value ~= 0 and digits(value)
 end
 

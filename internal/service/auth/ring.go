@@ -21,8 +21,15 @@ type Ring struct {
 	path string
 	keys atomic.Pointer[[]*Key]
 	// data is the file as it was last read.
-	data []byte
+	data  []byte
+	stale atomic.Bool
 }
+
+// StaleKeys says what is so while Stale is true.
+const StaleKeys = "the keys file cannot be used, so the keys from before stay in force"
+
+// Stale reports whether the file was unreadable or wrong when it was last read.
+func (r *Ring) Stale() bool { return r.stale.Load() }
 
 // Load reads the keys file.
 func Load(path string) (*Ring, error) {
@@ -44,10 +51,12 @@ func (r *Ring) Watch(ctx context.Context, log *slog.Logger) {
 		case <-ctx.Done():
 			return
 		}
-		switch changed, err := r.reload(); {
+		changed, err := r.reload()
+		r.stale.Store(err != nil)
+		switch {
 		case err != nil && err.Error() != reported:
 			reported = err.Error()
-			log.Error("the keys file cannot be used, so the keys from before stay in force", "error", err)
+			log.Error(StaleKeys, "error", err)
 		case changed, err == nil && reported != "":
 			reported = ""
 			log.Info("reloaded the keys file", "keys", len(*r.keys.Load()))

@@ -110,9 +110,11 @@ func TestKeysChangeWithoutARestart(t *testing.T) {
 	rewrite([]byte("keys: ["))
 	testkit.Eventually(t, "the bad file to be logged", func() bool { return strings.Contains(r.Log(), "keys from before stay in force") })
 	second.get("/v1/leases").want(200)
+	r.await("/readyz", auth.StaleKeys)
 
 	rewrite(onlyFirst)
 	second.await("/v1/leases", "UNAUTHORIZED")
+	testkit.Eventually(t, "the warning to go", func() bool { return len(as[api.Readiness](r.get("/readyz")).Warnings) == 0 })
 	r.as(first).acquire("db", "A")
 	if event := watching.next(); event.ID != "" {
 		t.Errorf("a withdrawn key's stream went on: %+v", event)

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"time"
 
@@ -153,5 +154,9 @@ func (h *handler) health() api.Health { return api.Health{Status: "ok", Version:
 
 func (h *handler) ready(w http.ResponseWriter, r *http.Request) {
 	store, err := h.service.Ready(r.Context())
+	if h.Keys != nil && h.Keys.Stale() {
+		// Anyone may ask, so the cause, which can quote the file, is left to the log.
+		store.Warnings = append(slices.Clip(store.Warnings), auth.StaleKeys+"; the log says why")
+	}
 	h.reply(w, api.Readiness{Health: h.health(), Store: store.Kind, Warnings: store.Warnings}, err)
 }

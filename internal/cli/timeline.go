@@ -149,11 +149,7 @@ func (t *timelineRun) read(ctx context.Context) error {
 	}
 	// Nobody knows whose a bypass was.
 	if t.holder == "" {
-		var events []api.Event
-		for _, entry := range entries {
-			events = append(events, entry.Event)
-		}
-		t.addBypasses(ctx, events)
+		t.addBypasses(ctx, entries)
 	}
 	timeline.Sort(t.Entries)
 	return nil

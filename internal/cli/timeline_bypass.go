@@ -24,7 +24,7 @@ const (
 
 // addBypasses asks the resources what went around their guards. One that cannot
 // be asked costs a note, since the service's account is worth having alone.
-func (t *timelineRun) addBypasses(ctx context.Context, events []api.Event) {
+func (t *timelineRun) addBypasses(ctx context.Context, events []timeline.Entry) {
 	for _, entry := range t.agent.Project.Resources {
 		if entry.Database != nil && t.selects(entry.Resource) {
 			t.unchecked(entry.Name, t.addDatabaseBypasses(ctx, entry.Name))
@@ -107,7 +107,7 @@ func (t *timelineRun) selects(r api.Resource) bool {
 }
 
 // branches returns the one that was named, and those of events, newest first.
-func (t *timelineRun) branches(events []api.Event) []api.Resource {
+func (t *timelineRun) branches(events []timeline.Entry) []api.Resource {
 	var branches []api.Resource
 	seen := map[string]bool{}
 	add := func(r api.Resource) {

@@ -30,16 +30,10 @@ func AddFileFlag(flags *pflag.FlagSet) {
 	flags.String(fileFlag, "", "read settings from this YAML, TOML or JSON `file`")
 }
 
-// everySetting lists the server's and the client's, since one file or
+// Keys lists every config key: the server's and the client's, since one file or
 // environment may serve both.
-func everySetting() []setting {
-	return append(serverSettings(new(server.Config)), new(Client).settings()...)
-}
-
-// Keys lists every config key.
-func Keys() []string {
-	var keys []string
-	for _, s := range everySetting() {
+func Keys() (keys []string) {
+	for _, s := range append(serverSettings(new(server.Config)), new(Client).settings()...) {
 		keys = append(keys, s.key)
 	}
 	return keys
@@ -68,9 +62,8 @@ func load(flags *pflag.FlagSet, settings []setting) error {
 		v.MustBindEnv(s.key, s.env())
 		if flag := flags.Lookup(s.flag()); flag != nil && flag.Changed {
 			source = "--" + s.flag()
-			if err := v.BindPFlag(s.key, flag); err != nil {
-				return api.Invalidf(source, "%v", err)
-			}
+			// It fails only for a nil flag.
+			_ = v.BindPFlag(s.key, flag)
 		}
 		if value := v.Get(s.key); value != nil {
 			if err := s.set(value); err != nil {
@@ -83,8 +76,8 @@ func load(flags *pflag.FlagSet, settings []setting) error {
 
 func checkEnvironment() error {
 	var known []string
-	for _, s := range everySetting() {
-		known = append(known, s.env())
+	for _, key := range Keys() {
+		known = append(known, setting{key: key}.env())
 	}
 	for _, entry := range os.Environ() {
 		name, _, _ := strings.Cut(entry, "=")

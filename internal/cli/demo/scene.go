@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"github.com/leasefence/leasefence/api"
@@ -143,3 +144,19 @@ func (s *scene) draft(holder, name, up, subject string) {
 	s.write(holder, filepath.Join(migrations, name+".down.sql"), down)
 	s.commit(holder, subject)
 }
+
+// Clock is the service's clock. It stands where the script puts it, so the
+// story is the same on a slow machine, and is the real one before and after.
+type Clock struct{ held atomic.Pointer[time.Time] }
+
+// Now returns the time.
+func (c *Clock) Now() time.Time {
+	if held := c.held.Load(); held != nil {
+		return *held
+	}
+	return time.Now()
+}
+
+func (c *Clock) hold(at time.Time) { c.held.Store(&at) }
+
+func (c *Clock) release() { c.held.Store(nil) }

@@ -8,8 +8,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
+	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/project"
 )
@@ -91,6 +93,12 @@ func together(parts []func() []Check) []Check {
 
 func newReport(checks []Check) Report {
 	r := Report{Status: OK, Checks: checks}
+	for i, c := range checks {
+		// A resource that cannot be read has said why.
+		if c.Area == "tokens" && slices.ContainsFunc(checks[:i], func(o Check) bool { return o.Status == Fail && strings.HasSuffix(c.Detail, o.Detail) }) {
+			checks[i].Detail, _, _ = strings.Cut(c.Detail, ": ")
+		}
+	}
 	for _, status := range []Status{Warn, Fail} {
 		if r.count(status) > 0 {
 			r.Status = status
@@ -117,4 +125,34 @@ func failed(area, subject string, err error) Check { return finding(Fail, area, 
 func (c Check) with(command string) Check {
 	c.Command = command
 	return c
+}
+
+// Text is a line for each check and each command, and a count of the faults.
+func (r Report) Text() string {
+	return fmt.Sprintf("%s\n%d failed, %d warned, %d ok\n", r.Lines(), r.count(Fail), r.count(Warn), r.count(OK))
+}
+
+// Lines is Text without the count.
+func (r Report) Lines() string {
+	var b strings.Builder
+	line := func(status, area, text string) {
+		fmt.Fprintf(&b, "%-4s  %-8s  %s\n", status, area, api.Printable(text))
+	}
+	for _, c := range r.Checks {
+		text := strings.ReplaceAll(c.Detail, "\n", " ")
+		if c.Guarantee != "" {
+			text = "[" + c.Guarantee + "] " + text
+		}
+		if c.Subject != "" {
+			text = c.Subject + ": " + text
+		}
+		status, advice := strings.ToUpper(string(c.Status)), "fix: "
+		if c.Status == OK {
+			status, advice = string(OK), "stronger: "
+		}
+		if line(status, c.Area, text); c.Command != "" {
+			line("", "", advice+c.Command)
+		}
+	}
+	return b.String()
 }

@@ -46,9 +46,10 @@ type named struct {
 	Resources []string `json:"resources,omitzero" jsonschema:"several resources at once, instead of resource"`
 }
 
+// all is nil if there are none.
 func (n named) all() []string {
 	if n.Resource == "" {
-		return n.Resources
+		return append([]string(nil), n.Resources...)
 	}
 	return append([]string{n.Resource}, n.Resources...)
 }
@@ -101,11 +102,7 @@ type releaseArguments struct {
 }
 
 func release(ctx context.Context, a *agent.Agent, in releaseArguments) (string, error) {
-	names := in.all()
-	if len(names) == 0 {
-		names = nil
-	}
-	released, err := a.Release(ctx, names, in.Note)
+	released, err := a.Release(ctx, in.all(), in.Note)
 	var lines []string
 	for _, lease := range released {
 		lines = append(lines, fmt.Sprintf("Released %q (token %d).", lease.Resources, lease.Token))
@@ -125,5 +122,12 @@ func readState(ctx context.Context, a *agent.Agent, in named) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return policy.ReadState(ctx, a, names)
+	// This is the way out of FENCED, so no loss may stop it. One that the heartbeat finds
+	// and that is not read here refuses the next write.
+	_ = a.Heartbeat(ctx)
+	view, err := a.State(ctx, names...)
+	if err != nil {
+		return "", err
+	}
+	return view.Text(), nil
 }

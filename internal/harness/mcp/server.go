@@ -46,7 +46,6 @@ func Serve(ctx context.Context, version string, options agent.Options, leasesOnl
 		&sdk.ServerOptions{Instructions: instructions, Capabilities: &sdk.ServerCapabilities{}},
 	)}
 	s.addLeaseTools()
-	s.addFileTools()
 	s.addWriteTools()
 	return s.Run(ctx, &sdk.StdioTransport{})
 }
@@ -93,18 +92,14 @@ func add[In any](s *server, tool sdk.Tool, handle handler[In]) {
 		var in In
 		text, err := s.call(req.Params, schema, &in, func(a *agent.Agent) (string, error) { return handle(ctx, a, in) })
 		if err != nil {
-			text = strings.TrimSpace(refusal(err) + "\n\n" + text)
+			// A refusal starts with a code.
+			if _, coded := errors.AsType[*api.Error](err); !coded {
+				err = fmt.Errorf("FAILED: %w", err)
+			}
+			text = strings.TrimSpace(err.Error() + "\n\n" + text)
 		}
 		return &sdk.CallToolResult{IsError: err != nil, Content: []sdk.Content{&sdk.TextContent{Text: text}}}, nil
 	})
-}
-
-// refusal starts with a code, which is FAILED for an error that has no other.
-func refusal(err error) string {
-	if _, coded := errors.AsType[*api.Error](err); coded {
-		return err.Error()
-	}
-	return "FAILED: " + err.Error()
 }
 
 func (s *server) call(params *sdk.CallToolParamsRaw, schema *jsonschema.Schema, in any, work func(*agent.Agent) (string, error)) (string, error) {

@@ -83,14 +83,3 @@ func Beating[In any](tool func(context.Context, *agent.Agent, In) (string, error
 		return text, nil
 	}
 }
-
-// ReadState is the way out of FENCED, so no loss may stop it. One that its heartbeat
-// finds and that is not read here refuses the next write.
-func ReadState(ctx context.Context, a *agent.Agent, names []string) (string, error) {
-	_ = a.Heartbeat(ctx)
-	view, err := a.State(ctx, names...)
-	if err != nil {
-		return "", err
-	}
-	return view.Text(), nil
-}

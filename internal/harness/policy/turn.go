@@ -64,18 +64,14 @@ func release(ctx context.Context, a *agent.Agent, except []api.Resource, when st
 	told, observeErr := a.Observe(ctx)
 	released, err := a.ReleaseIdle(ctx, except...)
 	lost, err := asNews(err)
-	return errors.Join(observeErr, err, a.Reach(holder.TurnEnd, ""), keepNews(a, paragraphs(lost, told, releasedText(released, when))))
-}
-
-func releasedText(released []api.Lease, when string) string {
 	var names []string
 	for _, l := range released {
 		names = append(names, l.Resources...)
 	}
-	if len(names) == 0 {
-		return ""
+	if names != nil {
+		told = paragraphs(told, "Leasefence released your lease on "+holder.Quote(names)+" "+when+".")
 	}
-	return "Leasefence released your lease on " + holder.Quote(names) + " " + when + "."
+	return errors.Join(observeErr, err, a.Reach(holder.TurnEnd, ""), keepNews(a, paragraphs(lost, told)))
 }
 
 const unknownStatus = "Leasefence could not confirm your leases, so assume that you hold none, whatever a summary says."

@@ -54,6 +54,9 @@ var (
 	wholeLine = text.Pattern(`[^\r\n]*(?:\r\n?|\n)|[^\r\n]+`)
 )
 
+// stems has one that is in each match of claim and unnamed, which spares most clauses those.
+var stems = []string{"hold", "held", "own", "mine", "ours", "acquir", "claim", "reserv", "grant", "leas", "lock", "exclusive", "sole", "control", "token"}
+
 // Claims removes any earlier status, and each clause that has a word for holding
 // beside a path, a branch or one of resources, or that says "I hold the lock".
 // Holder, which may be empty, is the writer's own name: what the summary says of
@@ -134,6 +137,10 @@ func (s *scrubber) clauses(text string) string {
 }
 
 func (s *scrubber) isClaim(clause string) bool {
+	lower := strings.ToLower(clause)
+	if !slices.ContainsFunc(stems, func(stem string) bool { return strings.Contains(lower, stem) }) {
+		return false
+	}
 	clause = strings.Join(strings.Fields(clause), " ")
 	names := func(resource string) bool { return strings.Contains(clause, strings.TrimPrefix(resource, "git:")) }
 	if file := content().FindString(clause); file != "" && (s.holder == "" || !strings.Contains(file, s.holder)) {

@@ -4,8 +4,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-
-	"github.com/leasefence/leasefence/api"
 )
 
 // command is one program with its expanded arguments.
@@ -24,11 +22,14 @@ func (w *walker) run(c command) {
 	name, rest := program(c.args[0]), c.args[1:]
 	c.spellings = append(slices.Clip(c.spellings), c.args)
 	if known, inner, ok := unwrap(c.args); ok && len(inner) > 0 {
-		if c.scope = c.clone(); known.elsewhere {
+		found, _ := leadingOptions(rest, known.valued)
+		folder, _ := found.value(strings.Fields(known.chdir)...)
+		c.scope = c.clone()
+		if c.dir = enter(c.dir, folder); known.elsewhere {
 			c.dir = unknown
 		}
 		// Some take the command as one word, as flock -c does.
-		if text := inner[0]; strings.Contains(text, " ") {
+		if text := inner[0]; strings.Contains(text, " ") && (len(inner) == 1 || !strings.Contains(text, "=")) {
 			w.inner(text, c.scope)
 		} else if text == "-c" && len(inner) > 1 {
 			w.inner(inner[1], c.scope)
@@ -38,10 +39,18 @@ func (w *walker) run(c command) {
 	}
 	w.ran(c)
 	c.spellings = nil
-	if w.builtin(name, rest, c.scope) || w.launcher(name, c) {
+	if w.builtin(name, rest, c.scope) {
 		return
 	}
 	switch name {
+	case "sh", "bash", "zsh", "dash", "ksh", "ash", "fish":
+		w.shell(rest, c.clone())
+	case "command":
+		if found, args := leadingOptions(rest, ""); !found.has("-v", "-V") {
+			w.wrapped(c, args)
+		}
+	case "xargs":
+		w.xargs(c)
 	case "git":
 		w.git(rest, c.dir)
 	case "jj":
@@ -76,13 +85,6 @@ func (w *walker) defined(c command) bool {
 		c.params, w.functions[name] = params, f
 	}
 	return ok
-}
-
-func withArguments(source string, args []string) string {
-	for _, arg := range args {
-		source += " " + api.ShellQuote(arg)
-	}
-	return source
 }
 
 // wrapped runs args, after any NAME=VALUE words, in a process of their own.
@@ -138,34 +140,6 @@ func (w *walker) builtin(name string, args []string, s *scope) bool {
 	return true
 }
 
-// launcher follows the programs that start a command in a way of their own.
-func (w *walker) launcher(name string, c command) bool {
-	rest := c.args[1:]
-	switch name {
-	case "sh", "bash", "zsh", "dash", "ksh", "ash", "fish":
-		w.shell(rest, c.clone())
-	case "pwsh", "powershell", "cmd":
-		starts := func(arg string) bool { return among(strings.ToLower(arg), "-c -command /c") }
-		if i := slices.IndexFunc(rest, starts); i >= 0 {
-			w.inner(strings.Join(rest[i+1:], " "), c.clone())
-		}
-	case "command":
-		if found, args := leadingOptions(rest, ""); !found.has("-v", "-V") {
-			w.wrapped(c, args)
-		}
-	case "env":
-		w.env(c)
-	case "watch":
-		_, args := leadingOptions(rest, "-n --interval")
-		w.inner(strings.Join(args, " "), c.clone())
-	case "xargs":
-		w.xargs(c)
-	default:
-		return false
-	}
-	return true
-}
-
 func (w *walker) shell(args []string, s *scope) {
 	found, args := leadingOptions(args, "-o -O --rcfile --init-file")
 	switch {
@@ -177,22 +151,6 @@ func (w *walker) shell(args []string, s *scope) {
 		s.stdin, s.params = "", args
 		w.inner(source, s)
 	}
-}
-
-func (w *walker) env(c command) {
-	found, args := options{}, c.args[1:]
-	for len(args) > 0 && strings.HasPrefix(args[0], "-") && !found.has("-S", "--split-string") {
-		args = found.take(args, "-u -C -S --unset --chdir --split-string")
-	}
-	c.scope = c.clone()
-	if dir, ok := found.value("-C", "--chdir"); ok {
-		c.dir = enter(c.dir, dir)
-	}
-	if text, ok := found.value("-S", "--split-string"); ok {
-		w.inner(withArguments(text, args), c.scope)
-		return
-	}
-	w.wrapped(c, args)
 }
 
 func (w *walker) xargs(c command) {

@@ -11,6 +11,8 @@ type wrapper struct {
 	verbs string
 	// valued are its options that take a value.
 	valued string
+	// chdir are those of them that name the folder in which the command starts.
+	chdir string
 	// skip counts its own operands, such as a duration.
 	skip int
 	// after are the words that the command follows, where one is given.
@@ -31,12 +33,14 @@ var wrappers = map[string]wrapper{
 	"builtin": {}, "busybox": {}, "chronic": {}, "nocorrect": {}, "noglob": {}, "nohup": {}, "setsid": {}, "unbuffer": {},
 	"caffeinate": {valued: "-t -w"},
 	"doas":       {valued: "-u"},
+	"env":        {valued: "-u -C --unset --chdir", chdir: "-C --chdir"},
+	"watch":      {valued: "-n --interval"},
 	"exec":       {valued: "-a"},
 	"flock":      {valued: "-w -E --timeout", skip: 1},
 	"ionice":     {valued: "-c -n"},
 	"nice":       {valued: "-n --adjustment"},
 	"stdbuf":     {valued: "-i -o -e"},
-	"sudo":       {valued: "-C -D -g -h -p -R -r -T -t -U -u --user --group --chdir"},
+	"sudo":       {valued: "-C -D -g -h -p -R -r -T -t -U -u --user --group --chdir", chdir: "-D --chdir"},
 	"time":       {valued: "-f -o --format --output"},
 	"timeout":    {valued: "-k -s --kill-after --signal", skip: 1},
 
@@ -54,6 +58,7 @@ var wrappers = map[string]wrapper{
 	"asdf": {verbs: "exec"}, "rbenv": {verbs: "exec"}, "pyenv": {verbs: "exec"},
 	"nix": {verbs: "develop shell", after: "-c --command"}, "nix-shell": {after: "--run --command"},
 	"script": {after: "-c -qc -qec --command"}, "su": {after: "-c --command"},
+	"pwsh": {after: "-c -command -Command"}, "powershell": {after: "-c -command -Command"}, "cmd": {after: "/c /C"},
 	"tmux": {verbs: "new new-session new-window", valued: "-c -n -s -t"},
 
 	"cross-env": {}, "env-cmd": {valued: "-f -e"}, "direnv": {verbs: "exec", skip: 1}, "railway": {verbs: "run"},

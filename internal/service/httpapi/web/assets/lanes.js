@@ -103,10 +103,8 @@ function drawSpan(span, y, now) {
   for (const silence of span.silences) {
     const text = `silent ${duration(Date.parse(silence.to) - start(silence))}`;
     for (const box of boxes(silence)) {
-      group.append(
-        svg("rect", { class: "silence", ...box }, svg("title", {}, `${text}, from ${clock(start(silence))}`)),
-      );
-      group.append(...silenceLabel(text, box, holds, y));
+      const title = svg("title", {}, `${text}, from ${clock(start(silence))}`);
+      group.append(svg("rect", { class: "silence", ...box }, title), ...silenceLabel(text, box, holds, y));
     }
   }
   const [first] = holds;
@@ -193,6 +191,8 @@ export function drawLanes(spans, period, now) {
   drawn = period;
   // The names come first, since they decide how wide the chart is.
   reconcile(part("lane-names"), laneNames(lanes));
+  const heights = lanes.map((lane) => `${lane.tracks.length * TRACK + 2 * PAD}px`);
+  Object.assign(part("lane-names").style, { paddingTop: `${AXIS}px`, gridTemplateRows: heights.join(" ") });
   /** @type {Map<Span, number>} */
   const middles = new Map();
   const rules = [];
@@ -204,13 +204,8 @@ export function drawLanes(spans, period, now) {
     });
     top += lane.tracks.length * TRACK + 2 * PAD;
   }
-  const stripes = svg(
-    "pattern",
-    { id: "stripes", width: 6, height: 6, patternUnits: "userSpaceOnUse", patternTransform: "rotate(45)" },
-    svg("rect", { width: 2, height: 6 }),
-  );
   const layers = {
-    ground: [stripes, ...axis(top), ...rules],
+    ground: [...axis(top), ...rules],
     now: now <= period.to ? [svg("line", { class: "now", x1: x(now), x2: x(now), y1: AXIS - 4, y2: top })] : [],
     takeovers: drawTakeovers(middles),
     spans: [...middles].map(([span, y]) => drawSpan(span, y, now)),
@@ -243,12 +238,12 @@ function thinLabels() {
 function laneNames(lanes) {
   const holders = lanes.map((lane) => lane.holder);
   const short = holders.map((holder) => shorten(holder, innerWidth < 760 ? 20 : 48, holders));
-  return lanes.map(({ holder, tracks }, i) => {
+  return lanes.map(({ holder }, i) => {
     const text = `${short[i]}${short.filter((other) => other === short[i]).length > 1 ? ` #${i + 1}` : ""}`;
     const name = holder
       ? html("a", { href: link({ holder, ...FIRST_PAGES }), title: holder }, text)
       : html("i", {}, "unknown");
-    return html("div", { "data-key": holder, class: `tracks-${tracks.length}` }, name);
+    return html("div", { "data-key": holder }, name);
   });
 }
 

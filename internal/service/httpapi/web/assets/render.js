@@ -15,7 +15,7 @@ import { FIRST_PAGES, faultsOf, link, RANGES, ROWS, timesOf } from "./view.js";
 function drawTiles(view, tiles) {
   const drawTile = (/** @type {[string, string, string]} */ [name, figure, label]) => {
     const attributes = { "data-key": name, class: `tile ${name}${figure === "0" ? " none" : ""}` };
-    const parts = [html("b", {}, figure), html("span", {}, label)];
+    const parts = [html("b", {}, figure), html("span", { class: "muted" }, label)];
     // The others count the tables that follow at once.
     if (!["held", "lapsed", "fenced"].includes(name)) return html("div", attributes, ...parts);
     const href = link({ show: view.show === name ? "" : name, ...FIRST_PAGES });

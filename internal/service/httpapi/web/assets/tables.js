@@ -28,6 +28,9 @@ export function paged(items, total, offsets, name, id) {
   return rows;
 }
 
+/** @param {string | number} key @param {Child[]} cells */
+const row = (key, ...cells) => html("tr", { "data-key": key }, ...cells);
+
 /** @param {string} name its class, and its heading on a narrow screen @param {Child[]} children */
 const cell = (name, ...children) => html("td", { class: name }, ...children);
 
@@ -71,8 +74,8 @@ const since = (at, now) => ticking(now - Date.parse(at));
 /** @param {Lease} lease @param {number} now */
 function countdown(lease, now) {
   const left = Date.parse(lease.expires_at) - now;
+  const silent = html("small", {}, `last heartbeat ${since(lease.renewed_at, now)} ago`);
   if (lease.state !== "held") {
-    const silent = html("small", {}, `last heartbeat ${since(lease.renewed_at, now)} ago`);
     return cell("left", html("span", { class: "tag expire" }, "lapsed"), ` ${ticking(-left)} ago`, silent);
   }
   const share = Math.max(0, Math.min(1, left / lease.ttl_ms));
@@ -82,21 +85,15 @@ function countdown(lease, now) {
     svg("rect", { width: `${Math.round(share * 100)}%`, height: "100%" }),
   );
   // Only the service can say that it lapsed: it may have been renewed since it was read.
-  return cell(
-    "left",
-    gauge,
-    html("b", {}, left > 0 ? ticking(left) : "due"),
-    html("span", { class: "muted" }, ` of ${duration(lease.ttl_ms)}`),
-    html("small", {}, `last heartbeat ${since(lease.renewed_at, now)} ago`),
-  );
+  const time = html("b", {}, left > 0 ? ticking(left) : "due");
+  return cell("left", gauge, time, html("span", { class: "muted" }, ` of ${duration(lease.ttl_ms)}`), silent);
 }
 
 /** @param {Lease} lease @param {number} now @param {boolean} mayRevoke */
 export function leaseRow(lease, now, mayRevoke) {
   const what = `Revoke the lease of ${lease.holder} on ${lease.resources[0]}`;
-  return html(
-    "tr",
-    { "data-key": lease.token },
+  return row(
+    lease.token,
     holderCell(lease.holder),
     resourceCell(lease, lease.pool === true && "from a pool"),
     branchCell(lease.work),
@@ -127,9 +124,8 @@ export function waiterRow(waiter, now) {
       more > 0 && html("a", { href: own, class: "more" }, `and ${number(more)} more`),
     );
   const { behind, ahead } = waiter;
-  return html(
-    "tr",
-    { "data-key": JSON.stringify([waiter.holder, waiter.since, waiter.resources]) },
+  return row(
+    JSON.stringify([waiter.holder, waiter.since, waiter.resources]),
     holderCell(waiter.holder),
     resourceCell(waiter, waiter.pool === true && "any one of this pool"),
     branchCell(waiter.work),
@@ -146,9 +142,8 @@ export function waiterRow(waiter, now) {
 
 /** @param {Entry} entry @param {number} now */
 export const unreadRow = (entry, now) =>
-  html(
-    "tr",
-    { "data-key": entry.holder },
+  row(
+    entry.holder,
     holderCell(entry.holder),
     resourceCell(entry, false),
     branchCell(entry.work),
@@ -169,9 +164,8 @@ export function collisionRow({ slot, resources, migrations, merged }, now) {
       html("span", { class: "muted" }, `${branch ? ` on branch ${branch}` : ""}, ${since(at, now)} ago`),
     ),
   );
-  return html(
-    "tr",
-    { "data-key": slot + migrations[0]?.path },
+  return row(
+    slot + migrations[0]?.path,
     cell("slot", slot),
     cell("detail", !!merged && html("div", {}, html("code", {}, merged), " is already merged"), ...files),
     cell("action", story(resources, migrations[0]?.at ?? "")),
@@ -184,9 +178,8 @@ export function entryRow(entry, now) {
   const [at, from] = [Date.parse(datetime), Date.parse(entry.from ?? entry.at)];
   const time = html("time", { datetime }, `${entry.ongoing ? "since " : ""}${moment(at, now)}`);
   const began = entry.from && !entry.ongoing ? `, from ${moment(from, at)}` : "";
-  return html(
-    "tr",
-    { "data-key": entry.id || `${entry.from} ${entry.holder}` },
+  return row(
+    entry.id || `${entry.from} ${entry.holder}`,
     cell("time", html("a", { href: pin({ from: from - ZOOM_MS, to: at + ZOOM_MS }), title: "Zoom to here" }, time)),
     cell("type", html("span", { class: `tag ${entry.type} ${label(entry).toLowerCase()}` }, label(entry))),
     holderCell(entry.holder),

@@ -14,13 +14,13 @@ import (
 
 // The groups that several scenes add to.
 const (
-	quick     = "`status`, `renew`, `release`, `check`, `scrub` and other small commands"
+	quick     = "`status`, `renew`, `release`, `check` and other small commands"
 	taking    = "`acquire`, `seal`, `state`, `run`, `revoke`: a name or a file"
 	surveys   = "`doctor`, `floor`, `timeline`"
-	wholes    = "`leases`, `stats`, `backup`"
+	wholes    = "`leases`, `stats`, `backup`, `scrub`"
 	listed    = "`git push`, listed; `push`; `push_branch`"
 	migrating = "`migrate apply` and its kin; `apply_migration`"
-	parts     = "`init`; `install` or `uninstall` of one part"
+	parts     = "`install` or `uninstall` of one part"
 )
 
 func plain(a *actor) func() {
@@ -29,7 +29,7 @@ func plain(a *actor) func() {
 	build := a.command("go build", "empty.go").in(dir)
 	build.env = os.Environ()
 	a.do(build)
-	empty := a.command("empty Go program")
+	empty := a.command("func main() {}")
 	empty.argv = []string{filepath.Join(dir, "empty")}
 	return func() {
 		a.serial++
@@ -48,8 +48,8 @@ func leases(a *actor) func() {
 		}
 		grant := a.do(a.service(a.url).post("/v1/acquire", `{"resource":"staging","holder":%q}`, a.scene))
 		a.time(taking, a.lf("seal").given(grant))
-		a.time(quick, a.lf("check", "staging", gjson.Get(grant, "token").Raw),
-			a.lf("scrub").given("I hold the lock on staging.\n"+a.planText()))
+		a.time(quick, a.lf("check", "staging", gjson.Get(grant, "token").Raw))
+		a.time(wholes, a.lf("scrub").given("I hold the lock on staging.\n"+a.planText()))
 		a.do(a.lf("release"))
 
 		a.do(a.service(a.url).post("/v1/acquire", `{"resource":"task:stuck","holder":"stuck"}`))
@@ -171,15 +171,16 @@ func install(a *actor) func() {
 	a.migrate()
 	a.dir = a.plain.Dir
 	return func() {
+		const setUp = "`init`, `install`, `uninstall`"
 		must(a.t, os.Remove(filepath.Join(a.dir, ".leasefence.yaml")))
-		a.time(parts, a.lf("init"))
+		a.time(setUp, a.lf("init"))
 		a.write(a.dir, ".leasefence.yaml", projectFile)
 		for _, part := range []string{"git", "postgres", "claude", "codex", "copilot", "cursor", "gemini", "opencode"} {
 			a.time(parts, a.lf("install "+part), a.lf("uninstall "+part))
 		}
 		// These would tell the machine's own service manager.
 		a.time(parts, a.lf("install service", "--dry-run").as("dry run"), a.lf("uninstall service", "--dry-run").as("dry run"))
-		a.time("`install`, `uninstall`", a.lf("install"), a.lf("uninstall"))
+		a.time(setUp, a.lf("install"), a.lf("uninstall"))
 	}
 }
 

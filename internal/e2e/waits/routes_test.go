@@ -60,12 +60,12 @@ func redisRoutes(a *actor) func() {
 	return a.service(a.serve("--redis", testredis.Start(a.world.t, testredis.Durable...).URL())).routes
 }
 
-const wholeRoutes = "`/v1/stats`, `/v1/timeline`, `/v1/backup`"
+const wholeRoutes = "`/v1/stats`, `/v1/timeline`, `/v1/backup`, `/v1/events?holder=`"
 
 func (s service) routes() {
 	const single = "Every other route, on both stores"
 	s.time(wholeRoutes, s.get("/v1/stats").saying("staging"), s.get("/v1/timeline").as("all"),
-		s.get("/v1/timeline?resource=staging").as("one resource"))
+		s.get("/v1/timeline?resource=staging").as("one resource"), s.get("/v1/events?holder="+s.scene).as("one holder"))
 
 	revision := gjson.Get(s.time(single, s.get("/v1/state?resource=staging")), "revision").Str
 	grant := gjson.Parse(s.time(single, s.post("/v1/acquire", `{"resource":"staging","holder":%q}`, s.scene)))
@@ -82,7 +82,6 @@ func (s service) routes() {
 		s.get("/v1/state?resource=staging&holder=reader&within_ms=3600000").as("the last hour"),
 		s.get("/v1/leases").saying("issue:"), s.get("/v1/leases?holder=nobody").as("one holder"),
 		s.get("/v1/events"), s.get("/v1/events?resource=staging&tail=true&limit=20").as("one resource"),
-		s.get("/v1/events?holder="+s.scene).as("one holder"),
 		s.get("/v1/namespaces"), s.get("/v1/whoami"), s.post("/v1/floor", `{"token":%s}`, token),
 		s.get("/healthz"), s.get("/readyz"), s.get("/metrics"), s.get("/openapi.yaml"),
 	)

@@ -33,8 +33,8 @@ type turn struct {
 	branch, pushed string
 	// began is when the task did, and informed when it last asked for the migrations' state.
 	began, informed time.Time
-	// migrating starts with its first write of a migration.
-	migrating *act
+	// migrating starts with its first write of a migration, and awaited with its first wait for them.
+	migrating, awaited *act
 }
 
 const patience = 25
@@ -67,6 +67,7 @@ func (a *agent) perform(next task) {
 	a.hook("Stop", nil)
 	a.hook("SessionEnd", nil)
 	a.oracle.finish(a.migrating, false)
+	a.oracle.finish(a.awaited, true)
 }
 
 func (a *agent) chance(oneIn int) bool { return a.random.IntN(oneIn) == 0 }
@@ -91,6 +92,7 @@ func replan(plan func() error) (err error) {
 var (
 	instead = regexp.MustCompile("Run exactly this instead: `(.*)`")
 	toRead  = regexp.MustCompile("`(leasefence state [^`]*)`")
+	toWait  = regexp.MustCompile("wait for it with: (leasefence acquire .*)")
 	// busy is git's answer when another work tree is moving the same ref.
 	busy = regexp.MustCompile(`cannot lock ref|unable to update local ref|\.lock': File exists`)
 )
@@ -122,7 +124,13 @@ func (a *agent) mustPut(kind actKind, path, text string) error {
 func (a *agent) insist(kind actKind, try func(around bool) result) error {
 	r := try(false)
 	for i := 0; i < 5*patience && !r.ok && !r.says("FENCED") && (r.says("HELD") || busy.MatchString(r.text)); i++ {
-		time.Sleep(ttl / 4)
+		if given := toWait.FindStringSubmatch(r.text); given == nil {
+			time.Sleep(ttl / 4)
+		} else if r = a.await(kind, given[1]); r.ok && strings.Contains(r.text, "that you had not seen") {
+			return errReplan
+		} else if !r.ok {
+			continue
+		}
 		r = try(false)
 	}
 	switch {
@@ -142,6 +150,20 @@ func (a *agent) insist(kind actKind, try func(around bool) result) error {
 		}
 	}
 	return errReplan
+}
+
+// await joins the queue by the command that HELD gave. That takes the folder's database
+// too, until the turn ends, and shows the state.
+func (a *agent) await(kind actKind, line string) result {
+	if a.awaited == nil {
+		a.awaited = a.oracle.begin(a, haveDatabase)
+	}
+	asked := time.Now()
+	r := a.shell(kind, line)
+	if r.ok {
+		a.informed = asked
+	}
+	return r
 }
 
 // mustRun is for a step that no news makes wrong.

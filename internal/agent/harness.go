@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/holder"
 )
 
@@ -27,7 +28,7 @@ func (a *Agent) Edit(ctx context.Context, edit holder.Edit, paths ...string) (Ac
 	e.finding.Wait()
 	got.View.Unmerged = e.found
 	e.explainCollision(err)
-	return got, withWait(err, acquireLine(edit.Resource.Name))
+	return got, withWait(err, a.waitLine(edit.Resource, api.ActionEdit))
 }
 
 // Begin notes the first start of a harness's session: not a resume, nor a compaction.

@@ -24,6 +24,7 @@ func (req AcquireRequest) line(verb string, flags ...string) string {
 		}
 	}
 	flag(req.Shared, "--shared")
+	flag(req.Files, "--files")
 	flag(req.Any, "--any")
 	flag(req.TTL != 0, "--ttl", req.TTL.String())
 	flag(req.Purpose != "", "--purpose", req.Purpose)
@@ -35,8 +36,10 @@ func (req AcquireRequest) line(verb string, flags ...string) string {
 	return api.Printable(strings.Join(words, " "))
 }
 
-func acquireLine(name string) string {
-	return AcquireRequest{Resources: []string{name}}.line("acquire")
+// waitLine is for a write. One of a file must not queue for the database too, which
+// would keep the folder's holder from testing its own migration.
+func (a *Agent) waitLine(r api.Resource, action api.Action) string {
+	return AcquireRequest{Resources: []string{r.Name}, Files: action == api.ActionEdit && a.hasDatabase(r)}.line("acquire")
 }
 
 // withWait gives a HELD that is about another holder the command that waits for it.

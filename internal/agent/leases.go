@@ -12,6 +12,8 @@ import (
 type AcquireRequest struct {
 	Resources   []string
 	Any, Shared bool
+	// Files leaves out the databases of folders of migrations.
+	Files bool
 	// TTL is the service's default if zero.
 	TTL, Wait time.Duration
 	Purpose   string
@@ -49,11 +51,12 @@ func (a *Agent) goalOf(req AcquireRequest) (holder.Acquire, error) {
 	}
 	resources, err := a.resolve(req.Resources)
 	by := holder.ByHolder
-	if req.ByHook {
+	if req.ByHook || req.Files {
 		by = holder.ByHook
 	}
 	return holder.Acquire{
-		Resources: resources, Any: req.Any, Shared: req.Shared, TTL: req.TTL, Wait: req.Wait, Purpose: req.Purpose, By: by,
+		Resources: resources, Any: req.Any, Shared: req.Shared, Files: req.Files,
+		TTL: req.TTL, Wait: req.Wait, Purpose: req.Purpose, By: by,
 	}, err
 }
 
@@ -88,7 +91,7 @@ func (a *Agent) acquire(ctx context.Context, goal holder.Goal) (Acquired, error)
 }
 
 func (e *command) acquire(ctx context.Context, goal holder.Goal) (Acquired, error) {
-	if asked, ok := goal.(holder.Acquire); ok && !asked.Any {
+	if asked, ok := goal.(holder.Acquire); ok && !asked.Any && !asked.Files {
 		if err := e.tie(ctx, asked.Resources...); err != nil {
 			return Acquired{}, err
 		}

@@ -100,7 +100,7 @@ func (a *Agent) Write(ctx context.Context, req WriteRequest) (api.Token, error) 
 	}
 	e.write = &req
 	wrote := e.host().Run(ctx, goal)
-	return wrote.Lease.Token, withWait(wrote.Err, acquireLine(goal.Resource.Name))
+	return wrote.Lease.Token, withWait(wrote.Err, a.waitLine(goal.Resource, goal.Action))
 }
 
 // Cleared is the check for a push that needs no lease. It is FENCED if the holder

@@ -44,6 +44,7 @@ func acquireCommand() *cobra.Command {
 		return printAcquired(cmd, got)
 	})
 	addAcquireFlags(cmd, &req)
+	cmd.Flags().BoolVar(&req.Files, "files", false, "take a folder of migrations without its database, as an edit does")
 	return cmd
 }
 

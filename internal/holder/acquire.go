@@ -15,6 +15,8 @@ type Acquire struct {
 	Resources Resources
 	// Any asks for one of Resources, and Shared for a reader's lease.
 	Any, Shared bool
+	// Files leaves out their databases until a command needs those, as an edit does.
+	Files bool
 	// TTL is the service's default if zero.
 	TTL, Wait time.Duration
 	Purpose   string
@@ -31,7 +33,9 @@ type Acquire struct {
 }
 
 func (g Acquire) pursue(c *Command) error {
-	c.applies = g.Resources
+	if !g.Files {
+		c.applies = g.Resources
+	}
 	asked, err := g.take(c)
 	if err != nil {
 		return err

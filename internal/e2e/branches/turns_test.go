@@ -120,3 +120,21 @@ func TestGitIsAskedAgainOnlyAfterAChange(t *testing.T) {
 	a.Git("fetch")
 	s.denied(third, money)
 }
+
+func TestAnEditWaitsForItsFolderAndNotForTheDatabase(t *testing.T) {
+	tm := newTeam(t)
+	tm.env = append(tm.env, "DATABASE_URL=sqlite:"+t.TempDir()+"/app.db")
+	first, second := tm.person().session("a"), tm.person().session("b")
+	first.writes(money, moneyText)
+	told, _ := second.hook("PreToolUse", second.writing(third, ""))
+	tm.want(told, "HELD", "leasefence acquire db/migrations --files --wait 5m")
+	first.stops()
+
+	second.Env = append(slices.Clip(second.Env), "CLAUDE_CODE_SESSION_ID=b")
+	tm.want(second.ok("acquire", "db/migrations", "--files", "--wait", "5m"), `Acquired "db/migrations", token`, money)
+	tm.holder("c").ok("run", "--database", "--", "true")
+	second.hook("PostToolBatch", object{})
+	second.writes(third, "")
+	// Applying it takes the database after all.
+	tm.want(second.ok("run", "db/migrations", "--", "sh", "-c", "echo $LEASEFENCE_RESOURCES"), "database:")
+}

@@ -33,8 +33,8 @@ type turn struct {
 	branch, pushed string
 	// began is when the task did, and informed when it last asked for the migrations' state.
 	began, informed time.Time
-	// migrating starts with its first write of a migration, and awaited with its first wait for them.
-	migrating, awaited *act
+	// migrating starts with its first write of a migration.
+	migrating *act
 }
 
 const patience = 25
@@ -67,7 +67,6 @@ func (a *agent) perform(next task) {
 	a.hook("Stop", nil)
 	a.hook("SessionEnd", nil)
 	a.oracle.finish(a.migrating, false)
-	a.oracle.finish(a.awaited, true)
 }
 
 func (a *agent) chance(oneIn int) bool { return a.random.IntN(oneIn) == 0 }
@@ -152,12 +151,8 @@ func (a *agent) insist(kind actKind, try func(around bool) result) error {
 	return errReplan
 }
 
-// await joins the queue by the command that HELD gave. That takes the folder's database
-// too, until the turn ends, and shows the state.
+// await joins the queue by the command that HELD gave, which then shows the state.
 func (a *agent) await(kind actKind, line string) result {
-	if a.awaited == nil {
-		a.awaited = a.oracle.begin(a, haveDatabase)
-	}
 	asked := time.Now()
 	r := a.shell(kind, line)
 	if r.ok {

@@ -21,8 +21,6 @@ const (
 	mergeBranch
 	// haveMigration lasts from an agent's first write of one to the end of its task.
 	haveMigration
-	// haveDatabase lasts from an acquire of the migrations to the end of the task.
-	haveDatabase
 )
 
 type act struct {
@@ -40,7 +38,7 @@ func (o *oracle) begin(a *agent, kind actKind) *act {
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	begun := &act{agent: a.name, kind: kind, branch: a.branch, column: a.task.column, began: time.Now(), idle: kind == haveDatabase || kind == push && a.migrating == nil}
+	begun := &act{agent: a.name, kind: kind, branch: a.branch, column: a.task.column, began: time.Now(), idle: kind == push && a.migrating == nil}
 	if kind != plain {
 		o.acts = append(o.acts, begun)
 	}
@@ -94,13 +92,10 @@ func (o *oracle) isContended(a *agent, mine *act) bool {
 		switch {
 		case other.kind == haveMigration:
 			return mine.kind == writeMigration
-		case other.kind == haveDatabase:
-			return mine.kind == useDatabase || mine.kind == writeMigration
 		case mine.kind == push:
 			return other.kind == push && other.branch == mine.branch
 		}
-		// An agent that has waited holds the database as well, so one who uses that is its rival.
-		return other.kind == mine.kind || (other.kind == useDatabase && a.awaited != nil)
+		return other.kind == mine.kind
 	})
 }
 

@@ -1,6 +1,7 @@
 package holder
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -73,9 +74,15 @@ func (c *Command) adopt() (err error) {
 // that takes its own grants also reads for itself. It returns found unless all were.
 func (c *Command) readElsewhere(found error) error {
 	for _, d := range slices.Clone(c.s.Lost) {
-		e := c.do(api.EventsQuery{Holder: c.Holder, Types: []api.EventType{api.EventRead}, Tail: true, Limit: eventsRead})
-		if !slices.ContainsFunc(e.Events, func(read api.Event) bool { return read.Token == d.Refusal.Token }) {
-			return gravest(found, e.Err)
+		var err error
+		// The history has an index by resource, and none by holder.
+		if !slices.ContainsFunc(d.Resources, func(r api.Resource) bool {
+			reads := []api.EventType{api.EventRead}
+			e := c.do(api.EventsQuery{Resource: r.Name, Holder: c.Holder, Types: reads, Tail: true, Limit: eventsRead})
+			err = cmp.Or(err, e.Err)
+			return slices.ContainsFunc(e.Events, func(read api.Event) bool { return read.Token == d.Refusal.Token })
+		}) {
+			return gravest(found, err)
 		}
 		c.s.answer(c.now(), d.same)
 	}

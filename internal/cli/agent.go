@@ -22,8 +22,10 @@ func agentOptions(cmd *cobra.Command) (agent.Options, error) {
 	if err != nil {
 		return agent.Options{}, err
 	}
-	cfg, err := clientConfig(settings)
-	return agent.Options{Client: cfg, Holder: settings.Holder, StateDir: settings.StateDir}, err
+	// Only mcp has this flag.
+	dir, _ := cmd.Flags().GetString("dir")
+	cfg, err := clientConfig(settings, dir)
+	return agent.Options{Client: cfg, Holder: settings.Holder, StateDir: settings.StateDir, Dir: dir}, err
 }
 
 // subject returns the resource that a command about anyone's leases names first, or
@@ -60,11 +62,11 @@ func holderCommand(cmd *cobra.Command, run func(cmd *cobra.Command, a *agent.Age
 }
 
 // clientConfig turns the user's settings into those of the Go client.
-func clientConfig(settings config.Client) (client.Config, error) {
+func clientConfig(settings config.Client, dir string) (client.Config, error) {
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: 90 * time.Second}
 	cfg := client.Config{
 		URLs: settings.URLs, Namespace: settings.Namespace, APIKey: settings.APIKey,
-		HTTPClient: &http.Client{Transport: local.Clone{RoundTripper: transport, URLs: settings.URLs}},
+		HTTPClient: &http.Client{Transport: local.Clone{RoundTripper: transport, URLs: settings.URLs, Dir: dir}},
 	}
 	data, noData := config.DefaultData()
 	if used, err := (agent.Options{StateDir: settings.StateDir}).DefaultAddress(); err == nil && noData == nil {

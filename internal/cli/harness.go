@@ -84,17 +84,15 @@ work tree, except in Codex.
 Other holders' names and notes appear in results quoted, escaped and cut short.`
 
 func mcpCommand() *cobra.Command {
-	var dir string
 	var leasesOnly bool
 	cmd := clientCommand(&cobra.Command{
 		Use:   "mcp",
 		Short: "Serve leases and guarded writes as MCP tools on stdin and stdout",
 		Long:  mcpDetails,
 	}, func(cmd *cobra.Command, options agent.Options, _ []string) error {
-		options.Dir = dir
 		return mcp.Serve(cmd.Context(), version.String(), options, leasesOnly)
 	})
-	cmd.Flags().StringVar(&dir, "dir", "", "work in this `folder` of the project, for a client that starts its servers elsewhere")
+	cmd.Flags().String("dir", "", "work in this `folder` of the project, for a client that starts its servers elsewhere")
 	cmd.Flags().BoolVar(&leasesOnly, "leases-only", false, "offer only the tools that read state and lease, for a harness with hooks")
 	return cmd
 }

@@ -122,9 +122,7 @@ func installAll(cmd *cobra.Command, opts agent.Options) (*setUp, error) {
 	if err := r.Changes.Apply(); err != nil {
 		return nil, err
 	}
-	if r.linked, err = reachable(cmd, len(r.found) > 0); err != nil {
-		return nil, err
-	}
+	r.linked = reachable(cmd)
 	rerouted, err := installGit(cmd, p)
 	if r.Fenced = err == nil; err != nil && !errors.Is(err, git.ErrNoRemote) {
 		return nil, fmt.Errorf("the rest is set up, but `git push` is not fenced: %w", err)
@@ -141,18 +139,15 @@ func installAll(cmd *cobra.Command, opts agent.Options) (*setUp, error) {
 	return r, nil
 }
 
-// reachable lets a harness that starts elsewhere find the program and the service that
-// this shell has. It says so if that took a link.
-func reachable(cmd *cobra.Command, hooked bool) (said []string, _ error) {
-	settings, err := config.LoadClient(cmd.Flags())
-	if (local.Clone{URLs: settings.URLs}).Note(); err != nil || !hooked {
-		return nil, err
-	}
-	link, err := install.FindProgram().Link()
-	if link != "" {
+// reachable lets a harness that starts elsewhere find the service and the program that
+// this shell has. It says so if that took a link. Doctor reports what it could not do.
+func reachable(cmd *cobra.Command) (said []string) {
+	settings, _ := config.LoadClient(cmd.Flags())
+	local.Clone{URLs: settings.URLs}.Note()
+	if link := install.FindProgram().Link(); link != "" {
 		said = append(said, "Linked "+link+" to this program, for a harness that starts outside this Python environment.")
 	}
-	return said, err
+	return said
 }
 
 // toCommit lists the changed files of this work tree that git does not ignore.

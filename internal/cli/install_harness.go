@@ -84,10 +84,7 @@ func finishInstall(cmd *cobra.Command, h install.Harness, p *project.Project, re
 	if result.DryRun {
 		return nil
 	}
-	var err error
-	if result.Next, err = reachable(cmd, true); err != nil {
-		return err
-	}
+	result.Next = reachable(cmd)
 	switch _, err := installGit(cmd, p); {
 	case errors.Is(err, git.ErrNoRemote):
 		result.Next = append(result.Next, noRemoteYet(p.Remote))

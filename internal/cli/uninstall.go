@@ -19,7 +19,7 @@ const uninstallDetails = `
 It also leaves .leasefence/, .git/leasefence/, refs/leasefence/* on the remote, and the hooks in
 commits, which run again when one is checked out. The database keeps its leasefence schema or
 leasefence_* tables if you used migrate or the triggers. The local service stays, with the data and
-state_dir folders.`
+state_dir folders, and so does a link to the program in ~/.local/bin.`
 
 func uninstallCommand() *cobra.Command {
 	result := harnessResult{}

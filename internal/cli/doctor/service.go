@@ -78,7 +78,7 @@ func reach(ctx context.Context, cfg client.Config, link string) (s *endpoint, re
 
 func (s *endpoint) unreachable(err error) Check {
 	check := failed("service", s.url.String(), err)
-	if s.url.String() == client.DefaultURL {
+	if s.url.String() == client.DefaultURL && !errors.Is(err, api.ErrInvalid) {
 		return check.with("leasefence serve")
 	}
 	return check

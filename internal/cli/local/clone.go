@@ -14,17 +14,19 @@ import (
 	"github.com/leasefence/leasefence/internal/agent/project"
 )
 
-// Clone keeps all the work trees of the clone that this process is in at one service. A
+// Clone keeps all the work trees of a clone at one service. A
 // shell or a container that lacks the URL would get a local one, and exclude nobody.
 type Clone struct {
 	http.RoundTripper
 	// URLs are those that the user has set.
 	URLs []string
+	// Dir is in the clone, or empty for the working folder.
+	Dir string
 }
 
 // markPath is the file that names the clone's service, or "" outside a project's clone.
-func markPath() string {
-	if p, err := project.Locate(""); err == nil && p.HasFile && project.CloneDir(p.Root) != "" {
+func (c Clone) markPath() string {
+	if p, err := project.Locate(c.Dir); err == nil && p.HasFile && project.CloneDir(p.Root) != "" {
 		return filepath.Join(project.CloneDir(p.Root), "leasefence", "service")
 	}
 	return ""
@@ -39,7 +41,7 @@ func (c Clone) Note() {
 			named = append(named, u.Scheme+"://"+u.Host+u.Path)
 		}
 	}
-	path, text := markPath(), []byte(strings.Join(named, ",")+"\n")
+	path, text := c.markPath(), []byte(strings.Join(named, ",")+"\n")
 	if old, _ := os.ReadFile(path); path != "" && named != nil && !bytes.Equal(old, text) && os.MkdirAll(filepath.Dir(path), 0o777) == nil {
 		_ = os.WriteFile(path, text, 0o666)
 	}
@@ -48,10 +50,10 @@ func (c Clone) Note() {
 // RoundTrip notes a service that grants a lease, and refuses a request with no URL set once one is noted.
 func (c Clone) RoundTrip(req *http.Request) (*http.Response, error) {
 	if len(c.URLs) == 0 {
-		if used, err := os.ReadFile(markPath()); err == nil {
+		if used, err := os.ReadFile(c.markPath()); err == nil {
 			// A reply, unlike an error, is no outage, so nobody waits for it to end.
 			problem := api.Errorf(api.CodeInvalid, "no url is set here, but this clone uses the service at %s, whose leases a local one "+
-				"would not know. Set LEASEFENCE_URL, or if the clone no longer uses that service, delete %s", bytes.TrimSpace(used), markPath())
+				"would not know. Set LEASEFENCE_URL, or if the clone no longer uses that service, delete %s", bytes.TrimSpace(used), c.markPath())
 			body, err := json.Marshal(problem)
 			return &http.Response{StatusCode: problem.Status, Body: io.NopCloser(bytes.NewReader(body))}, err
 		}

@@ -110,6 +110,9 @@ func TestEachSessionPopsItsOwnStash(t *testing.T) {
 	w, a, b := newSharedTree(t)
 	b.dir = w.shared.Worktree("aside").Dir
 	b.passes(b.edit("src/b.txt", "b\n"))
+	must(t, os.Symlink(b.dir, a.dir+"/link"))
+	a.wantDenied(true, "rm -r link/src")
+	a.passes(a.sh("rm -r link"))
 	b.passes(b.sh("git stash"))
 	a.wantDenied(true, "git stash pop", "git stash apply", "git stash drop 0", "git stash clear", "git stash && git pull && git stash pop")
 	a.passes(a.edit("a.txt", "a\n"))

@@ -46,7 +46,7 @@ type Pass struct {
 	Stamps map[string]int64
 }
 
-// Scripts, among a pass's words, makes a command suspect if it may run a script.
+// Scripts is the word of a pass that makes a command suspect if it may run a script.
 const Scripts = "./"
 
 // Path is where a session's pass is kept, or empty if its id is no file name.

@@ -2,7 +2,6 @@ package install
 
 import (
 	"cmp"
-	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -44,12 +43,15 @@ func FindProgram() Reach {
 
 // Link puts a program that is Inside an environment where pipx and uv would, since the
 // hooks deny every call of a harness that cannot find it. It returns the link, if it made one.
-func (r Reach) Link() (string, error) {
+func (r Reach) Link() string {
 	link := filepath.Join(userFolder("", ".local/bin"), program)
 	if r.Inside == "" || exists(link) {
-		return "", nil
+		return ""
 	}
 	// Only a link to an environment that is gone can be there.
 	_ = os.Remove(link)
-	return link, errors.Join(os.MkdirAll(filepath.Dir(link), 0o755), os.Symlink(r.Inside, link))
+	if os.MkdirAll(filepath.Dir(link), 0o755) != nil || os.Symlink(r.Inside, link) != nil {
+		return ""
+	}
+	return link
 }

@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/project"
-	"github.com/leasefence/leasefence/internal/agent/push"
 	"github.com/leasefence/leasefence/internal/harness/shell"
 	"github.com/leasefence/leasefence/internal/holder"
 )
@@ -103,39 +101,6 @@ func (c *call) changesSetUp(effects shell.Effects) string {
 		}
 	}
 	return ""
-}
-
-// refuseUnfencedPush denies a git push only if its clone cannot be fenced here and now.
-func (c *call) refuseUnfencedPush(ctx context.Context, effects shell.Effects) (string, error) {
-	for _, one := range effects.Pushes {
-		p, err := c.find(one.Dir)
-		if err != nil {
-			return "", err
-		}
-		if err := fencePushes(ctx, p); err != nil && !one.Fenced {
-			return refused + "`git push` is not fenced in this clone. Run `leasefence install git` once, and push again. Cause: " +
-				api.Printable(err.Error()), nil
-		}
-	}
-	return "", nil
-}
-
-// fencePushes is for a clone that has the committed hooks, but in which nobody has run
-// an install, or whose remote has changed since.
-func fencePushes(ctx context.Context, p *project.Project) error {
-	if len(p.Resources) == 0 {
-		return nil
-	}
-	_, _ = push.Repair(ctx, p)
-	// With no such remote, there is nothing to fence.
-	if fenced, err := push.Installed(ctx, p); err != nil || fenced {
-		return nil //nolint:nilerr // as above
-	}
-	program, err := os.Executable()
-	if err == nil {
-		_, err = push.Install(ctx, p, program)
-	}
-	return err
 }
 
 // rivalsOn returns the leases that others than own have for writing in, or above, any

@@ -44,7 +44,9 @@ func (w *walker) find(c command) {
 			query = append(query, strings.Replace(rest[0], "-print0", "-print", 1))
 		}
 	}
-	w.finds[word] = sync.OnceValue(func() []string { return search(dir, roots, query) })
+	if w.finds != nil {
+		w.finds[word] = sync.OnceValue(func() []string { return search(dir, roots, query) })
+	}
 	c.flagAt = 0
 	for _, action := range actions {
 		w.wrapped(c, action)

@@ -149,12 +149,18 @@ func (w *walker) discard(dir string, words ...string) {
 	byTree := map[string][]string{}
 	for _, word := range w.found(words) {
 		path := enter(dir, word)
-		if _, err := os.Lstat(path); err != nil || word == "" {
+		info, err := os.Lstat(path)
+		if err != nil || word == "" {
 			continue
-		} else if isFolder(path) && filepath.Base(word) != "." {
+		}
+		root := WorkTree(path)
+		if !info.IsDir() {
+			// A link to another work tree is only a file of this one.
+			root = WorkTree(filepath.Dir(path))
+		} else if filepath.Base(word) != "." {
 			w.Rewrites = append(w.Rewrites, Rewrite{Selection: Selection{Dir: path}, Removes: true})
 		}
-		if root := WorkTree(path); root != "" {
+		if root != "" {
 			byTree[root] = append(byTree[root], ":(literal)."+strings.TrimPrefix(path, root))
 		}
 	}

@@ -59,11 +59,12 @@ type Call struct {
 // Analyze returns the effects of a command that starts in dir. It takes every
 // branch of a condition, so it may list more than one run would do.
 func Analyze(command, dir string) Effects {
-	return new(walker).analyze(command, &scope{dir: dir, vars: map[string]string{}})
+	w := walker{finds: map[string]func() []string{}}
+	return w.analyze(command, &scope{dir: dir, vars: map[string]string{}})
 }
 
 func (w *walker) analyze(command string, s *scope) Effects {
-	w.source, w.functions, w.finds = command, map[string]function{}, map[string]func() []string{}
+	w.source, w.functions = command, map[string]function{}
 	s.spent = &w.bytes
 	w.script(command, s)
 	w.Incomplete = w.Incomplete || w.bytes > maxBytes

@@ -28,7 +28,8 @@ const Limits = "1 MiB of text, 20,000 commands, 16 MiB of expanded words, or dee
 type walker struct {
 	Effects
 	functions map[string]function
-	// finds has the search for each word that stands for what a find lists, and listed is the last of them.
+	// finds has the search for each word that stands for what a find lists, and listed is the last
+	// such word. It is nil inside a task or a script, where only the runs count.
 	finds  map[string]func() []string
 	listed string
 	// chooses is true in a script, which may serve many ends: a branch that its arguments rule out is skipped.

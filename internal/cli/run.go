@@ -214,8 +214,11 @@ func isMigrate(cmd *cobra.Command, argv []string) bool {
 	own, _ := os.Executable()
 	given, _ := os.Stat(path)
 	self, _ := os.Stat(own)
+	if !os.SameFile(given, self) {
+		return false
+	}
 	sub, _, err := newRoot(argv[1:]...).Find(argv[1:])
-	return os.SameFile(given, self) && err == nil && strings.HasPrefix(sub.CommandPath(), cmd.Root().Name()+" migrate")
+	return err == nil && strings.HasPrefix(sub.CommandPath(), cmd.Root().Name()+" migrate")
 }
 
 // startRun gives up its place in the queue on a signal.

@@ -16,6 +16,8 @@ import (
 // Notify catches the signals that are passed on to a command. One that this
 // process was started to ignore, as under nohup, stays ignored for both.
 func Notify(signals chan<- os.Signal) {
+	// Go tries out process handles before it first uses one, by starting a process. That need not wait for the lease.
+	go func() { _, _ = os.FindProcess(os.Getpid()) }()
 	for _, sig := range []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2} {
 		if !signal.Ignored(sig) {
 			signal.Notify(signals, sig)

@@ -32,7 +32,8 @@ func (db Database) attach(ctx context.Context, job guard.Job) (attached guard.At
 		return attached, db.checkServedBy(ctx, job)
 	}
 	db.greetOuterRun(ctx)
-	// The service is asked while the database is.
+	// The service is asked, and the env files are looked for, while the database answers.
+	go db.env.all()
 	writes := make(chan []api.Event, 1)
 	go func() { writes <- db.writes(ctx) }()
 	var installed triggers.Installed
@@ -78,7 +79,8 @@ func (db Database) attach(ctx context.Context, job guard.Job) (attached guard.At
 		db.HangUp()
 	}
 	attached.Close = sync.OnceValues(func() ([]string, error) {
-		defer db.HangUp()
+		// Nothing of the command is left to need our place, so nobody waits for the server to free it.
+		defer func() { go db.HangUp() }()
 		warnings := stop()
 		if !job.Fence.Shared {
 			w.report(context.WithoutCancel(ctx), g.Enter)

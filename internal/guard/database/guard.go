@@ -12,7 +12,6 @@ import (
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent/project"
 	"github.com/leasefence/leasefence/internal/guard"
-	"github.com/leasefence/leasefence/internal/guard/database/catalog"
 	"github.com/leasefence/leasefence/internal/guard/database/server"
 	"github.com/leasefence/leasefence/internal/guard/database/tables"
 	"github.com/leasefence/leasefence/internal/migration/runner"
@@ -67,9 +66,9 @@ func (g *Guard) Recall(history guard.History) { g.history = history }
 
 // Runner returns the built-in migrate. Check is as in a guard.Job.
 func (g *Guard) Runner(check func(context.Context) error) runner.Runner {
-	return runner.Runner{Fence: g.Fence, Dir: g.cfg.Dir, Check: check, Tools: func(ctx context.Context) ([]catalog.Version, error) {
+	return runner.Runner{Fence: g.Fence, Dir: g.cfg.Dir, Check: check, Survey: func(ctx context.Context) (runner.Survey, error) {
 		found, err := g.contents(ctx)
-		return found.Versions, err
+		return runner.Survey{History: found.history, Tools: found.Versions}, err
 	}}
 }
 

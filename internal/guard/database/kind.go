@@ -1,6 +1,7 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,34 +26,44 @@ func Kind() guard.Kind {
 				// One folder is enough to seal its database, and to lead its variable to the proxy.
 				found = slices.CompactFunc(found, func(a, b Database) bool { return a.entry.URLEnv == b.entry.URLEnv })
 			}
-			return targetsOf(found), err
+			return targetsOf(found, err)
 		},
 		Shown: func(ctx context.Context, p *project.Project, r api.Resource, _ bool) ([]guard.Target, error) {
-			found, err := find(ctx, p, r)
-			return targetsOf(found), err
+			return targetsOf(find(ctx, p, r))
 		},
 		All: func(_ context.Context, p *project.Project) ([]guard.Target, error) {
-			found, err := open(p, func(project.Resource) bool { return true })
-			return targetsOf(found), err
+			return targetsOf(open(p, entriesOf(p)))
 		},
 		Ties: ties,
 	}
 }
 
-func targetsOf(databases []Database) (targets []guard.Target) {
+func targetsOf(databases []Database, err error) (targets []guard.Target, _ error) {
 	for _, db := range databases {
 		targets = append(targets, db.Target())
 	}
-	return targets
+	return targets, err
 }
 
-func open(p *project.Project, wanted func(project.Resource) bool) (found []Database, _ error) {
+// entriesOf returns the project's resources that have a database and pass every test.
+func entriesOf(p *project.Project, tests ...func(project.Resource) bool) []project.Resource {
+	return slices.DeleteFunc(slices.Clone(p.Resources), func(entry project.Resource) bool {
+		return entry.Database == nil || slices.ContainsFunc(tests, func(test func(project.Resource) bool) bool { return !test(entry) })
+	})
+}
+
+func variablesOf(p *project.Project) (variables []string) {
+	for _, entry := range entriesOf(p) {
+		variables = append(variables, entry.Database.URLEnv)
+	}
+	slices.Sort(variables)
+	return slices.Compact(variables)
+}
+
+func open(p *project.Project, entries []project.Resource) (found []Database, _ error) {
 	var failures []error
 	shared := sharingOf(p)
-	for _, entry := range p.Resources {
-		if entry.Database == nil || !wanted(entry) {
-			continue
-		}
+	for _, entry := range entries {
 		if db, err := openDatabase(p, entry, shared); err != nil {
 			failures = append(failures, err)
 		} else {
@@ -72,8 +83,8 @@ type Database struct {
 	variables []string
 }
 
-func openDatabase(p *project.Project, entry project.Resource, shared sharing) (db Database, err error) {
-	db = Database{entry: entry.Database, env: environmentOf(p, entry.Database.Dir)}
+func openDatabase(p *project.Project, entry project.Resource, shared map[string][]project.Resource) (db Database, err error) {
+	db = Database{entry: entry.Database, env: environmentOf(p, entry.Database.Dir), variables: variablesOf(p)}
 	cfg := Config{Resource: entry.Resource, URL: db.env.get(db.entry.URLEnv), Root: p.Root, Dir: db.entry.Dir, Proxy: db.entry.Proxy}
 	if cfg.URL == "" {
 		advice := "Export it, or put it in .env"
@@ -85,18 +96,39 @@ func openDatabase(p *project.Project, entry project.Resource, shared sharing) (d
 		return Database{}, api.Errorf(api.CodeInvalid, "%s is not set, and %s says that it holds the URL of the database of %q. %s",
 			db.entry.URLEnv, project.FileName, entry.Name, advice)
 	}
-	for _, other := range p.Resources {
-		if other.Database != nil {
-			db.variables = append(db.variables, other.Database.URLEnv)
-		}
-	}
-	for _, other := range shared[addressOf(p.Root, cfg.URL)] {
-		if other.Key != entry.Key {
-			cfg.Others = append(cfg.Others, other)
-		}
-	}
+	cfg.Others = slices.DeleteFunc(slices.Clone(shared[cfg.URL]), func(other project.Resource) bool { return other.Key == entry.Key })
 	db.Guard, err = New(cfg)
 	return db, err
+}
+
+// sharingOf lists, for each of a project's URLs, the resources whose own lead to the same address.
+func sharingOf(p *project.Project) map[string][]project.Resource {
+	entries := entriesOf(p)
+	if len(entries) < 2 {
+		return nil
+	}
+	addresses, shared := map[string]string{}, map[string][]project.Resource{}
+	for _, entry := range entries {
+		link := environmentOf(p, entry.Database.Dir).get(entry.Database.URLEnv)
+		if _, done := addresses[link]; !done {
+			addresses[link] = addressOf(p.Root, link)
+		}
+		shared[addresses[link]] = append(shared[addresses[link]], entry)
+	}
+	byLink := map[string][]project.Resource{}
+	for link, address := range addresses {
+		byLink[link] = shared[address]
+	}
+	return byLink
+}
+
+// addressOf returns where a URL leads, or nothing if that cannot be told.
+func addressOf(root, link string) string {
+	g, err := New(Config{URL: link, Root: root})
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprint(g.Dialect, " ", cmp.Or(g.Login.Canonical().Address+g.Login.Database, g.Address))
 }
 
 // Target has the address as its place, so that a read of one database says
@@ -111,7 +143,7 @@ func (db Database) Target() guard.Target {
 // Named returns the project's database of that resource name, or if the name is
 // empty its only one, or the only one that this process runs under. It does not connect.
 func Named(p *project.Project, name string) (Database, error) {
-	entries := slices.DeleteFunc(slices.Clone(p.Resources), func(entry project.Resource) bool { return entry.Database == nil })
+	entries := entriesOf(p)
 	if len(entries) == 0 {
 		return Database{}, noDatabase(p)
 	}

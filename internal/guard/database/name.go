@@ -44,9 +44,9 @@ func (g *Guard) askName(ctx context.Context) (api.Resource, error) {
 // find returns the databases of the folders that r overlaps, or the folders that lead to r.
 func find(ctx context.Context, p *project.Project, r api.Resource) ([]Database, error) {
 	if !IsName(r) {
-		return open(p, func(entry project.Resource) bool { return entry.Overlaps(r) })
+		return open(p, entriesOf(p, func(entry project.Resource) bool { return entry.Overlaps(r) }))
 	}
-	all, _ := open(p, func(project.Resource) bool { return true })
+	all, _ := open(p, entriesOf(p))
 	leadsThere := map[string]bool{}
 	return slices.DeleteFunc(all, func(db Database) bool {
 		if _, asked := leadsThere[db.Address]; !asked {
@@ -75,12 +75,7 @@ func ties(ctx context.Context, p *project.Project, r api.Resource) (map[api.Reso
 // OfVariable returns the resource of the database that one of the project's variables leads
 // to. The variable may be left out if the project has only one.
 func OfVariable(ctx context.Context, p *project.Project, variable string) (api.Resource, error) {
-	var variables []string
-	for _, entry := range p.Resources {
-		if entry.Database != nil && !slices.Contains(variables, entry.Database.URLEnv) {
-			variables = append(variables, entry.Database.URLEnv)
-		}
-	}
+	variables := variablesOf(p)
 	switch variable = strings.TrimSpace(variable); {
 	case variables == nil:
 		return api.Resource{}, noDatabase(p)
@@ -90,7 +85,7 @@ func OfVariable(ctx context.Context, p *project.Project, variable string) (api.R
 		// The value is not shown: it may be the URL itself, with its password.
 		return api.Resource{}, api.Invalidf("--database", "name one of this project's variables, as --database=VARIABLE: %s", strings.Join(variables, ", "))
 	}
-	found, err := open(p, func(entry project.Resource) bool { return entry.Database != nil && entry.Database.URLEnv == variable })
+	found, err := open(p, entriesOf(p, func(entry project.Resource) bool { return entry.Database.URLEnv == variable }))
 	if err != nil {
 		return api.Resource{}, err
 	}

@@ -24,14 +24,18 @@ func (w *watch) isOwn(holder string, work api.Work) bool {
 	return holder == w.job.Fence.Holder || work.Tree != "" && work.Tree == w.job.Work.Tree
 }
 
+func (w *watch) isOthers(v catalog.Version) bool { return v.Holder != "" && !w.isOwn(v.Holder, v.Work) }
+
 // review compares the database with the checkout. It returns the warnings, and those for a command that fails.
 func (w *watch) review(ctx context.Context, writes []api.Event) (before, failed []string, refusal error) {
 	all := slices.Concat(w.before.Versions, w.before.Records)
 	attribute(all, writes)
+	// Of the built-in migrate's records only others' matter here, and a lone agent's folder need not be listed for its own.
+	all = append(all[:len(w.before.Versions)], slices.DeleteFunc(all[len(w.before.Versions):], func(v catalog.Version) bool { return !w.isOthers(v) })...)
 	// An empty folder may only mean that the tool keeps its files elsewhere.
 	anyFile := catalog.Match(all, w.dirs())
 	for _, v := range all {
-		if v.Missing = v.Missing && (anyFile || v.Work.Files != nil); v.Holder != "" && !w.isOwn(v.Holder, v.Work) {
+		if v.Missing = v.Missing && (anyFile || v.Work.Files != nil); w.isOthers(v) {
 			w.others = append(w.others, v)
 		}
 	}

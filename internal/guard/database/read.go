@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/leasefence/leasefence/api"
@@ -47,12 +48,16 @@ type Applied struct {
 
 // Read implements guard.Guard. It creates no table and takes no lock.
 func (g *Guard) Read(ctx context.Context, since guard.Version) (guard.Reading, error) {
+	// The files are read while the database answers.
+	checkout := sync.OnceValues(g.Runner(nil).Checkout)
+	go checkout() //nolint:errcheck // its result is taken below
 	found, err := g.contents(ctx)
 	if err != nil {
 		return guard.Reading{}, err
 	}
 	status := Status{Database: g.Address, Fence: found.fence.Own, Applied: []Applied{}, Pending: []string{}, OtherTools: found.Versions}
-	files, unread := g.Runner(nil).Checkout()
+	version, schema := g.readSchema(ctx, since, &status)
+	files, unread := checkout()
 	// A folder that its own tool has applied need not be one that migrate can read.
 	if unread != nil && (len(found.Versions) == 0 || len(found.history) > 0) {
 		status.Problems = append(status.Problems, "this checkout cannot be read by leasefence migrate: "+server.HidePasswords(unread.Error()))
@@ -60,7 +65,6 @@ func (g *Guard) Read(ctx context.Context, since guard.Version) (guard.Reading, e
 	for _, table := range found.Unreadable {
 		status.Problems = append(status.Problems, "this user may not read "+table)
 	}
-	version, schema := g.readSchema(ctx, since, &status)
 	hasTables, isEmpty := len(version) > 1, maps.Equal(version, catalog.Empty())
 	byTool := catalog.Applied(found.Versions)
 	for _, r := range found.history {
@@ -174,13 +178,7 @@ func (s *Status) showApplied(since guard.Version) []string {
 }
 
 func (a *Applied) flags(since guard.Version) string {
-	var flags string
-	switch before, known := since[a.Key()]; {
-	case known && before != a.Stamp():
-		flags += "; CHANGED since you last read"
-	case !known && len(since) > 0:
-		flags += "; NEW since you last read"
-	}
+	flags := sinceRead(since, a.Key(), a.Stamp())
 	switch a.Checkout {
 	case runner.MatchMissing:
 		flags += "; NOT IN THIS CHECKOUT"
@@ -192,6 +190,16 @@ func (a *Applied) flags(since guard.Version) string {
 		flags += "; FAILED HALFWAY. " + a.StoppedAt()
 	}
 	return flags
+}
+
+func sinceRead(since guard.Version, key, stamp string) string {
+	switch before, known := since[key]; {
+	case known && before != stamp:
+		return "; CHANGED since you last read"
+	case !known && len(since) > 0:
+		return "; NEW since you last read"
+	}
+	return ""
 }
 
 func goneLines(since, now guard.Version) []string {
@@ -226,12 +234,7 @@ func toolLines(versions []catalog.Version, since guard.Version) []string {
 		if len(lines) >= catalog.MaxListed && !v.Dirty && (flags == "" || len(lines) >= 2*catalog.MaxListed) || len(lines) >= 3*catalog.MaxListed {
 			continue
 		}
-		if before, known := since[v.ID()]; known && before != v.Tag {
-			flags += "; CHANGED since you last read"
-		} else if !known && len(since) > 0 {
-			flags += "; NEW since you last read"
-		}
-		lines = append(lines, v.String()+flags)
+		lines = append(lines, v.String()+flags+sinceRead(since, v.ID(), v.Tag))
 	}
 	if hidden := len(versions) - len(lines); hidden > 0 {
 		lines = append(lines, fmt.Sprintf("%d earlier versions of other tools are not shown", hidden))

@@ -24,16 +24,12 @@ import (
 
 // Seal implements guard.Guard. It creates nothing.
 func (g *Guard) Seal(ctx context.Context, fence guard.Fence) error {
-	_, err := g.seal(ctx, fence, false)
+	_, err := g.SealAndTell(ctx, fence)
 	return err
 }
 
 // SealAndTell implements guard.Teller. A holder whose session was ended may never wake to tell.
-func (g *Guard) SealAndTell(ctx context.Context, fence guard.Fence) ([]guard.Refusal, error) {
-	return g.seal(ctx, fence, true)
-}
-
-func (g *Guard) seal(ctx context.Context, fence guard.Fence, tell bool) (refusals []guard.Refusal, err error) {
+func (g *Guard) SealAndTell(ctx context.Context, fence guard.Fence) (refusals []guard.Refusal, err error) {
 	if fence.Token <= 0 {
 		return nil, api.Invalidf("token", "a seal needs a lease's token")
 	}
@@ -64,7 +60,7 @@ func (g *Guard) seal(ctx context.Context, fence guard.Fence, tell bool) (refusal
 		return refusals, err
 	}
 	err = on(func(s *tables.Session) (err error) {
-		if err = s.Seal(ctx, fence); err == nil && tell {
+		if err = s.Seal(ctx, fence); err == nil {
 			refusals = append(refusals, triggers.TakeRefusals(ctx, s.Conn)...)
 		}
 		return err
@@ -93,7 +89,7 @@ func (g *Guard) endStale(ctx context.Context, s *tables.Session, fence guard.Fen
 			}
 		}
 		// MariaDB refuses only while the session is inside another user's trigger.
-		if obstacle != nil && (time.Since(start) > g.Grace || !g.Answered(obstacle)) {
+		if obstacle != nil && (time.Since(start) > g.Grace || !server.Answered(obstacle)) {
 			return nil, backoff.Permanent(errStillThere)
 		}
 		return nil, errStillThere

@@ -85,7 +85,7 @@ func (run Runner) agreeingCheckout(fence guard.Fence, h History, allowMissing bo
 const allowMissingAdvice = "If that is another branch's work, merge that branch; or read it and, only if yours does not repeat it or depend on it, add --allow-missing."
 
 // checkTools refuses to apply over what another tool left failed, or applied from another branch.
-func (run Runner) checkTools(fence guard.Fence, found survey, options ApplyOptions) error {
+func (run Runner) checkTools(fence guard.Fence, found Survey, options ApplyOptions) error {
 	for _, v := range found.Tools {
 		switch {
 		case v.Dirty:

@@ -114,7 +114,7 @@ func (r *Result) note(change Change, now *Record) {
 
 // plan returns the transactions to run: the baseline's records in one, and
 // then one for each migration.
-func (run Runner) plan(fence guard.Fence, found survey, files []migration.Migration, options ApplyOptions) ([][]step, error) {
+func (run Runner) plan(fence guard.Fence, found Survey, files []migration.Migration, options ApplyOptions) ([][]step, error) {
 	if err := run.checkBaseline(found, files, options.Baseline); err != nil {
 		return nil, err
 	}
@@ -164,7 +164,7 @@ func (run Runner) upStep(m migration.Migration, r *Record) (step, error) {
 }
 
 // checkBaseline also keeps Apply from running again what another tool has run.
-func (run Runner) checkBaseline(found survey, files []migration.Migration, baseline *int64) error {
+func (run Runner) checkBaseline(found Survey, files []migration.Migration, baseline *int64) error {
 	if baseline != nil {
 		if _, ok := fileOf(files, *baseline); !ok && *baseline != 0 {
 			return api.Invalidf("baseline", "this checkout has no version %d", *baseline)

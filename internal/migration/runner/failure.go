@@ -9,6 +9,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/guard"
+	"github.com/leasefence/leasefence/internal/guard/database/server"
 )
 
 // sealerLag is how long a holder whose connection broke looks for a seal that explains it.
@@ -23,7 +24,7 @@ func (run Runner) diagnose(ctx context.Context, fence guard.Fence, failure error
 	if left == "" {
 		left = "That migration changed nothing."
 	}
-	broken := !run.Answered(failure)
+	broken := !server.Answered(failure)
 	_, err := run.recheck(ctx, fence, broken)
 	// A sealer polls for the lock, so the holder that it evicted can get there first.
 	for start := time.Now(); broken && err == nil && time.Since(start) < sealerLag; {

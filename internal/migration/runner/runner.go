@@ -18,12 +18,12 @@ type Runner struct {
 	Dir string
 	// Check asks the service whether the lease is still current.
 	Check func(context.Context) error
-	// Tools reads the versions that other tools have applied.
-	Tools func(context.Context) ([]catalog.Version, error)
+	// Survey reads the records, and the versions that other tools have applied.
+	Survey func(context.Context) (Survey, error)
 }
 
-// survey is what a write is planned from.
-type survey struct {
+// Survey is what a write is planned from.
+type Survey struct {
 	History History
 	Tools   []catalog.Version
 }
@@ -31,7 +31,7 @@ type survey struct {
 // survey makes the tables on first use, and seals, which costs a read if that was done
 // already and mends a fence that a restored dump rewound. A later holder who found no
 // tables has raised no fence in them, so the service is asked after that.
-func (run Runner) survey(ctx context.Context, fence guard.Fence) (found survey, err error) {
+func (run Runner) survey(ctx context.Context, fence guard.Fence) (found Survey, err error) {
 	s, err := run.Open(ctx)
 	if err != nil {
 		return found, err
@@ -46,11 +46,7 @@ func (run Runner) survey(ctx context.Context, fence guard.Fence) (found survey, 
 	if err := run.Check(ctx); err != nil {
 		return found, err
 	}
-	if found.History, err = ReadHistory(ctx, s); err != nil {
-		return found, err
-	}
 	s.Close()
 	defer run.HangUp()
-	found.Tools, err = run.Tools(ctx)
-	return found, err
+	return run.Survey(ctx)
 }

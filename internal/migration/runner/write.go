@@ -95,7 +95,7 @@ func (r *series) write(ctx context.Context, planned History, steps ...step) (err
 	switch {
 	case err == nil:
 		return nil
-	case w.committing && !r.Answered(err):
+	case w.committing && !server.Answered(err):
 		err = r.findOutcome(ctx, r.fence, steps[len(steps)-1], err, w.left)
 	default:
 		err = r.diagnose(ctx, r.fence, err, w.left)
@@ -192,7 +192,7 @@ func (w *writer) runLoose(ctx context.Context, st step) error {
 	outcome := st.after
 	switch {
 	case failure == nil:
-	case done == 0 && w.Dialect == migration.MySQL && w.Answered(failure) && !st.statements[0].Compound():
+	case done == 0 && w.Dialect == migration.MySQL && server.Answered(failure) && !st.statements[0].Compound():
 		// One MySQL statement fails as a whole. A concurrent index build does not.
 		outcome = st.before
 	default:

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"database/sql"
 	"fmt"
 	"maps"
 	"slices"
@@ -69,17 +68,16 @@ func readObjects(ctx context.Context, c *server.Conn) (guard.Version, error) {
 		}
 		objects[catalogKey+api.Printable(table)+"\t"+kind+"\t"+api.Printable(name)] = api.Printable(definition)
 	}
-	_, err := server.Collect(ctx, c, objectsQuery[c.Dialect], nil, func(rows *sql.Rows, row *[4]string) error {
-		err := rows.Scan(&row[0], &row[1], &row[2], &row[3])
-		if row[0] == "checks" {
-			for _, check := range migration.Checks(row[3]) {
-				add("constraint", row[1], fmt.Sprintf("check_%.3x", sha256.Sum256([]byte(check))), check)
-			}
-		} else {
+	rows, err := c.Texts(ctx, objectsQuery[c.Dialect])
+	for _, row := range rows {
+		if row[0] != "checks" {
 			add(row[0], row[1], row[2], row[3])
+			continue
 		}
-		return err
-	})
+		for _, check := range migration.Checks(row[3]) {
+			add("constraint", row[1], fmt.Sprintf("check_%.3x", sha256.Sum256([]byte(check))), check)
+		}
+	}
 	return objects, err
 }
 

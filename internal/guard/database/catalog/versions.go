@@ -206,7 +206,7 @@ func ReadVersions(ctx context.Context, c *server.Conn, extra []string) (found Fo
 	}
 	for _, table := range tables {
 		rows, err := server.Collect(ctx, c, "SELECT "+columns+" FROM "+table+" ORDER BY 1", nil, readAnyRow)
-		if err != nil && !c.Answered(err) {
+		if err != nil && !server.Answered(err) {
 			return found, err
 		}
 		if err != nil {

@@ -58,8 +58,11 @@ func (s Snapshot) Again(ctx context.Context, c *server.Conn, extra []string) (no
 	if err != nil || !found.builtIn {
 		return now, err
 	}
-	rows, err := server.Collect(ctx, c, c.Expand("SELECT name, applied_at FROM {}"+builtInTable+" ORDER BY applied_order, version"), nil, readAnyRow)
-	now.Records = append([]Version{}, toolVersions(c.Qualified(builtInTable), rows)...)
+	rows, err := c.Texts(ctx, c.Expand("SELECT name, applied_at FROM {}"+builtInTable+" ORDER BY applied_order, version"))
+	now.Records = make([]Version, len(rows))
+	for i, row := range rows {
+		now.Records[i] = Version{Table: c.Qualified(builtInTable), Version: row[0], Recorded: row[0], file: row[0], Tag: row[1]}
+	}
 	return now, err
 }
 

@@ -115,9 +115,6 @@ func (l *mysqlLogin) run(ctx context.Context) (r *relay, err error) {
 	}
 	l.attributes = a.has(wire.CLIENT_QUERY_ATTRIBUTES) && l.greeting.has(wire.CLIENT_QUERY_ATTRIBUTES)
 	ok, err := l.logIn(a)
-	if err == nil {
-		err = l.enter(ctx)
-	}
 	if err == nil && a.plugin == wire.AUTH_CACHING_SHA2_PASSWORD {
 		err = l.client.send([]byte{wire.MORE_DATE_HEADER, wire.CACHE_SHA2_FAST_AUTH})
 	}
@@ -125,8 +122,8 @@ func (l *mysqlLogin) run(ctx context.Context) (r *relay, err error) {
 		return nil, cmp.Or(err, ctx.Err())
 	}
 	return &relay{
-		protocol: &mysqlSession{mark: l.mark, replied: make(chan struct{}, 1)},
-		client:   l.client.Conn.Conn, server: l.server.Conn.Conn, database: a.database, welcome: framed(l.client.Sequence, ok),
+		protocol: &mysqlSession{mark: l.mark, replied: make(chan struct{}, 1)}, opening: framed(0, l.mark()),
+		client: l.client.Conn.Conn, server: l.server.Conn.Conn, database: a.database, welcome: framed(l.client.Sequence, ok),
 	}, nil
 }
 
@@ -135,17 +132,6 @@ func (l *mysqlLogin) mark() []byte {
 		return append([]byte{wire.COM_QUERY, 0, 1}, l.Mark()...)
 	}
 	return append([]byte{wire.COM_QUERY}, l.Mark()...)
-}
-
-func (l *mysqlLogin) enter(ctx context.Context) error {
-	l.server.ResetSequence()
-	if err := l.server.send(l.mark()); err != nil {
-		return err
-	}
-	if _, err := l.server.receive(); err != nil {
-		return fmt.Errorf("%w: %s", errUnmarked, err.Error())
-	}
-	return l.proxy.gate.Enter(ctx)
 }
 
 func (l *mysqlLogin) hearClient(ctx context.Context) (answer, error) {

@@ -43,7 +43,7 @@ type Gate interface {
 
 // Server is a database server that speaks one protocol.
 type Server interface {
-	// login returns a session that has entered the gate, or none for a client that was refused or wanted none.
+	// login returns no session for a client that was refused or wanted none.
 	login(ctx context.Context, p *Proxy, client net.Conn) *relay
 }
 

@@ -36,6 +36,8 @@ type relay struct {
 	database string
 	// welcome tells the client that it is logged in.
 	welcome []byte
+	// opening, if set, marks a session that is not yet, while the client takes in its welcome.
+	opening []byte
 	proxy   *Proxy
 	// ended, if set, is called last.
 	ended func()
@@ -56,7 +58,17 @@ func (r *relay) run() (cut bool) {
 	}
 	clientDone := make(chan error, 1)
 	go func() {
-		refused := r.pass(r.toServer, r.client, func(message []byte) ([]byte, error) { return r.fromClient(r, message) })
+		var barred error
+		if r.opening != nil {
+			barred = r.ask(r.opening)
+		}
+		refused := r.pass(r.toServer, r.client, func(message []byte) ([]byte, error) {
+			// A client listens for its refusal only once it has spoken.
+			if barred != nil {
+				return nil, barred
+			}
+			return r.fromClient(r, message)
+		})
 		clientDone <- refused
 		if half, ok := r.server.(interface{ CloseWrite() error }); ok && refused == nil {
 			_ = half.CloseWrite()

@@ -51,7 +51,7 @@ func (db *DB) connect(ctx context.Context, connector driver.Connector) (*Conn, e
 		return nil, api.Errorf(api.CodeUnavailable, "cannot open the database %s: %v. Leasefence needs one connection before and after "+
 			"a command, and none beside it: end a session, or raise the limit", db.Address, oneLine{err})
 	}
-	if db.Answered(err) {
+	if Answered(err) {
 		return nil, fmt.Errorf("cannot open the database %s: %w", db.Address, oneLine{err})
 	}
 	return nil, api.Errorf(api.CodeUnavailable, "cannot reach the database %s: %v", db.Address, oneLine{err})
@@ -91,8 +91,7 @@ func (db *DB) Qualified(table string) string {
 
 // Exec runs a statement of ours, after Expand.
 func (c *Conn) Exec(ctx context.Context, query string, args ...any) error {
-	_, err := c.conn.ExecContext(ctx, c.Expand(query), args...)
-	return c.Explain(err)
+	return c.Script(ctx, c.Expand(query), args...)
 }
 
 // Scan reads a query's first row into dest, which it leaves alone if there is none.
@@ -152,21 +151,17 @@ func (c *Conn) Explain(err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case isBusy(err):
-		return c.lockedFile()
+	case sqliteCode(err) == sqliteBusy:
+		return api.Errorf(api.CodeUnavailable, "the database %s has been locked for over %s. "+
+			"SQLite cannot evict a connection: let that process finish, or end it", c.Address, c.Patience)
 	}
 	return fmt.Errorf("database %s: %w", c.Address, err)
 }
 
 // Script runs SQL of ours as it is written.
-func (c *Conn) Script(ctx context.Context, script string) error {
-	_, err := c.conn.ExecContext(ctx, script)
+func (c *Conn) Script(ctx context.Context, script string, args ...any) error {
+	_, err := c.conn.ExecContext(ctx, script, args...)
 	return c.Explain(err)
-}
-
-// Run runs one of the user's statements.
-func (c *Conn) Run(ctx context.Context, statement string) error {
-	return c.system.run(ctx, c.conn, statement)
 }
 
 // HasTable reports whether one of our own tables exists.

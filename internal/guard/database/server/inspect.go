@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/migration"
 )
 
 // linger is how long a connection waits for the next look. A login costs more than
@@ -60,7 +61,7 @@ func (db *DB) borrow(ctx context.Context, orBeside bool) (*Conn, error) {
 		c.Close()
 	}
 	c, err := db.Connect(ctx)
-	if srv, ok := db.system.(sessionServer); ok && orBeside && srv.missing(err) {
+	if srv, ok := db.system.(sessionServer); ok && orBeside && (PostgresCode(err) == pgNoSuchDatabase || mysqlCode(err) == mysqlNoSuchDatabase) {
 		if beside, failed := db.connect(ctx, srv.beside()); failed == nil {
 			beside.Absent = true
 			return beside, nil
@@ -91,7 +92,7 @@ func (c *Conn) giveBack(failure error) {
 func (db *DB) HangUp() {
 	if idle, ok := lingering.LoadAndDelete(db.link); ok {
 		c := idle.(*Conn)
-		if _, ok := db.system.(*postgres); ok {
+		if c.Dialect == migration.Postgres {
 			terminate(c)
 		}
 		c.Close()

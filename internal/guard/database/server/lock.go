@@ -12,11 +12,22 @@ func (c *Conn) TryLock(ctx context.Context, keys []string, keep bool) (bool, err
 }
 
 // Unlock releases what TryLock took without keep, once its transaction has ended.
-func (c *Conn) Unlock(ctx context.Context) error { return c.system.unlock(ctx, c) }
+func (c *Conn) Unlock(ctx context.Context) (err error) {
+	for ; len(c.named) > 0 && err == nil; c.named = c.named[1:] {
+		err = c.Exec(ctx, "DO RELEASE_LOCK(?)", c.named[0])
+	}
+	if lock := c.sideLock; lock != nil {
+		c.sideLock, err = nil, lock.Close()
+	}
+	return err
+}
 
 // LockHolders returns the connections that hold one of the locks and may be ended.
 func (c *Conn) LockHolders(ctx context.Context, keys []string) ([]int64, error) {
-	return c.system.lockHolders(ctx, c, keys)
+	if srv, ok := c.system.(sessionServer); ok {
+		return srv.lockHolders(ctx, c, keys)
+	}
+	return nil, nil
 }
 
 // EndConnection ends one of those.

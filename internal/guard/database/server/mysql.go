@@ -15,7 +15,6 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/leasefence/leasefence/internal/guard/database/dburl"
-	"github.com/leasefence/leasefence/internal/migration"
 )
 
 const (
@@ -37,17 +36,16 @@ type mysqlServer struct {
 	driver.Connector
 	// config is the URL's, and own is for our connections.
 	config, own *mysql.Config
-	login       Login
 	// variables are the URL's options that the driver does not know.
 	variables map[string]string
 }
 
-func newMySQL(u *dburl.URL) (system, error) {
+func (db *DB) openMySQL(u *dburl.URL) error {
 	cfg, err := u.MySQL()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	m := &mysqlServer{config: cfg, login: Login{cfg.Addr, cfg.User, cfg.DBName}, variables: cfg.Params}
+	m := &mysqlServer{config: cfg, variables: cfg.Params}
 	// Without autocommit, the fence could be read from a snapshot older than the lock.
 	cfg.MultiStatements, cfg.Logger, cfg.Params = true, &mysql.NopLogger{}, map[string]string{"autocommit": "1"}
 	if m.own = cfg.Clone(); cfg.TLS == nil && cfg.Net != "unix" && !u.RefusesTLS() {
@@ -55,9 +53,16 @@ func newMySQL(u *dburl.URL) (system, error) {
 		m.own.TLSConfig = "preferred"
 	}
 	if m.Connector, err = mysql.NewConnector(m.own); err != nil {
-		return nil, errors.New("has options that do not go together")
+		return errors.New("has options that do not go together")
 	}
-	return m, nil
+	db.system, db.Login, db.Address = m, Login{cfg.Addr, cfg.User, cfg.DBName}, "mysql://"+cfg.Addr+"/"+cfg.DBName
+	// With the database's name, in case a script says USE.
+	db.Prefix = "`" + strings.ReplaceAll(cfg.DBName, "`", "``") + "`.leasefence_"
+	db.AfterScript = "UNLOCK TABLES; SET autocommit = 1; SET NAMES utf8mb4"
+	db.ReachAdvice = "Give every agent the same database user, or grant each CONNECTION ADMIN."
+	db.countTable = "SELECT COUNT(*) FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = CONCAT('leasefence_', ?)"
+	db.endConnection = "KILL CONNECTION %d"
+	return nil
 }
 
 // Connect sets the URL's options that are variables of a session. The others are
@@ -93,24 +98,10 @@ func setVariable(ctx context.Context, server driver.ExecerContext, name, value s
 	return err
 }
 
-func (m *mysqlServer) traits() Traits {
-	return Traits{
-		Dialect: migration.MySQL,
-		Address: "mysql://" + m.login.Address + "/" + m.login.Database,
-		Login:   m.login,
-		// With the database's name, in case a script says USE.
-		Prefix:        "`" + strings.ReplaceAll(m.login.Database, "`", "``") + "`.leasefence_",
-		AfterScript:   "UNLOCK TABLES; SET autocommit = 1; SET NAMES utf8mb4",
-		ReachAdvice:   "Give every agent the same database user, or grant each CONNECTION ADMIN.",
-		countTable:    "SELECT COUNT(*) FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = CONCAT('leasefence_', ?)",
-		endConnection: "KILL CONNECTION %d",
-	}
-}
-
 // lockName is server-wide and at most 64 characters. The database's name is
 // folded because some servers fold it too.
 func (m *mysqlServer) lockName(key string) string {
-	sum := sha256.Sum256([]byte(strings.ToLower(m.login.Database) + "\x00" + key))
+	sum := sha256.Sum256([]byte(strings.ToLower(m.config.DBName) + "\x00" + key))
 	return fmt.Sprintf("leasefence:%x", sum[:20])
 }
 
@@ -119,20 +110,11 @@ func (m *mysqlServer) tryLock(ctx context.Context, c *Conn, keys []string, _ boo
 		var locked sql.NullBool
 		// MySQL counts the wait in whole seconds.
 		if err := c.Scan(ctx, "SELECT GET_LOCK(?, 1)", []any{m.lockName(key)}, &locked); err != nil || !locked.Bool {
-			return false, cmp.Or(err, m.unlock(ctx, c))
+			return false, cmp.Or(err, c.Unlock(ctx))
 		}
 		c.named = append(c.named, m.lockName(key))
 	}
 	return true, c.Exec(ctx, "START TRANSACTION")
-}
-
-func (m *mysqlServer) unlock(ctx context.Context, c *Conn) error {
-	for ; len(c.named) > 0; c.named = c.named[1:] {
-		if err := c.Exec(ctx, "DO RELEASE_LOCK(?)", c.named[0]); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (m *mysqlServer) lockHolders(ctx context.Context, c *Conn, keys []string) (ids []int64, _ error) {
@@ -146,15 +128,6 @@ func (m *mysqlServer) lockHolders(ctx context.Context, c *Conn, keys []string) (
 		}
 	}
 	return ids, nil
-}
-
-func (m *mysqlServer) run(ctx context.Context, conn *sql.Conn, statement string) error {
-	_, err := conn.ExecContext(ctx, statement)
-	return err
-}
-
-func (m *mysqlServer) answered(err error) bool {
-	return !slices.Contains([]uint16{0, mysqlTooManyClients, mysqlShuttingDown, mysqlInterrupted, mysqlKilled}, mysqlCode(err))
 }
 
 func mysqlCode(err error) uint16 {

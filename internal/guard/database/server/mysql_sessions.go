@@ -96,8 +96,6 @@ func (m *mysqlServer) end(ctx context.Context, c *Conn, s Session) error {
 	return nil
 }
 
-func (m *mysqlServer) missing(err error) bool { return mysqlCode(err) == mysqlNoSuchDatabase }
-
 func (m *mysqlServer) beside() driver.Connector {
 	cfg := m.own.Clone()
 	cfg.DBName = ""

@@ -1,6 +1,10 @@
 package server
 
-import "github.com/leasefence/leasefence/internal/text"
+import (
+	"strings"
+
+	"github.com/leasefence/leasefence/internal/text"
+)
 
 // passwordPattern finds a password in SQL or in an error that quotes SQL, even
 // one whose closing quote was cut off.
@@ -9,5 +13,9 @@ var passwordPattern = text.Pattern(`(?i)(\b(?:password|identified\s+(?:with\s+\S
 
 // HidePasswords makes SQL safe to show.
 func HidePasswords(sql string) string {
+	// A schema has thousands of definitions, and the pattern is slow.
+	if lower := strings.ToLower(sql); !strings.Contains(lower, "password") && !strings.Contains(lower, "identified") && !strings.Contains(sql, "://") {
+		return sql
+	}
 	return passwordPattern().ReplaceAllString(sql, "$1$2$3***$4")
 }

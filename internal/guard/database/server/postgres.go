@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"database/sql"
 	"database/sql/driver"
 	"encoding/binary"
 	"errors"
@@ -45,27 +44,32 @@ var pgBadOption = []string{"42704", "42602", "55P02", "08P01"}
 // postgres locks with an advisory lock, which the triggers share.
 type postgres struct {
 	config      atomic.Pointer[pgx.ConnConfig]
-	login       Login
 	requiresTLS bool
 }
 
-func newPostgres(u *dburl.URL) (system, error) {
+func (db *DB) openPostgres(u *dburl.URL) error {
 	cfg, err := u.Postgres()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	// No named statements, which a pooler would lose between transactions.
 	cfg.DefaultQueryExecMode = pgx.QueryExecModeExec
 	cfg.RuntimeParams["client_encoding"] = "UTF8"
-	p := &postgres{requiresTLS: u.MayVerify(), login: Login{net.JoinHostPort(cfg.Host, strconv.Itoa(int(cfg.Port))), cfg.User, cfg.Database}}
+	p := &postgres{requiresTLS: u.MayVerify()}
 	p.config.Store(cfg)
-	return p, nil
+	db.system, db.Login = p, Login{net.JoinHostPort(cfg.Host, strconv.Itoa(int(cfg.Port))), cfg.User, cfg.Database}
+	db.Address, db.Prefix = "postgres://"+db.Login.Address+"/"+cfg.Database, "leasefence."
+	db.AfterScript = "RESET SESSION AUTHORIZATION; RESET ROLE"
+	db.ReachAdvice = "Give every agent the same database user, or grant each pg_signal_backend; only a superuser can end a superuser's session."
+	db.countTable = "SELECT count(*) FROM pg_class WHERE relnamespace = to_regnamespace('leasefence') AND relname = ?"
+	db.endConnection = "SELECT pg_terminate_backend(%d)"
+	return nil
 }
 
 func (p *postgres) Driver() driver.Driver { return stdlib.GetDefaultDriver() }
 
 // Connect leaves out each option of the URL that the server does not know, since
-// that is the team's tool'c. It keeps those that decide where a write lands, or how safely.
+// that is the team's tool's. It keeps those that decide where a write lands, or how safely.
 func (p *postgres) Connect(ctx context.Context) (driver.Conn, error) {
 	for {
 		cfg := p.config.Load()
@@ -83,19 +87,6 @@ func (p *postgres) Connect(ctx context.Context) (driver.Conn, error) {
 			return nil, err
 		}
 		p.config.Store(fewer)
-	}
-}
-
-func (p *postgres) traits() Traits {
-	return Traits{
-		Dialect:       migration.Postgres,
-		Address:       "postgres://" + p.login.Address + "/" + p.login.Database,
-		Login:         p.login,
-		Prefix:        "leasefence.",
-		AfterScript:   "RESET SESSION AUTHORIZATION; RESET ROLE",
-		ReachAdvice:   "Give every agent the same database user, or grant each pg_signal_backend; only a superuser can end a superuser's session.",
-		countTable:    "SELECT count(*) FROM pg_class WHERE relnamespace = to_regnamespace('leasefence') AND relname = ?",
-		endConnection: "SELECT pg_terminate_backend(%d)",
 	}
 }
 
@@ -129,8 +120,6 @@ func (p *postgres) tryLock(ctx context.Context, c *Conn, keys []string, keep boo
 	return err == nil, err
 }
 
-func (p *postgres) unlock(context.Context, *Conn) error { return nil }
-
 // lockHolders spares a concurrent index build, which would be left invalid.
 func (p *postgres) lockHolders(ctx context.Context, c *Conn, keys []string) ([]int64, error) {
 	var ids []string
@@ -142,21 +131,20 @@ func (p *postgres) lockHolders(ctx context.Context, c *Conn, keys []string) ([]i
 		AND l.database = a.datid AND a.datname = current_database() AND l.pid <> pg_backend_pid() AND NOT `+pgBuildsIndex, nil, OneColumn[int64])
 }
 
-// run uses the extended protocol, in which the server refuses a second
-// statement: a COMMIT cannot ride along even if a script was split wrongly.
-func (p *postgres) run(ctx context.Context, conn *sql.Conn, statement string) error {
-	return conn.Raw(func(raw any) error {
+// Run runs one of the user's statements. On PostgreSQL it uses the extended protocol, in which the
+// server refuses a second statement: a COMMIT cannot ride along even if a script was split wrongly.
+func (c *Conn) Run(ctx context.Context, statement string) error {
+	if c.Dialect != migration.Postgres {
+		_, err := c.conn.ExecContext(ctx, statement)
+		return err
+	}
+	return c.conn.Raw(func(raw any) error {
 		_, err := raw.(*stdlib.Conn).Conn().PgConn().ExecParams(ctx, statement, nil, nil, nil, nil).Close()
 		if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Detail != "" {
 			return fmt.Errorf("%w: %s", err, refusal.Detail)
 		}
 		return err
 	})
-}
-
-func (p *postgres) answered(err error) bool {
-	code := PostgresCode(err)
-	return code != "" && code != pgTerminated && code != pgCannotConnectNow && code != pgTooManyClients
 }
 
 // PostgresCode returns the SQLSTATE of an error from PostgreSQL, or nothing.

@@ -48,8 +48,8 @@ func (p *postgres) identify(ctx context.Context, c *Conn) (id identity, err erro
 	dest := []any{&id.server, &id.database, &id.process, &id.maxPrepared}
 	err = c.Scan(ctx, fmt.Sprintf(query, "concat((pg_control_system()).system_identifier, ' ', current_setting('port'), "+
 		"' ', current_setting('neon.timeline_id', true))"), nil, dest...)
-	if err != nil && p.answered(err) {
-		err = c.Scan(ctx, fmt.Sprintf(query, "?::text"), []any{p.login.Canonical().identity().server}, dest...)
+	if err != nil && Answered(err) {
+		err = c.Scan(ctx, fmt.Sprintf(query, "?::text"), []any{c.Login.Canonical().identity().server}, dest...)
 	}
 	return id, err
 }
@@ -197,8 +197,6 @@ func (c *Conn) Pooled(ctx context.Context) (bool, error) {
 	}
 	return false, nil
 }
-
-func (p *postgres) missing(err error) bool { return PostgresCode(err) == pgNoSuchDatabase }
 
 func (p *postgres) beside() driver.Connector {
 	cfg := p.config.Load().Copy()

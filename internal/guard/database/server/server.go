@@ -5,8 +5,8 @@ package server
 
 import (
 	"context"
-	"database/sql"
 	"database/sql/driver"
+	"slices"
 	"time"
 
 	"github.com/leasefence/leasefence/internal/guard/database/dburl"
@@ -26,16 +26,8 @@ type Config struct {
 
 // DB is a database, as one URL reaches it. It needs no closing.
 type DB struct {
-	Traits
 	Patience time.Duration
-
-	link   string
-	system system
-}
-
-// Traits are the constant facts of a database.
-type Traits struct {
-	Dialect migration.Dialect
+	Dialect  migration.Dialect
 	// Address has no user or password.
 	Address string
 	// Login is empty for SQLite.
@@ -53,6 +45,8 @@ type Traits struct {
 	countTable string
 	// endConnection ends the connection whose id is its %d.
 	endConnection string
+	link          string
+	system        system
 }
 
 // Login is all of a URL but its password and options.
@@ -61,13 +55,8 @@ type Login struct{ Address, User, Database string }
 // system is one kind of database. Conn has the methods' descriptions.
 type system interface {
 	driver.Connector
-	traits() Traits
 	identify(ctx context.Context, c *Conn) (identity, error)
 	tryLock(ctx context.Context, c *Conn, keys []string, keep bool) (bool, error)
-	unlock(ctx context.Context, c *Conn) error
-	lockHolders(ctx context.Context, c *Conn, keys []string) ([]int64, error)
-	run(ctx context.Context, conn *sql.Conn, statement string) error
-	answered(err error) bool
 }
 
 // Open checks the URL, and does not connect. Its error follows the words "the URL".
@@ -77,20 +66,20 @@ func Open(cfg Config) (*DB, error) {
 		return nil, err
 	}
 	db := &DB{Patience: cfg.Patience, link: cfg.URL}
-	switch u.Dialect {
+	switch db.Dialect = u.Dialect; u.Dialect {
 	case migration.Postgres:
-		db.system, err = newPostgres(u)
+		err = db.openPostgres(u)
 	case migration.MySQL:
-		db.system, err = newMySQL(u)
+		err = db.openMySQL(u)
 	default:
-		db.system, err = newSQLite(u, cfg)
+		err = db.openSQLite(u, cfg)
 	}
-	if err != nil {
-		return nil, err
-	}
-	db.Traits = db.system.traits()
-	return db, nil
+	return db, err
 }
 
-// Answered reports whether err is the database's answer, and not a broken connection.
-func (db *DB) Answered(err error) bool { return db.system.answered(err) }
+// Answered reports whether err is a database's answer, and not a broken connection.
+func Answered(err error) bool {
+	return !slices.Contains([]string{"", pgTerminated, pgCannotConnectNow, pgTooManyClients}, PostgresCode(err)) ||
+		!slices.Contains([]uint16{0, mysqlTooManyClients, mysqlShuttingDown, mysqlInterrupted, mysqlKilled}, mysqlCode(err)) ||
+		!slices.Contains([]int{0, sqliteBusy}, sqliteCode(err))
+}

@@ -20,8 +20,7 @@ type sessionServer interface {
 	upstream(ctx context.Context, c *Conn, scope uint32, mark Mark, options string) (Upstream, error)
 	marked(ctx context.Context, c *Conn, scope uint32) ([]Session, error)
 	end(ctx context.Context, c *Conn, s Session) error
-	// missing reports whether err says that the database does not exist.
-	missing(err error) bool
+	lockHolders(ctx context.Context, c *Conn, keys []string) ([]int64, error)
 	// beside connects to the server, but not to the database.
 	beside() driver.Connector
 }

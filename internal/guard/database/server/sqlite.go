@@ -3,7 +3,6 @@ package server
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"database/sql/driver"
 	"errors"
 	"fmt"
@@ -16,9 +15,7 @@ import (
 	"github.com/gofrs/flock"
 	"modernc.org/sqlite"
 
-	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/guard/database/dburl"
-	"github.com/leasefence/leasefence/internal/migration"
 )
 
 const (
@@ -35,28 +32,20 @@ type sqliteFile struct {
 	dburl.File
 }
 
-func newSQLite(u *dburl.URL, cfg Config) (system, error) {
+func (db *DB) openSQLite(u *dburl.URL, cfg Config) error {
 	file, err := u.SQLite(cfg.Root, cfg.Dir)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	file.Options.Set("_busy_timeout", fmt.Sprint(cfg.Patience.Milliseconds()))
 	connector, err := sqlite.NewConnector("file:" + (&url.URL{Path: filepath.ToSlash(file.Path)}).EscapedPath() + "?" + file.Options.Encode())
 	if err != nil {
-		return nil, errors.New("has malformed options")
+		return errors.New("has malformed options")
 	}
-	return &sqliteFile{Connector: connector, File: file}, nil
-}
-
-func (f *sqliteFile) traits() Traits {
-	return Traits{
-		Dialect:     migration.SQLite,
-		Address:     "sqlite:" + f.Path,
-		Doubt:       f.Doubt,
-		Prefix:      "main.leasefence_",
-		AfterScript: "PRAGMA query_only = OFF",
-		countTable:  "SELECT count(*) FROM sqlite_master WHERE name = 'leasefence_' || ?",
-	}
+	db.system, db.Address, db.Doubt = &sqliteFile{Connector: connector, File: file}, "sqlite:"+file.Path, file.Doubt
+	db.Prefix, db.AfterScript = "main.leasefence_", "PRAGMA query_only = OFF"
+	db.countTable = "SELECT count(*) FROM sqlite_master WHERE name = 'leasefence_' || ?"
+	return nil
 }
 
 func (f *sqliteFile) identify(context.Context, *Conn) (identity, error) {
@@ -81,7 +70,7 @@ func (f *sqliteFile) tryLock(ctx context.Context, c *Conn, _ []string, keep bool
 		return false, err
 	}
 	_, begun := c.conn.ExecContext(ctx, "BEGIN IMMEDIATE")
-	if err := wait(c.Patience); err != nil || isBusy(begun) {
+	if err := wait(c.Patience); err != nil || sqliteCode(begun) == sqliteBusy {
 		return false, err
 	}
 	if begun != nil {
@@ -115,34 +104,9 @@ func (f *sqliteFile) trySideLock(c *Conn, keep bool) (bool, error) {
 	return locked, err
 }
 
-func (f *sqliteFile) unlock(_ context.Context, c *Conn) error {
-	if lock := c.sideLock; lock != nil {
-		c.sideLock = nil
-		return lock.Close()
+func sqliteCode(err error) int {
+	if refusal, ok := errors.AsType[*sqlite.Error](err); ok {
+		return refusal.Code() & 0xff
 	}
-	return nil
-}
-
-func (f *sqliteFile) lockHolders(context.Context, *Conn, []string) ([]int64, error) {
-	return nil, nil
-}
-
-func (f *sqliteFile) run(ctx context.Context, conn *sql.Conn, statement string) error {
-	_, err := conn.ExecContext(ctx, statement)
-	return err
-}
-
-func (f *sqliteFile) answered(err error) bool {
-	_, ok := errors.AsType[*sqlite.Error](err)
-	return ok && !isBusy(err)
-}
-
-func isBusy(err error) bool {
-	refusal, ok := errors.AsType[*sqlite.Error](err)
-	return ok && refusal.Code()&0xff == sqliteBusy
-}
-
-func (c *Conn) lockedFile() error {
-	return api.Errorf(api.CodeUnavailable, "the database %s has been locked for over %c. SQLite cannot evict a connection: let that process finish, or end it",
-		c.Address, c.Patience)
+	return 0
 }

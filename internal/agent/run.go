@@ -33,7 +33,7 @@ type Run struct {
 
 	entry    *process.Entry
 	attached []guard.Attachment
-	detach   []func() error
+	stopped  error
 	closers  []func()
 }
 
@@ -135,8 +135,17 @@ func (r *Run) attach(ctx context.Context, a *Agent, l holder.Lease, req RunReque
 			continue
 		}
 		a.recall(t.Target)
+		stopped := func(err error) {
+			if refusal, fenced := holder.RefusalOf(err); fenced {
+				r.stopped, work.Action, work.Rival = err, api.ActionRun, refusal.CurrentHolder
+				_, _ = a.Service.Report(context.WithoutCancel(ctx), api.ReportRequest{
+					LeaseID: l.ID, Resource: t.by.Name, Type: api.EventFenced, Reason: refusal.Reason,
+					Detail: fmt.Sprintf("run %.100q", req.program()), Work: work,
+				})
+			}
+		}
 		attached, err := t.Attach(ctx, guard.Job{
-			Fence: fence, Work: work, TakeOver: req.TakeOver,
+			Fence: fence, Work: work, TakeOver: req.TakeOver, Stopped: stopped,
 			Check: a.checker(l),
 			Getenv: func(name string) string {
 				for _, pair := range slices.Backward(r.Env) {
@@ -153,25 +162,9 @@ func (r *Run) attach(ctx context.Context, a *Agent, l holder.Lease, req RunReque
 				r.Wrote(ctx, holder.JobWrote{Lease: l, Resource: t.Resource, Detail: detail, Work: work})
 			},
 		})
-		stopped := func(err error) error {
-			if refusal, fenced := holder.RefusalOf(err); fenced {
-				work.Action, work.Rival = api.ActionRun, refusal.CurrentHolder
-				_, _ = a.Service.Report(context.WithoutCancel(ctx), api.ReportRequest{
-					LeaseID: l.ID, Resource: t.by.Name, Type: api.EventFenced, Reason: refusal.Reason,
-					Detail: fmt.Sprintf("run %.100q", req.program()), Work: work,
-				})
-			}
-			return err
-		}
 		if err != nil {
-			return stopped(err)
-		}
-		if attached.Close != nil {
-			r.detach = append(r.detach, func() error {
-				warnings, err := attached.Close()
-				r.Warnings = append(r.Warnings, warnings...)
-				return stopped(err)
-			})
+			stopped(err)
+			return err
 		}
 		r.Failed = append(r.Failed, attached.Failed...)
 		r.Env, r.Warnings, r.attached = append(r.Env, attached.Env...), append(r.Warnings, attached.Warnings...), append(r.attached, attached)
@@ -199,9 +192,10 @@ func (r *Run) Argv(argv []string) (_ []string, err error) {
 // FENCED if a lease turns out to have been lost, or a guard has stopped the command.
 func (r *Run) Finish(ctx context.Context) error {
 	r.Warnings = nil
-	var stopped error
-	for _, detach := range r.detach {
-		stopped = cmp.Or(stopped, detach())
+	for _, attached := range r.attached {
+		if attached.Close != nil {
+			r.Warnings = append(r.Warnings, attached.Close()...)
+		}
 	}
 	if r.entry != nil {
 		// Before the release, or the next seal would end what the command meant to leave running.
@@ -211,6 +205,6 @@ func (r *Run) Finish(ctx context.Context) error {
 	for _, done := range r.closers {
 		done()
 	}
-	r.detach, r.closers = nil, nil
-	return cmp.Or(stopped, err)
+	r.attached, r.closers = nil, nil
+	return cmp.Or(r.stopped, err)
 }

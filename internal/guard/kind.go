@@ -77,6 +77,8 @@ type Job struct {
 	// Refused takes the FENCED with which the resource turned the command away.
 	// The lease is then lost, the command is ended, and the history says so.
 	Refused func(error)
+	// Stopped takes a FENCED that leaves the lease as it is. It is called by Close, or not at all.
+	Stopped func(error)
 	// Wrote takes what the command has changed, for the history, with the migrations that it
 	// applied and those of others that it dropped. It is called before Close returns, or not at all.
 	Wrote func(detail string, work api.Work)
@@ -91,9 +93,8 @@ type Attachment struct {
 	Argument func(string) (string, error)
 	// Warnings are shown before the command starts.
 	Warnings []string
-	// Close, if set, is called once the command has ended, and returns warnings. It is
-	// FENCED if the guard has stopped the command for another cause than its lease.
-	Close func() ([]string, error)
+	// Close, if set, is called once the command has ended, and returns warnings.
+	Close func() []string
 	// Failed is shown last, if the command fails.
 	Failed []string
 }

@@ -78,14 +78,17 @@ func (db Database) attach(ctx context.Context, job guard.Job) (attached guard.At
 	if upstream.Server == nil || db.Dialect != migration.Postgres {
 		db.HangUp()
 	}
-	attached.Close = sync.OnceValues(func() ([]string, error) {
+	attached.Close = sync.OnceValue(func() []string {
 		// Nothing of the command is left to need our place, so nobody waits for the server to free it.
 		defer func() { go db.HangUp() }()
 		warnings := stop()
 		if !job.Fence.Shared {
 			w.report(context.WithoutCancel(ctx), g.Enter)
 		}
-		return warnings, g.refused.err()
+		if err := g.refused.err(); err != nil {
+			job.Stopped(err)
+		}
+		return warnings
 	})
 	return attached, nil
 }

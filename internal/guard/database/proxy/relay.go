@@ -57,11 +57,13 @@ func (r *relay) run() (cut bool) {
 		defer r.ended()
 	}
 	clientDone := make(chan error, 1)
+	var entered atomic.Bool
 	go func() {
 		var barred error
 		if r.opening != nil {
 			barred = r.ask(r.opening)
 		}
+		entered.Store(barred == nil)
 		refused := r.pass(r.toServer, r.client, func(message []byte) ([]byte, error) {
 			// A client listens for its refusal only once it has spoken.
 			if barred != nil {
@@ -79,7 +81,7 @@ func (r *relay) run() (cut bool) {
 	toClient := bufio.NewWriterSize(r.client, bufferBytes)
 	_, _ = toClient.Write(r.welcome)
 	_ = r.pass(toClient, r.server, func(message []byte) ([]byte, error) { return r.fromServer(r, message), nil })
-	cut = len(clientDone) == 0
+	cut = len(clientDone) == 0 && entered.Load()
 	if close(r.hungUp); !cut {
 		if refused := <-clientDone; refused != nil {
 			_, _ = r.client.Write(r.refusal(refused))

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/leasefence/leasefence/internal/service/lease"
 	"github.com/leasefence/leasefence/internal/service/store/storetest"
@@ -40,6 +41,19 @@ func spent(tb testing.TB, server *testredis.Server) map[string]float64 {
 	return totals
 }
 
+// count starts a benchmark's measurement, and returns the function that reports it.
+func count(b *testing.B, server *testredis.Server) (report func()) {
+	before := spent(b, server)
+	b.ReportAllocs()
+	b.ResetTimer()
+	return func() {
+		b.StopTimer()
+		for unit, total := range spent(b, server) {
+			b.ReportMetric((total-before[unit])/float64(b.N), unit+"/op")
+		}
+	}
+}
+
 // BenchmarkCycle counts what an acquire and a release cost Redis and this process. Only
 // the two figures in microseconds, and the size of the groups, depend on the machine.
 func BenchmarkCycle(b *testing.B) {
@@ -49,9 +63,7 @@ func BenchmarkCycle(b *testing.B) {
 			opts := storetest.Options()
 			opts.Policy.ClockFloor = true
 			s := connect(b, Config{URL: server.URL(), Replicas: AutoReplicas, MaxSkew: testkit.Patience}, opts)
-			before := spent(b, server)
-			b.ReportAllocs()
-			b.ResetTimer()
+			defer count(b, server)()
 			var all sync.WaitGroup
 			for client := range clients {
 				all.Go(func() {
@@ -63,9 +75,26 @@ func BenchmarkCycle(b *testing.B) {
 				})
 			}
 			all.Wait()
-			b.StopTimer()
-			for unit, total := range spent(b, server) {
-				b.ReportMetric((total-before[unit])/float64(b.N), unit+"/op")
+		})
+	}
+}
+
+// BenchmarkHistory counts what it costs to read a page of a thousand events.
+func BenchmarkHistory(b *testing.B) {
+	server := testredis.Start(b)
+	s := connect(b, Config{URL: server.URL()}, storetest.Options())
+	const page = 1000
+	storetest.Fill(b, s, "src", page, time.Hour)
+	for name, op := range map[string]*lease.Events{
+		"all":      {Limit: page},
+		"resource": {Limit: page, Resource: storetest.Resources("src")[0]},
+	} {
+		b.Run(name, func(b *testing.B) {
+			defer count(b, server)()
+			for range b.N {
+				if events := storetest.Do(b, s, op).Events; len(events) != page {
+					b.Fatalf("the page has %d events", len(events))
+				}
 			}
 		})
 	}

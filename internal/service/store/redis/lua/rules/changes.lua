@@ -21,7 +21,7 @@ local function advance(lane, holder, after)
     after = t.next(lane.set, lane.key, after)
     lane.id = after
     if after == ENDLESS then return end
-    lane.packed = t.events(after - 1, after + 1, 1)[1]
+    lane.packed = t.event(after)
     if lane.packed and select(7, unpacked(lane.packed)) ~= holder then return end
     local turn = own ~= 0 and t.next('t', lane.set .. lane.key, own) or 0
     if turn > after then own, after = 0, turn - 1 else own = after end

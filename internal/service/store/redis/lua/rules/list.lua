@@ -70,20 +70,22 @@ function t.readEvents(key, after, before, limit, reverse, indexes)
   if key ~= '' then
     for _, id in ipairs(t.overlapping(indexes or 'jkgief', { key }, after, before, limit, reverse)) do
       if bytes >= MAX_PAGE_BYTES then return events, true end
-      local packed = t.events(id - 1, id + 1, 1)[1]
+      local packed = t.event(id)
       events[#events + 1], bytes = packed, bytes + #(packed or '')
     end
     return events, #events == limit
   end
-  while #events < limit and bytes < MAX_PAGE_BYTES do
-    local wanted = min(limit - #events, EVENT_CHUNK)
+  local n = 0
+  while n < limit and bytes < MAX_PAGE_BYTES do
+    local wanted = min(limit - n, EVENT_CHUNK)
     local chunk = t.events(after, before, wanted, reverse)
-    for _, packed in ipairs(chunk) do
+    for i = 1, #chunk do
       if bytes >= MAX_PAGE_BYTES then return events, true end
-      events[#events + 1], bytes = packed, bytes + #packed
+      events[n + i], bytes = chunk[i], bytes + #chunk[i]
     end
+    n = n + #chunk
     if #chunk < wanted then return events, false end
-    local _, id = cmsgpack.unpack_one(events[#events])
+    local _, id = cmsgpack.unpack_one(events[n])
     if reverse then before = id else after = id end
   end
   return events, true

@@ -152,15 +152,19 @@ function t.appendEvent(id, packed)
   newEvents[n + 1], newEvents[n + 2] = digits(id), packed
 end
 
--- events returns the committed events with ids strictly between two numbers.
+-- event returns a committed event, or nil.
+function t.event(id)
+  local entry = call('XRANGE', EVENTS, digits(id), digits(id))[1]
+  return entry and entry[2][2]
+end
+
+-- events returns those with ids strictly between two numbers.
 function t.events(after, before, limit, reverse)
   if after + 1 >= before then return {} end
   local from, to = digits(after + 1), digits(before - 1)
   if reverse then from, to = to, from end
   local events = call(reverse and 'XREVRANGE' or 'XRANGE', EVENTS, from, to, 'COUNT', limit)
-  for i, entry in ipairs(events) do
-    events[i] = entry[2][2]
-  end
+  for i = 1, #events do events[i] = events[i][2][2] end
   return events
 end
 

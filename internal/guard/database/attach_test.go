@@ -29,6 +29,7 @@ type job struct {
 	env     map[string]string
 	refusal atomic.Value
 	wrote   []string
+	checks  atomic.Int64
 	// beforeCheck, if set, runs between a session's mark and its check.
 	beforeCheck atomic.Pointer[func()]
 }
@@ -71,6 +72,7 @@ func startJob(t *testing.T, p *project.Project, fence guard.Fence) *job {
 			Fence: fence, Getenv: getenv, Refused: func(err error) { j.refusal.Store(err) },
 			Wrote: func(detail string, work api.Work) { j.wrote = append([]string{detail}, work.Versions...) },
 			Check: func(context.Context) error {
+				j.checks.Add(1)
 				if pause := j.beforeCheck.Swap(nil); pause != nil {
 					(*pause)()
 				}

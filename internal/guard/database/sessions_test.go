@@ -143,6 +143,18 @@ func TestSessionStalledBetweenItsMarkAndItsCheckNeverSpeaks(t *testing.T) {
 	})
 }
 
+func TestSessionThatSaysGoodbyeIsCheckedOnlyOnce(t *testing.T) {
+	eachServer(t, func(t *testing.T, db *testdb.DB) {
+		j := newHolder(t, db.URL, "agent-A", 0).grant(33).run()
+		for range 20 {
+			j.session("SELECT 1").Close()
+		}
+		if j.Close(); j.checks.Load() != 20 {
+			t.Fatalf("%d checks", j.checks.Load())
+		}
+	})
+}
+
 func TestSealEndsOnlyEarlierLeasesOfThisDatabaseAndNamespace(t *testing.T) {
 	eachServer(t, func(t *testing.T, db *testdb.DB) {
 		link := db.Ordinary()

@@ -48,7 +48,11 @@ func mysqlRefusal(err error) serverError {
 func (s *mysqlSession) fromClient(r *relay, message []byte) (_ []byte, err error) {
 	// A command starts the count of packets again, and so does a long upload.
 	payload, isCommand := message[mysqlHeaderBytes:], message[3] == 0 && s.sequence != math.MaxUint8
-	if s.sequence = message[3]; !isCommand || len(payload) == 0 || payload[0] == wire.COM_QUIT {
+	if s.sequence = message[3]; !isCommand || len(payload) == 0 {
+		return message, nil
+	}
+	if payload[0] == wire.COM_QUIT {
+		r.leaving.Store(true)
 		return message, nil
 	}
 	if s.dropped {

@@ -62,6 +62,8 @@ func (s *postgresSession) fromClient(r *relay, message []byte) (_ []byte, err er
 		s.unlocked = false
 	}
 	switch kind {
+	case 'X':
+		r.leaving.Store(true)
 	case 'Q':
 		message, err = s.request(r, message, pgHeaderBytes)
 	case 'P':

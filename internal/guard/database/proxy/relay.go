@@ -46,11 +46,13 @@ type relay struct {
 	// asking is true from ask until its answer.
 	asking  atomic.Bool
 	answers chan error
+	// leaving is true once the client has asked the server to hang up.
+	leaving atomic.Bool
 	// hungUp is closed once the server has.
 	hungUp chan struct{}
 }
 
-// run copies both ways until the server hangs up, and reports whether it did so first.
+// run copies both ways until the server hangs up, and reports whether it did so unasked.
 func (r *relay) run() (cut bool) {
 	r.toServer, r.answers, r.hungUp = bufio.NewWriterSize(r.server, bufferBytes), make(chan error, 1), make(chan struct{})
 	if r.ended != nil {
@@ -89,7 +91,7 @@ func (r *relay) run() (cut bool) {
 	}
 	_ = r.client.Close()
 	_ = r.server.Close()
-	return cut
+	return cut && !r.leaving.Load()
 }
 
 // pass copies what edit makes of each message, until either side fails. Only edit's error is returned.

@@ -121,7 +121,7 @@ func (db Database) startProxy(ctx context.Context, upstream server.Upstream, g *
 		return nil, err
 	}
 	env, detours := db.redirect(g.job, to)
-	rivals := db.env.rivals(db.entry.URLEnv)
+	rivals := detours.rivals
 	if rivals == nil {
 		env = append(env, db.clientVariables(g.job, to)...)
 	} else {

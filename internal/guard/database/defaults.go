@@ -26,28 +26,29 @@ var (
 // defaultIn reports whether a program reads a variable, and has another database than value for it
 // within two lines, written out or as a constant.
 func defaultIn(data []byte, variable, value string) bool {
-	if !bytes.Contains(data, []byte(variable)) && !bytes.Contains(data, []byte(strings.ToLower(variable))) {
+	has := func(word string) bool { return bytes.Contains(data, []byte(word)) }
+	if !has(variable) && !has(strings.ToLower(variable)) || !has("://") && !has("sqlite") && !has("file:") {
 		return false
 	}
 	source := lineComment().ReplaceAllString(string(data), "")
-	if loadsDotenv().MatchString(source) {
-		return false
-	}
-	// Libraries and typed settings spell it in lower case. What is only assigned to does not depend on the variable.
+	// A value that is simply given to the variable does not depend on it. Libraries and typed settings read it in lower case.
 	name := regexp.QuoteMeta(variable)
-	reads := regexp.MustCompile(`(\b`+name+`\b["'\]]*(\s*([^\s=:"'\]]|:[^ ]|: \w+ =|==)|\s*\n\s*[|?])|\b(dj_`+strings.ToLower(name)+`\.config|`+
-		strings.ToLower(name)+`: \w+ =)).*(\n.*){0,2}`).FindAllStringIndex(source, -1)
+	given := regexp.MustCompile(`(?i:(set|stub|put)_?(env|var|property)\w*\(\s*["']` + name + `["'],|\b` + name + `["'\]]*\s*(=>?|:))\s*f?["'\x60].*`)
+	source = given.ReplaceAllString(source, "")
+	reads := regexp.MustCompile(`\b(`+name+`\b|(?i:dj_`+name+`\.config|`+name+`: \w+ =)).*(\n.*){0,2}`).FindAllStringIndex(source, -1)
 	for _, at := range literal().FindAllStringSubmatchIndex(source, -1) {
-		link := source[at[4]:at[5]]
-		if _, err := dburl.Parse(link); err != nil || link == value || addressOf("", link) != "" && addressOf("", link) == addressOf("", value) {
-			continue
-		}
-		if slices.ContainsFunc(reads, func(read []int) bool {
-			named := at[2] >= 0 && source[at[2]:at[3]] != variable && strings.Contains(source[read[0]:read[1]], source[at[2]:at[3]])
+		isDefault := slices.ContainsFunc(reads, func(read []int) bool {
+			named := at[2] >= 0 && strings.Contains(source[read[0]:read[1]], source[at[2]:at[3]])
 			return named || read[0] < at[4] && at[4] < read[1]
-		}) {
-			return true
+		})
+		if isDefault && isAnother(source[at[4]:at[5]], value) {
+			return !loadsDotenv().MatchString(source)
 		}
 	}
 	return false
+}
+
+func isAnother(link, value string) bool {
+	_, err := dburl.Parse(link)
+	return err == nil && link != value && addressOf("", link) != addressOf("", value)
 }

@@ -22,8 +22,10 @@ func (db Database) redirect(job guard.Job, to dburl.Endpoint) (env []string, _ d
 		if u == nil || db.env.proxiedBy(job, name) || name != db.entry.URLEnv && !alike {
 			continue
 		}
-		if db.env.rivals(name) == nil {
+		if rivals := db.env.rivals(name); rivals == nil {
 			env = append(env, name+"="+u.Through(to), rememberDirect(name, u, to))
+		} else if name == db.entry.URLEnv {
+			d.rivals = rivals
 		}
 		d.values = append(d.values, db.env.get(name))
 		// Inside another run, the caller's shell has expanded that run's URL.
@@ -45,6 +47,8 @@ type detours struct {
 	variables map[server.Login]string
 	// values are what those variables held, which count even if they leave parts to defaults.
 	values []string
+	// rivals are the files for whose sake the database's own variable was left alone.
+	rivals []string
 }
 
 // argument redirects a URL that stands alone, or as an option's value. It refuses

@@ -128,7 +128,7 @@ func (r *Run) attach(ctx context.Context, a *Agent, l holder.Lease, req RunReque
 		r.Warnings = append(r.Warnings, fmt.Sprintf("your lease on %s is for its files, so the command is not fenced in its database. "+
 			"To use that, name the resource: `leasefence run %s`", l.Resources, api.ShellQuote(l.Resources[0].Name)))
 	}
-	targets, done, err := a.sealedAmong(ctx, kindsOf(!a.owesDatabases(l)), l.Resources)
+	targets, done, err := a.sealedBy(ctx, l.Resources, !a.owesDatabases(l))
 	r.closers = append(r.closers, done)
 	for _, t := range targets {
 		if t.Attach == nil {

@@ -43,15 +43,12 @@ type sealed struct {
 	by api.Resource
 }
 
-// sealedBy returns each target of a lease on resources once, and what closes them.
-func (a *Agent) sealedBy(ctx context.Context, resources holder.Resources) (found []sealed, done func(), _ error) {
-	return a.sealedAmong(ctx, kinds.All(), resources)
-}
-
-func (a *Agent) sealedAmong(ctx context.Context, kinds []guard.Kind, resources holder.Resources) (found []sealed, done func(), _ error) {
+// sealedBy returns each target of a lease on resources once, and what closes them. It
+// leaves out the kinds that are resources of their own, unless databases are wanted.
+func (a *Agent) sealedBy(ctx context.Context, resources holder.Resources, databases bool) (found []sealed, done func(), _ error) {
 	var all []guard.Target
 	done = func() { Close(all) }
-	for _, k := range kinds {
+	for _, k := range slices.DeleteFunc(kinds.All(), func(k guard.Kind) bool { return k.Ties != nil && !databases }) {
 		for _, r := range tiesLast(resources) {
 			targets, err := k.Sealed(ctx, a.Project, r)
 			if all = append(all, targets...); err != nil {
@@ -89,7 +86,7 @@ func (a *Agent) seal(ctx context.Context, step holder.Seal) (event holder.Event)
 	if err != nil {
 		return holder.Event{Err: err}
 	}
-	targets, done, err := a.sealedAmong(ctx, kindsOf(step.Databases), l.Resources)
+	targets, done, err := a.sealedBy(ctx, l.Resources, step.Databases)
 	defer done()
 	for _, t := range targets {
 		a.recall(t.Target)

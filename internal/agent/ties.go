@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/leasefence/leasefence/api"
-	"github.com/leasefence/leasefence/internal/guard"
 	"github.com/leasefence/leasefence/internal/guard/kinds"
 	"github.com/leasefence/leasefence/internal/holder"
 )
@@ -29,11 +28,6 @@ func (e *command) tie(ctx context.Context, resources ...api.Resource) error {
 	}
 	slices.SortStableFunc(e.ties, func(a, b holder.Tie) int { return cmp.Compare(a.Name.Key, b.Name.Key) })
 	return nil
-}
-
-// kindsOf leaves out the kinds that are resources of their own, unless databases are wanted.
-func kindsOf(databases bool) []guard.Kind {
-	return slices.DeleteFunc(kinds.All(), func(k guard.Kind) bool { return k.Ties != nil && !databases })
 }
 
 // owesDatabases reports whether a lease has sealed only the files of this project.

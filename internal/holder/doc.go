@@ -5,7 +5,8 @@
 // A [Command] pursues one [Goal]. [Command.Step] takes the holder's [State] and one
 // [Event], changes the state, and returns the next [Step]. Its driver saves the
 // state, takes the step, and comes back with what happened. Any number of
-// commands may share a state, and any may be killed between two steps.
+// commands may share a state, and any may be killed between two steps. outgrows.go says
+// what must outlast a power cut too.
 //
 // What always holds, and the files that see to it:
 //

@@ -31,16 +31,19 @@ func (r *Resource) parseCalls(commands, tools *yaml.Node) (err error) {
 	return err
 }
 
-// parsePatterns reads a list, or one pattern alone.
+// itemsOf reads a list, or one item alone.
+func itemsOf(node *yaml.Node) []*yaml.Node {
+	switch {
+	case node == nil:
+		return nil
+	case node.Kind == yaml.SequenceNode:
+		return node.Content
+	}
+	return []*yaml.Node{node}
+}
+
 func parsePatterns(key, example string, node *yaml.Node, check func(string) error) (patterns []string, _ error) {
-	if node == nil {
-		return nil, nil
-	}
-	items := []*yaml.Node{node}
-	if node.Kind == yaml.SequenceNode {
-		items = node.Content
-	}
-	for _, item := range items {
+	for _, item := range itemsOf(node) {
 		item = cmp.Or(item.Alias, item)
 		pattern := strings.Join(strings.Fields(item.Value), " ")
 		if item.Kind != yaml.ScalarNode || isNull(item) || pattern == "" {

@@ -66,7 +66,7 @@ func (p *Project) Create(namespace string, folders []Migrations, names []string)
 		}
 	}
 	text := fmt.Sprintf(template, formatVersion, yamlText(namespace), p.Remote, entries.String()+examples)
-	if err := p.decode(strings.NewReader(text)); err != nil {
+	if err := p.decode([]byte(text)); err != nil {
 		return api.Invalidf("resource", "the project file would be refused: %v", err)
 	}
 	file, err := os.OpenFile(filepath.Join(p.Root, FileName), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)

@@ -15,11 +15,7 @@ import (
 // parsePaths reads an entry's patterns: a list, or one alone. They are spelled as
 // resource names are, and so compare without regard to case.
 func parsePaths(node *yaml.Node) (patterns []api.Resource, _ error) {
-	items := []*yaml.Node{node}
-	if node.Kind == yaml.SequenceNode {
-		items = node.Content
-	}
-	for _, item := range items {
+	for _, item := range itemsOf(node) {
 		item = cmp.Or(item.Alias, item)
 		pattern, err := api.ParseResource(item.Value)
 		switch {

@@ -23,19 +23,14 @@ const formatVersion = "1"
 var variablePattern = text.Pattern(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 func (p *Project) load(path string) error {
-	file, err := os.Open(path)
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = file.Close() }()
-	return p.decode(text.Reader(file))
+	return p.decode(text.Decode(data))
 }
 
-func (p *Project) decode(file io.Reader) error {
-	data, err := io.ReadAll(file)
-	if err != nil {
-		return err
-	}
+func (p *Project) decode(data []byte) error {
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	var document, extra yaml.Node
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
@@ -90,8 +85,7 @@ const typographicQuotes = "“”‘’„«"
 
 func (p *Project) add(node *yaml.Node) error {
 	name := node.Value
-	var database, paths *yaml.Node
-	var commands, tools *yaml.Node
+	var database, paths, commands, tools *yaml.Node
 	var forwardOnly bool
 	if node.Kind != yaml.ScalarNode {
 		entry := newSection(node)
@@ -125,10 +119,8 @@ func (p *Project) add(node *yaml.Node) error {
 			return err
 		}
 	}
-	if paths != nil {
-		if resource.Paths, err = parsePaths(paths); err != nil {
-			return err
-		}
+	if resource.Paths, err = parsePaths(paths); err != nil {
+		return err
 	}
 	if err := resource.parseCalls(commands, tools); err != nil {
 		return err

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/leasefence/leasefence/api"
 )
@@ -174,15 +173,4 @@ func (p *Project) IsPath(r api.Resource) bool {
 		return !isBranch && present(filepath.Join(p.Root, r.Name))
 	}
 	return !isBranch && (!strings.Contains(first, ":") || present(filepath.Join(p.Root, first)))
-}
-
-// CheckedOut returns when git made this work tree, or zero if that is unknown. It
-// goes by a file that git writes once: a clone's description, or a work tree's .git.
-func (p *Project) CheckedOut() time.Time {
-	for _, name := range []string{".git/description", ".git"} {
-		if info, err := os.Stat(filepath.Join(p.Root, name)); err == nil && info.Mode().IsRegular() {
-			return info.ModTime()
-		}
-	}
-	return time.Time{}
 }

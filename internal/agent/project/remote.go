@@ -12,32 +12,6 @@ import (
 // keep that setting through a rename, while jj refuses a key of ours in a remote's section.
 const RemoteMark = "leasefence/"
 
-// CloneDir returns the git folder that dir's clone shares with its work trees, or ""
-// if dir is in no work tree.
-func CloneDir(dir string) string {
-	follow := func(from, file, prefix string) string {
-		data, err := os.ReadFile(file)
-		to := strings.TrimSpace(strings.TrimPrefix(string(data), prefix))
-		if err == nil && !filepath.IsAbs(to) {
-			return filepath.Join(from, to)
-		}
-		return to
-	}
-	for ; !exists(filepath.Join(dir, ".git")); dir = filepath.Dir(dir) {
-		if dir == filepath.Dir(dir) {
-			return ""
-		}
-	}
-	own := filepath.Join(dir, ".git")
-	if linked := follow(dir, own, "gitdir:"); linked != "" {
-		own = linked
-	}
-	if shared := follow(own, filepath.Join(own, "commondir"), ""); shared != "" {
-		return shared
-	}
-	return own
-}
-
 // followRemote finds the installed remote under the name that it has now.
 func (p *Project) followRemote() {
 	p.NamedRemote = p.Remote

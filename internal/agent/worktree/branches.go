@@ -23,7 +23,7 @@ type branch struct {
 // branches returns all but those that were deleted on the remote. If that has been listed, it
 // brings in those that have moved, and one that cannot be had stays as it was fetched.
 func (t *Tree) branches(ctx context.Context) (all []branch) {
-	out, _ := t.recall(ctx, noFiles, "", "for-each-ref", "--format=%(refname) %(objectname) %(upstream)", heads, t.tracking())
+	out, _ := t.recall(ctx, "", "for-each-ref", "--format=%(refname) %(objectname) %(upstream)", heads, t.tracking())
 	tips, published := map[string]string{}, map[string]bool{}
 	for line := range strings.Lines(out) {
 		fields := append(strings.Fields(line), "")
@@ -108,7 +108,7 @@ func (t *Tree) added(ctx context.Context, folder, base, head string, branches []
 	for _, b := range append(slices.Clip(branches), branch{tip: cmp.Or(head, base)}) {
 		asked.WriteString(b.tip + "\n")
 	}
-	out, _ := t.recall(ctx, noFiles, asked.String()+"^"+base+"\n", "rev-list", "--stdin", "--format=%an%x00%ct%x00%H %P")
+	out, _ := t.recall(ctx, asked.String()+"^"+base+"\n", "rev-list", "--stdin", "--format=%an%x00%ct%x00%H %P")
 	graph := ancestry{}
 	for line := range strings.Lines(out) {
 		if fields := strings.Split(line, "\x00"); len(fields) == 3 {
@@ -131,7 +131,7 @@ func (t *Tree) added(ctx context.Context, folder, base, head string, branches []
 
 // filesAdded answers by tip. Git has to read a large folder whole for each, so the answers are kept.
 func (t *Tree) filesAdded(ctx context.Context, folder string, graph ancestry, branches []branch) map[string][]api.File {
-	path := filepath.Join(t.commonDir(), "leasefence", fmt.Sprintf("added-%.8x", sha256.Sum256([]byte(t.Prefix+folder))))
+	path := filepath.Join(t.commonDir, "leasefence", fmt.Sprintf("added-%.8x", sha256.Sum256([]byte(t.Prefix+folder))))
 	var kept struct{ Files map[string][]api.File }
 	_ = disk.Load(path, &kept)
 	files := map[string][]api.File{}
@@ -170,12 +170,4 @@ func (t *Tree) filesAdded(ctx context.Context, folder string, graph ancestry, br
 	kept.Files = files
 	_ = disk.Note(path, kept)
 	return files
-}
-
-// commonDir is git's folder for what all work trees of a clone share.
-func (t *Tree) commonDir() string {
-	if link := filepath.Join(t.gitDir, "commondir"); follow(link, "") != link {
-		return follow(link, "")
-	}
-	return t.gitDir
 }

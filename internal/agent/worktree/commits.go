@@ -28,7 +28,7 @@ type commit struct {
 
 // log returns the commits that args select, newest first.
 func (t *Tree) log(ctx context.Context, r api.Resource, args ...string) (commits []commit, _ error) {
-	out, err := t.recall(ctx, noFiles, "", slices.Concat([]string{
+	out, err := t.recall(ctx, "", slices.Concat([]string{
 		"log", maxCommits, "-z", "--root", "--raw", "--no-abbrev", "--no-renames", "--no-relative", "--no-color",
 		"--format=%H%x00%S%x00%at%x00%ct%x00%an%x00%s",
 	}, args, t.Pathspecs(r))...)
@@ -73,7 +73,7 @@ func (t *Tree) madeHere(ctx context.Context) (made map[string]bool) {
 	if branch := t.Branch(); branch != "" {
 		refs = append(refs, heads+branch)
 	}
-	out, _ := t.recall(ctx, noFiles, "", slices.Concat(strings.Fields("log --walk-reflogs --max-count=5000 --format=%H%x20%gs"), refs, []string{"--"})...)
+	out, _ := t.recall(ctx, "", slices.Concat(strings.Fields("log --walk-reflogs --max-count=5000 --format=%H%x20%gs"), refs, []string{"--"})...)
 	for line := range strings.Lines(out) {
 		id, entry, _ := strings.Cut(strings.TrimSpace(line), " ")
 		action, said, _ := strings.Cut(entry, ": ")
@@ -93,7 +93,7 @@ func (t *Tree) noLaterThan(second time.Time, id string) time.Time {
 	latest := second.Add(time.Second)
 	// The same text may have been stored long before this commit.
 	if len(id) > 2 {
-		if stored := modTime(filepath.Join(t.commonDir(), "objects", id[:2], id[2:])); stored.After(second.Add(-time.Second)) {
+		if stored := modTime(filepath.Join(t.commonDir, "objects", id[:2], id[2:])); stored.After(second.Add(-time.Second)) {
 			return holder.Earliest(latest, stored)
 		}
 	}

@@ -45,7 +45,8 @@ func (t *Tree) Contents(ctx context.Context, paths []string) (map[string]holder.
 		return now, nil
 	}
 	// Git stops at a file that has just gone, or cannot be read. The rest keep their own ids.
-	out, _ := t.recall(ctx, settledStamp(files...), strings.Join(lines, ""), "hash-object", "--stdin-paths")
+	stamp := settledStamp(files...)
+	out, _ := t.recallFiles(ctx, func(string) string { return stamp }, strings.Join(lines, ""), "hash-object", "--stdin-paths")
 	for i, id := range strings.Fields(out) {
 		now[hashed[i]] = holder.Content{Blob: id, Since: now[hashed[i]].Since}
 	}
@@ -116,9 +117,9 @@ func (t *Tree) Text(ctx context.Context, work api.Work, f api.File, limit int) (
 	}
 	var text string
 	root, here := Local(work.Tree)
-	if size, err := t.recall(ctx, noFiles, "", "cat-file", "-s", f.Blob); err == nil {
+	if size, err := t.recall(ctx, "", "cat-file", "-s", f.Blob); err == nil {
 		if n, _ := strconv.Atoi(size); n <= limit {
-			text, _ = t.recall(ctx, noFiles, "", "cat-file", "blob", f.Blob)
+			text, _ = t.recall(ctx, "", "cat-file", "blob", f.Blob)
 		}
 	} else if path := filepath.Join(root, f.Path); here {
 		if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && info.Size() <= int64(limit) {

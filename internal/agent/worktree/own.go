@@ -1,10 +1,13 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -22,14 +25,6 @@ type Own struct {
 	Began time.Time
 	// Pulled is true if its present text came from another's commit.
 	Pulled bool
-}
-
-// Began returns when work began on the oldest of them, or zero.
-func Began(own []Own) (first time.Time) {
-	for _, f := range own {
-		first = holder.Earliest(first, f.Began)
-	}
-	return first
 }
 
 // Own returns the files of a resource that were written here and that the default
@@ -72,7 +67,7 @@ func (t *Tree) Beyond(ctx context.Context, branch string) *Tree {
 	if branch == "" || branch == tips.Default {
 		return nil
 	}
-	if tips.Base, _ = t.recall(ctx, noFiles, "", "rev-parse", "--quiet", "--verify", t.tracking()+branch); tips.Base == "" {
+	if tips.Base, _ = t.recall(ctx, "", "rev-parse", "--quiet", "--verify", t.tracking()+branch); tips.Base == "" {
 		return nil
 	}
 	beyond.tips = &tips
@@ -136,38 +131,55 @@ func setOf(items []string) map[string]bool {
 	return set
 }
 
-// modified returns the files that differ from HEAD.
-func (t *Tree) modified(ctx context.Context, r api.Resource, stamp string) (own []Own, _ error) {
-	if stamp != "" {
-		stamp += modTime(filepath.Join(t.gitDir, "index")).String()
+// modified returns the files that differ from HEAD. All is the Stamp of the resource, if it is known.
+func (t *Tree) modified(ctx context.Context, r api.Resource, all string) ([]Own, error) {
+	// A file that git has named is compared below, so that editing it again asks nothing new.
+	index := modTime(filepath.Join(t.gitDir, "index"))
+	ofTheRest := func(status string) string {
+		whole, err := strconv.ParseUint(all, 16, 64)
+		if err != nil {
+			return ""
+		}
+		named, _ := strconv.ParseUint(t.Stamp(ctx, slices.Collect(maps.Keys(t.inHead(r, status)))...), 16, 64)
+		return fmt.Sprint(whole-named, index)
 	}
-	status := strings.Fields("status --porcelain=v2 -z --no-renames --untracked-files=all --ignore-submodules")
-	out, err := t.recall(ctx, stamp, "", append(status, t.Pathspecs(r)...)...)
+	args := strings.Fields("status --porcelain=v2 -z --no-renames --untracked-files=all --ignore-submodules")
+	status, err := t.recallFiles(ctx, ofTheRest, "", append(args, t.Pathspecs(r)...)...)
 	if err != nil {
 		return nil, err
 	}
-	var paths []string
-	met := map[string]bool{}
-	for entry := range strings.SplitSeq(out, "\x00") {
-		// Each kind of entry has its own number of fields before the path.
-		kind, _, _ := strings.Cut(entry, " ")
-		fields := strings.SplitN(entry, " ", map[string]int{"?": 2, "1": 9, "u": 11}[kind])
-		if len(fields) == 0 {
-			continue
-		}
-		if path, inside := strings.CutPrefix(fields[len(fields)-1], t.Prefix); inside && !met[path] && t.Within(r, path) {
-			f := api.File{Path: path}
-			if kind == "1" {
-				f.Was = strings.Fields(present(fields[6]))
-			}
-			own, paths, met[path] = append(own, Own{File: f}), append(paths, path), true
-		}
-	}
+	var own []Own
+	was := t.inHead(r, status)
+	paths := slices.Sorted(maps.Keys(was))
 	now, err := t.Contents(ctx, paths)
-	for i, f := range own {
-		own[i].Blob = now[f.Path].Blob
+	for _, path := range paths {
+		if now[path].Blob != was[path] {
+			own = append(own, Own{File: api.File{Path: path, Blob: now[path].Blob, Was: strings.Fields(was[path])}})
+		}
 	}
 	return own, err
+}
+
+// inHead returns the resource's files in git's status, each with the text that HEAD has, if any.
+func (t *Tree) inHead(r api.Resource, status string) map[string]string {
+	was := map[string]string{}
+	for entry := range strings.SplitSeq(status, "\x00") {
+		// Each kind of entry has its own number of fields before the path.
+		var head, name string
+		if fields := strings.SplitN(entry, " ", 9); fields[0] == "1" {
+			head, name = fields[6], fields[8]
+		} else if fields[0] == "u" {
+			fields = strings.SplitN(entry, " ", 11)
+			head, name = fields[8], fields[10]
+		} else {
+			name = strings.TrimPrefix(entry, "? ")
+		}
+		if path, inside := strings.CutPrefix(name, t.Prefix); inside && t.Within(r, path) {
+			// A file that was taken out of the index has two entries.
+			was[path] = cmp.Or(was[path], present(head))
+		}
+	}
+	return was
 }
 
 // lacking leaves out what the default branch has, as after a squash. What is checked
@@ -183,7 +195,7 @@ func (t *Tree) lacking(ctx context.Context, r api.Resource, own []Own, checkedOu
 	}
 	var bases []string
 	if tips.Base != "" {
-		out, err := t.recall(ctx, noFiles, asked.String(), "cat-file", "--batch-check=%(objectname)")
+		out, err := t.recall(ctx, asked.String(), "cat-file", "--batch-check=%(objectname)")
 		if bases = strings.Split(out, "\n"); err != nil {
 			return nil, err
 		}

@@ -16,40 +16,48 @@ import (
 // a hook does. So an answer is kept for as long as what it depends on stays as it is.
 
 // answer is one of git's, under the digest of all that it depends on.
-type answer struct{ Key, Text []byte }
+type answer struct {
+	Key  string
+	Text []byte
+}
 
-// recall is Feed for a command that depends only on the refs, and on files with a
-// stamp. It asks git whenever that stamp, or that of the refs, is empty.
-func (t *Tree) recall(ctx context.Context, stamp, input string, args ...string) (string, error) {
-	if stamp == "" || t.refsStamp() == "" {
-		return t.Git.Feed(ctx, input, args...)
-	}
+// recall is Feed for a command that depends only on the refs.
+func (t *Tree) recall(ctx context.Context, input string, args ...string) (string, error) {
+	return t.recallFiles(ctx, func(string) string { return "none" }, input, args...)
+}
+
+// recallFiles is for one that depends on files too. Stamp gives that of the files on which
+// an answer rests. Git is asked whenever it, or that of the refs, is empty.
+func (t *Tree) recallFiles(ctx context.Context, stamp func(text string) string, input string, args ...string) (string, error) {
+	// This comes first, so that a ref which moves meanwhile ends the answer.
+	refs := t.refsStamp()
 	question := sha256.Sum256(fmt.Appendf(nil, "%q", []any{t.gitDir, os.Getenv("GIT_DIR"), os.Getenv("GIT_INDEX_FILE"), input, args}))
-	key := sha256.Sum256(fmt.Append(question[:], stamp, t.refsStamp()))
+	key := func(text string) string {
+		if files := stamp(text); files != "" && refs != "" {
+			return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(question[:], files, refs)))
+		}
+		return ""
+	}
 	// Questions share 256 files, so that none has to be cleared away.
-	path := filepath.Join(t.commonDir(), "leasefence", "answers", fmt.Sprintf("%02x", question[0]))
-	if kept := (answer{}); disk.Load(path, &kept) == nil && string(kept.Key) == string(key[:]) {
+	path := filepath.Join(t.commonDir, "leasefence", "answers", fmt.Sprintf("%02x", question[0]))
+	if kept := (answer{}); disk.Load(path, &kept) == nil && kept.Key != "" && kept.Key == key(string(kept.Text)) {
 		return string(kept.Text), nil
 	}
 	text, err := t.Git.Feed(ctx, input, args...)
-	if err == nil && len(text) < 1<<17 {
-		_ = disk.Note(path, answer{key[:], []byte(text)})
+	if fresh := (answer{key(text), []byte(text)}); err == nil && fresh.Key != "" && len(text) < 1<<17 {
+		_ = disk.Note(path, fresh)
 	}
 	return text, err
 }
 
-// noFiles is the stamp for a command that reads no file of the work tree.
-const noFiles = "-"
-
 // stampRefs goes by folders, since git moves a ref by renaming a file into one.
 func (t *Tree) stampRefs() string {
-	common := t.commonDir()
 	var paths []string
 	for _, name := range []string{"HEAD", "logs/HEAD", "reftable", "packed-refs", "shallow", "config"} {
-		paths = append(paths, filepath.Join(t.gitDir, name), filepath.Join(common, name))
+		paths = append(paths, filepath.Join(t.gitDir, name), filepath.Join(t.commonDir, name))
 	}
 	for _, top := range []string{heads, "refs/remotes"} {
-		_ = filepath.WalkDir(filepath.Join(common, top), func(path string, entry fs.DirEntry, _ error) error {
+		_ = filepath.WalkDir(filepath.Join(t.commonDir, top), func(path string, entry fs.DirEntry, _ error) error {
 			if entry != nil && entry.IsDir() {
 				paths = append(paths, path)
 			}
@@ -62,7 +70,7 @@ func (t *Tree) stampRefs() string {
 // settledStamp has the sizes and times of files. It is empty if one is so new that a further
 // change could get the same time: within a tick of the kernel's clock, or of a coarser disk's.
 func settledStamp(paths ...string) string {
-	stamp := []byte(noFiles)
+	stamp := []byte("files")
 	for _, path := range paths {
 		info, err := os.Stat(path)
 		if stamp = append(stamp, ';'); err != nil {

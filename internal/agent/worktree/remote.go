@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent/project"
 	"github.com/leasefence/leasefence/internal/guard/git/gitcmd"
 )
 
@@ -92,7 +93,7 @@ func (t *Tree) abandoned(ctx context.Context, w api.Work) bool {
 	if !here {
 		return false
 	}
-	_, gitDir := repositoryOf(root)
+	_, gitDir, _ := project.GitDirs(root)
 	git := gitcmd.Git{Dir: root, Options: []string{"--git-dir", gitDir}}
 	if _, err := os.Stat(root); err != nil {
 		// A work tree that was removed may have left its branch in this clone.

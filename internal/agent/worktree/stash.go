@@ -19,7 +19,10 @@ const stashLife = 24 * time.Hour
 // unstash dates the files that came back from a stash, which makes them look new. All
 // that is left to go by is when the checkout that they were written in came about.
 func (t *Tree) unstash(ctx context.Context, r api.Resource, own []Own) {
-	began := Began(own)
+	if len(own) == 0 {
+		return
+	}
+	began := slices.MinFunc(own, func(a, b Own) int { return a.Began.Compare(b.Began) }).Began
 	reflog, _ := os.ReadFile(filepath.Join(t.gitDir, "logs", "HEAD"))
 	var arrived, stashing []time.Time
 	for line := range strings.Lines(string(reflog)) {
@@ -62,9 +65,9 @@ func (t *Tree) storedAround(ctx context.Context, r api.Resource, times []time.Ti
 		return nil
 	}
 	var ids []string
-	folders, _ := fs.Glob(os.DirFS(t.commonDir()), "objects/??")
+	folders, _ := fs.Glob(os.DirFS(t.commonDir), "objects/??")
 	for _, folder := range folders {
-		if folder = filepath.Join(t.commonDir(), folder); times[0].Sub(modTime(folder)) > near {
+		if folder = filepath.Join(t.commonDir, folder); times[0].Sub(modTime(folder)) > near {
 			continue
 		}
 		entries, _ := os.ReadDir(folder)

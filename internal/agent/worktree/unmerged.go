@@ -16,7 +16,7 @@ import (
 // Siblings returns the uncommitted files of a resource in this clone's other work trees.
 // Nothing tells who wrote them.
 func (t *Tree) Siblings(ctx context.Context, r api.Resource) (changes []api.Change) {
-	_, tops := project.WorkTrees(t.commonDir())
+	_, tops := project.WorkTrees(t.commonDir)
 	for _, top := range tops {
 		other := t.at(filepath.Join(top, t.Prefix))
 		if other.project.Root == t.project.Root {

@@ -24,7 +24,8 @@ type Tree struct {
 	Git gitcmd.Git
 	// Prefix leads from there to the project's root. It is empty, or ends in a slash.
 	Prefix string
-	gitDir string
+	// commonDir is git's folder for what all work trees of a clone share.
+	gitDir, commonDir string
 
 	// Listed is the remote's refs, once they are known.
 	Listed map[string]string
@@ -41,7 +42,7 @@ func Open(p *project.Project) *Tree {
 	t := &Tree{project: p, present: map[string]bool{}}
 	t.refsStamp = sync.OnceValue(t.stampRefs)
 	var top string
-	if top, t.gitDir = repositoryOf(p.Root); t.Tracked() {
+	if top, t.gitDir, t.commonDir = project.GitDirs(p.Root); t.Tracked() {
 		t.Git = gitcmd.Git{Dir: top, Options: []string{"--no-optional-locks", "-c", "log.showSignature=false", "-c", "log.follow=false"}}
 		if rel, _ := filepath.Rel(top, p.Root); rel != "." {
 			t.Prefix = filepath.ToSlash(rel) + "/"
@@ -50,36 +51,12 @@ func Open(p *project.Project) *Tree {
 	return t
 }
 
-// repositoryOf returns the top of the work tree that dir is in and git's folder for
-// it, or nothing.
-func repositoryOf(dir string) (top, gitDir string) {
-	gitDir = follow(filepath.Join(dir, ".git"), "gitdir: ")
-	if _, err := os.Stat(filepath.Join(gitDir, "HEAD")); err == nil {
-		return dir, gitDir
-	} else if dir == filepath.Dir(dir) {
-		return "", ""
-	}
-	return repositoryOf(filepath.Dir(dir))
-}
-
 // HasGitDir reports whether top is the top of a work tree whose folder of git's is gitDir.
 func HasGitDir(top, gitDir string) bool {
-	own, err := os.Stat(follow(filepath.Join(top, ".git"), "gitdir: "))
+	found, dir, _ := project.GitDirs(top)
+	own, err := os.Stat(dir)
 	named, _ := os.Stat(gitDir)
-	return err == nil && os.SameFile(own, named)
-}
-
-// follow returns the folder that a file of git's names, or else the path itself.
-func follow(path, label string) string {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return path
-	}
-	named := strings.TrimSpace(strings.TrimPrefix(string(text), label))
-	if filepath.IsAbs(named) {
-		return named
-	}
-	return filepath.Join(filepath.Dir(path), named)
+	return found == top && err == nil && os.SameFile(own, named)
 }
 
 // Tracked reports whether the project is in a git repository.
@@ -138,7 +115,7 @@ func (t *Tree) Tips(ctx context.Context) Tips {
 		}
 	}
 	list := []string{"for-each-ref", "--format=%(refname) %(objectname) %(symref)", heads + cmp.Or(branch, "HEAD")}
-	listing, err := t.recall(ctx, noFiles, "", append(list, names...)...)
+	listing, err := t.recall(ctx, "", append(list, names...)...)
 	if err != nil && ctx.Err() == nil {
 		// Where git is missing or refuses the folder, as in some containers, nothing is committed.
 		t.gitDir = ""
@@ -157,7 +134,7 @@ func (t *Tree) Tips(ctx context.Context) Tips {
 	if own := refs[heads+branch]; own != nil {
 		tips.Head = own[0]
 	} else if branch == "" {
-		tips.Head, _ = t.recall(ctx, noFiles, "", "rev-parse", "--quiet", "--verify", "HEAD")
+		tips.Head, _ = t.recall(ctx, "", "rev-parse", "--quiet", "--verify", "HEAD")
 	}
 	if err == nil {
 		t.tips, t.present[tips.Base], t.present[tips.Head] = &tips, true, true

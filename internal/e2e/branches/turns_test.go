@@ -3,6 +3,7 @@
 package branches
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -137,4 +138,16 @@ func TestAnEditWaitsForItsFolderAndNotForTheDatabase(t *testing.T) {
 	second.writes(third, "")
 	// Applying it takes the database after all.
 	tm.want(second.ok("run", "db/migrations", "--", "sh", "-c", "echo $LEASEFENCE_RESOURCES"), "database:")
+}
+
+func TestEveryTextOfAnEditedFileIsReported(t *testing.T) {
+	tm := newTeam(t)
+	const first = "db/migrations/0001_first.sql"
+	a := tm.person().session("a")
+	for i, step := range [][2]string{{first, "-- one"}, {first, "-- two"}, {third, "-- new"}, {first, "-- six"}, {first, "-- one"}} {
+		b := tm.person().session(fmt.Sprint("b", i))
+		a.generates(step[0], step[1])
+		b.denied("db/migrations/0009_b.sql", step[0], "| "+step[1])
+		b.stops()
+	}
 }

@@ -78,8 +78,11 @@ func (e *command) guard(ctx context.Context, step holder.Step) (event holder.Eve
 			e.tree = worktree.Open(e.Project)
 		}
 		e.findRivals(ctx)
-		e.listings = disk.Listings{}
-		event.Work, event.Err = e.inspect(e.listings.Share(ctx), step)
+		listings := disk.Listings{}
+		if !step.Quick && !step.Written {
+			e.listings = listings
+		}
+		event.Work, event.Err = e.inspect(listings.Share(ctx), step)
 		e.placeMigrations(ctx, event.Work.Unreported)
 	case holder.Compare:
 		event.Comparison, event.Err = e.compare(ctx, step)

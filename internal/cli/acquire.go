@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -126,16 +127,9 @@ func printOwnLeases(cmd *cobra.Command, leases []api.Lease, failure error, none 
 	if failure != nil && len(leases) == 0 {
 		return failure
 	}
-	err := printResult(cmd, map[string][]api.Lease{"leases": leases}, func(w io.Writer) {
-		if len(leases) == 0 {
-			fmt.Fprintln(w, none)
-		}
-		for _, l := range leases {
-			fmt.Fprintln(w, line(l))
-		}
-	})
-	if failure != nil {
-		return failure
+	var text string
+	for _, l := range leases {
+		text += line(l) + "\n"
 	}
-	return err
+	return cmp.Or(failure, printText(cmd, map[string][]api.Lease{"leases": leases}, cmp.Or(text, none+"\n")))
 }

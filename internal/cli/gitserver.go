@@ -89,13 +89,11 @@ func uninstallGitServerCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return printResult(cmd, map[string]bool{"removed": removed}, func(w io.Writer) {
-				if removed {
-					fmt.Fprintf(w, "Removed the receive hooks from %s. Its fences stay, and still stop a stale `leasefence push`.\n", api.Printable(args[0]))
-				} else {
-					fmt.Fprintf(w, "%s has no receive hooks of ours.\n", api.Printable(args[0]))
-				}
-			})
+			text := "%s has no receive hooks of ours.\n"
+			if removed {
+				text = "Removed the receive hooks from %s. Its fences stay, and still stop a stale `leasefence push`.\n"
+			}
+			return printText(cmd, map[string]bool{"removed": removed}, fmt.Sprintf(text, api.Printable(args[0])))
 		},
 	}
 }

@@ -85,15 +85,28 @@ func finishInstall(cmd *cobra.Command, h install.Harness, p *project.Project, re
 		return nil
 	}
 	result.Next = reachable(cmd)
+	next := func(step string) { result.Next = append(result.Next, step) }
 	switch _, err := installGit(cmd, p); {
 	case errors.Is(err, git.ErrNoRemote):
-		result.Next = append(result.Next, noRemoteYet(p.Remote))
+		next(noRemoteYet(p.Remote))
 	case err != nil:
 		return fmt.Errorf("%s is set up, but `git push` is not fenced: %w", h.Title, err)
 	default:
-		result.Next = append(result.Next, fmt.Sprintf("`git push` to %q is fenced in this clone and its work trees.", p.Remote))
+		next(fmt.Sprintf("`git push` to %q is fenced in this clone and its work trees.", p.Remote))
 	}
-	result.Next = append(result.Next, nextSteps(cmd, h, p, result.Changes)...)
+	if paths := toCommit(cmd, p, result.Changes); len(paths) > 0 {
+		next("Commit, for your teammates: " + strings.Join(paths, " "))
+	}
+	next(h.Next)
+	for _, obstacle := range h.Check(p).Obstacles {
+		next("The hooks will not fire yet: " + obstacle + ".")
+	}
+	if why := install.FindProgram().OffPath; why != "" {
+		next("Put leasefence on PATH: " + h.Title + " starts it by that name, and it is " + why + ".")
+	}
+	if len(p.Resources) == 0 {
+		next("List what to protect in " + project.FileName + " (`leasefence init` writes one): it names nothing yet.")
+	}
 	return nil
 }
 
@@ -103,24 +116,6 @@ func finishUninstall(cmd *cobra.Command, _ install.Harness, p *project.Project, 
 		result.Next = []string{"`git push` stays fenced until you run `leasefence uninstall git`."}
 	}
 	return nil
-}
-
-func nextSteps(cmd *cobra.Command, h install.Harness, p *project.Project, changes install.Plan) []string {
-	var steps []string
-	if paths := toCommit(cmd, p, changes); len(paths) > 0 {
-		steps = append(steps, "Commit, for your teammates: "+strings.Join(paths, " "))
-	}
-	steps = append(steps, h.Next)
-	for _, obstacle := range h.Check(p).Obstacles {
-		steps = append(steps, "The hooks will not fire yet: "+obstacle+".")
-	}
-	if why := install.FindProgram().OffPath; why != "" {
-		steps = append(steps, "Put leasefence on PATH: "+h.Title+" starts it by that name, and it is "+why+".")
-	}
-	if len(p.Resources) == 0 {
-		steps = append(steps, "List what to protect in "+project.FileName+" (`leasefence init` writes one): it names nothing yet.")
-	}
-	return steps
 }
 
 func (r harnessResult) print(w io.Writer) {

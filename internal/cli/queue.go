@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/term"
@@ -25,9 +26,8 @@ func showQueue(ctx context.Context, a *agent.Agent, req agent.AcquireRequest) (d
 		return func() {}
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	cleared := make(chan struct{})
-	go func() {
-		defer close(cleared)
+	var showing sync.WaitGroup
+	showing.Go(func() {
 		const rewind = "\r\x1b[K"
 		began, shown := time.Now(), false
 		for ticks := time.Tick(500 * time.Millisecond); ctx.Err() == nil; {
@@ -47,10 +47,10 @@ func showQueue(ctx context.Context, a *agent.Agent, req agent.AcquireRequest) (d
 		if shown {
 			fmt.Fprint(os.Stderr, rewind)
 		}
-	}()
+	})
 	return func() {
 		cancel()
-		<-cleared
+		showing.Wait()
 	}
 }
 

@@ -5,7 +5,10 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"io"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -13,6 +16,7 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/cli/config"
+	"github.com/leasefence/leasefence/internal/cli/version"
 	"github.com/leasefence/leasefence/internal/guard/git"
 )
 
@@ -126,4 +130,21 @@ func noUnknownCommand(cmd *cobra.Command, args []string) error {
 
 func usageError(cmd *cobra.Command, err error) error {
 	return api.Errorf(api.CodeInvalid, "%s. Usage: %s; see `%s --help`", problem(err).Detail, cmd.UseLine(), cmd.CommandPath())
+}
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			build := struct {
+				Version  string `json:"version"`
+				Go       string `json:"go"`
+				Platform string `json:"platform"`
+			}{version.String(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+			return printResult(cmd, build, func(w io.Writer) {
+				fmt.Fprintf(w, "leasefence %s (%s, %s)\n", build.Version, build.Go, build.Platform)
+			})
+		},
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strconv"
 	"strings"
 	"time"
@@ -119,27 +120,18 @@ func scalar(value any) (string, error) {
 }
 
 func setList(list *[]string, value any) error {
-	var items []string
-	switch value := value.(type) {
-	case []string:
-		items = value
-	case string:
-		items = strings.Split(value, ",")
-	case []any:
-		for _, item := range value {
-			text, err := scalar(item)
-			if err != nil {
-				return errors.New("it takes a list of single values")
-			}
-			items = append(items, text)
-		}
-	default:
+	if text, isText := value.(string); isText {
+		value = strings.Split(text, ",")
+	}
+	items := reflect.ValueOf(value)
+	if *list = nil; items.Kind() != reflect.Slice {
 		return errors.New("it takes a list")
 	}
-	*list = nil
-	for _, item := range items {
-		if item = strings.TrimSpace(item); item != "" {
-			*list = append(*list, item)
+	for _, item := range items.Seq2() {
+		if text, err := scalar(item.Interface()); err != nil {
+			return errors.New("it takes a list of single values")
+		} else if text != "" {
+			*list = append(*list, text)
 		}
 	}
 	return nil

@@ -176,7 +176,7 @@ func (s Service) start(ctx context.Context, listening func() bool) error {
 	})
 }
 
-func (s Service) spawn() (exited <-chan struct{}, _ error) {
+func (s Service) spawn() (exited <-chan error, _ error) {
 	program, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -190,13 +190,9 @@ func (s Service) spawn() (exited <-chan struct{}, _ error) {
 	// It is the same service whichever command starts it, and keeps none of that one's secrets.
 	cmd.Dir, cmd.Stderr, cmd.Env = string(s), stderr, []string{}
 	child.Detach(cmd)
-	if err := cmd.Start(); err != nil {
-		return nil, err
+	done := make(chan error, 1)
+	if err = cmd.Start(); err == nil {
+		go func() { done <- cmd.Wait() }()
 	}
-	done := make(chan struct{})
-	go func() {
-		_ = cmd.Wait()
-		close(done)
-	}()
-	return done, nil
+	return done, err
 }

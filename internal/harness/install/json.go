@@ -31,12 +31,10 @@ func (n node) exists() bool { return n.value != nil }
 func (n node) is(kind hujson.Kind) bool { return n.exists() && n.value.Value.Kind() == kind }
 
 func (n node) text() string {
-	if n.exists() {
-		if literal, ok := n.value.Value.(hujson.Literal); ok {
-			return literal.String()
-		}
+	if !n.exists() || n.is('{') || n.is('[') {
+		return ""
 	}
-	return ""
+	return n.value.Value.(hujson.Literal).String()
 }
 
 func (n node) children() []node {

@@ -50,19 +50,16 @@ func (c *call) afterTool(ctx context.Context, a *agent.Agent) error {
 // noteReads remembers the protected files among paths as they are now.
 func (c *call) noteReads(paths []string, how holder.Evidence) error {
 	targets, err := c.protectedFiles(paths)
-	if err != nil {
-		return err
-	}
 	for _, t := range targets {
 		a, err := c.open(t.root)
+		if err == nil {
+			err = c.rememberFiles(a, t.paths, how)
+		}
 		if err != nil {
 			return err
 		}
-		if err := c.rememberFiles(a, t.paths, how); err != nil {
-			return err
-		}
 	}
-	return nil
+	return err
 }
 
 // noteWrites remembers what the call left in protected files, so that a holder is

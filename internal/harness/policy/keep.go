@@ -47,17 +47,14 @@ func (c *call) beginWork(ctx context.Context, a *agent.Agent) error {
 	if err != nil {
 		return err
 	}
-	event, _ := json.Marshal(map[string]any{KeeperField: true, "holder": c.options.Holder, "dir": a.Project.Root})
-	stdin, send, err := os.Pipe()
-	if err != nil {
+	keeper := &exec.Cmd{Path: program, Args: os.Args}
+	child.Detach(keeper)
+	send, err := keeper.StdinPipe()
+	if err = errors.Join(err, keeper.Start()); err != nil {
 		return err
 	}
-	keeper := &exec.Cmd{Path: program, Args: os.Args, Stdin: stdin}
-	child.Detach(keeper)
-	if err = keeper.Start(); err == nil {
-		_, err = send.Write(event)
-	}
-	return errors.Join(err, send.Close(), stdin.Close())
+	event := map[string]any{KeeperField: true, "holder": c.options.Holder, "dir": a.Project.Root}
+	return errors.Join(json.NewEncoder(send).Encode(event), send.Close())
 }
 
 // Keep is the keeper. It ends with the holder's last command.

@@ -72,13 +72,11 @@ func uncommitted(ctx context.Context, s shell.Selection) (files []file) {
 
 // changed tells which of paths differ from the last commit, or are ignored.
 func (t tree) changed(ctx context.Context, paths []string) (map[string]bool, error) {
-	out, err := gitcmd.Git{Dir: string(t), Options: []string{"--no-optional-locks", "--literal-pathspecs"}}.Run(ctx,
-		append([]string{"status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored", "--"}, paths...)...)
+	args := []string{"status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored", "--"}
+	out, err := gitcmd.Git{Dir: string(t), Options: []string{"--no-optional-locks", "--literal-pathspecs"}}.Run(ctx, append(args, paths...)...)
 	found := map[string]bool{}
-	for entry := range strings.SplitSeq(out, "\x00") {
-		if len(entry) > len("?? ") {
-			found[t.path(file{name: entry[len("?? "):]})] = true
-		}
+	for entry := range strings.FieldsFuncSeq(out, func(r rune) bool { return r == 0 }) {
+		found[t.path(file{name: entry[len("?? "):]})] = true
 	}
 	return found, err
 }

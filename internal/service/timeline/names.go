@@ -2,7 +2,7 @@ package timeline
 
 import (
 	"fmt"
-	"slices"
+	"sort"
 	"unicode"
 
 	"golang.org/x/text/width"
@@ -44,33 +44,21 @@ func (n *names) fit(holder string) (shown, legend string) {
 // elide keeps so many columns of each end of a text that is wider than both.
 func elide(text string, head, tail int) string {
 	runes := []rune(text)
-	within := func(limit int) (n int) {
-		for used := 0; used+runeColumns(runes[n]) <= limit; n++ {
-			used += runeColumns(runes[n])
-		}
-		return n
-	}
-	first := within(head)
-	slices.Reverse(runes)
-	last := within(tail)
-	slices.Reverse(runes)
-	return string(runes[:first]) + "…" + string(runes[len(runes)-last:])
+	end := sort.Search(len(runes), func(i int) bool { return columns(string(runes[:i+1])) > head })
+	start := sort.Search(len(runes), func(i int) bool { return columns(string(runes[i:])) <= tail })
+	return string(runes[:end]) + "…" + string(runes[start:])
 }
 
 // columns is how wide text is on a terminal.
 func columns(text string) (n int) {
 	for _, r := range text {
-		n += runeColumns(r)
+		switch kind := width.LookupRune(r).Kind(); {
+		case unicode.In(r, unicode.Mn, unicode.Me):
+		case kind == width.EastAsianWide || kind == width.EastAsianFullwidth:
+			n += 2
+		default:
+			n++
+		}
 	}
 	return n
-}
-
-func runeColumns(r rune) int {
-	switch kind := width.LookupRune(r).Kind(); {
-	case unicode.In(r, unicode.Mn, unicode.Me):
-		return 0
-	case kind == width.EastAsianWide || kind == width.EastAsianFullwidth:
-		return 2
-	}
-	return 1
 }

@@ -71,19 +71,14 @@ func (p *Printer) row(e Entry, holder string) cells {
 	if e.Type == api.EventSilence {
 		return cells{"", "...", "", "", "", e.Summary}
 	}
-	if holder == "" {
-		holder = "-"
-	}
 	if e.Token != 0 {
 		token = e.Token.String()
 	}
 	resources := api.Printable(strings.Join(e.Resources[:min(len(e.Resources), shownResources)], ", "))
 	if more := len(e.Resources) - shownResources; more > 0 {
 		resources += fmt.Sprintf(" and %d more", more)
-	} else if resources == "" {
-		resources = "-"
 	}
-	return cells{clock, api.Printable(label(e.Type, &e.Work)), holder, token, resources, e.Summary}
+	return cells{clock, api.Printable(label(e.Type, &e.Work)), cmp.Or(holder, "-"), token, cmp.Or(resources, "-"), e.Summary}
 }
 
 func (p *Printer) fit(r cells) {

@@ -140,7 +140,7 @@ func (s *Story) takeOver(sp *span, at int64) (took []*span) {
 		s.unlist(old)
 		took, old.next, old.takenAt = append(took, old), sp, at
 	}
-	slices.SortFunc(took, byToken)
+	slices.SortFunc(took, func(a, b *span) int { return cmp.Compare(a.token, b.token) })
 	return took
 }
 
@@ -150,8 +150,6 @@ func modeOf(shared bool) api.Mode {
 	}
 	return ""
 }
-
-func byToken(a, b *span) int { return cmp.Compare(a.token, b.token) }
 
 func (s *Story) unlist(sp *span) {
 	if sp.lapsed {

@@ -66,15 +66,13 @@ func Serve(ctx context.Context, opts agent.Options, name, label string, stdin io
 func reach(ctx context.Context, opts agent.Options, name, label string) (a *agent.Agent, remote *git.Remote, ours bool, err error) {
 	a, unopened := agent.Open(opts)
 	if unopened == nil {
-		remote, err = git.Open(a.Project.Root, a.Project.Remote)
-	} else if names := slices.Sorted(maps.Values(project.InstalledRemotes(opts.Dir))); len(names) == 1 {
-		remote, err = git.Open(opts.Dir, names[0])
+		remote = git.Of(a.Project)
+	} else if names := slices.Collect(maps.Values(project.InstalledRemotes(opts.Dir))); len(names) == 1 {
+		remote = git.Open(opts.Dir, names[0])
 	} else {
-		err = unopened
+		return nil, nil, false, unopened
 	}
-	if err == nil {
-		remote, ours, err = remote.Reached(ctx, name, label)
-	}
+	remote, ours, err = remote.Reached(ctx, name, label)
 	switch {
 	case err != nil || ours && unopened != nil:
 		return nil, nil, false, cmp.Or(unopened, err)
@@ -194,12 +192,19 @@ func (h *helper) list(refs map[string]string) {
 }
 
 func (h *helper) pushRefspecs(ctx context.Context, refspecs []string) error {
-	moves, err := h.remote.Resolve(ctx, refspecs, h.refs)
-	if err != nil {
-		return err
+	var moves []git.Move
+	for _, refspec := range refspecs {
+		// The source is any revision, and so may hold a colon.
+		colon := strings.LastIndexByte(refspec, ':')
+		source, forced := strings.CutPrefix(refspec[:max(colon, 0)], "+")
+		ref := refspec[colon+1:]
+		moves, h.forced[ref] = append(moves, git.Move{Ref: ref, Old: h.refs[ref], New: source}), h.forced[ref] || forced
 	}
-	for i, move := range moves {
-		h.forced[move.Ref] = h.forced[move.Ref] || strings.HasPrefix(refspecs[i], "+")
+	if len(moves) == 1 && !h.dryRun {
+		h.remote.Expect(ctx, moves[0], h.guarded(moves[0].Ref), h.options)
+	}
+	if err := h.remote.Resolve(ctx, moves); err != nil {
+		return err
 	}
 	refused := h.push(ctx, moves)
 	for _, move := range moves {

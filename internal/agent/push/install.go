@@ -16,24 +16,16 @@ import (
 // and reports whether it changed anything. The error is git.ErrNoRemote if there
 // is no repository or no such remote.
 func Install(ctx context.Context, p *project.Project, program string) (changed bool, err error) {
-	remote, err := git.Open(p.Root, p.Remote)
-	if err != nil {
-		return false, err
-	}
 	// The stored path is absent in a container, and once the program has moved.
 	find := "lf=" + api.ShellQuote(filepath.ToSlash(program)) + `; [ -x "$lf" ] || lf=$(command -v leasefence) || ` +
 		`{ echo "leasefence fences pushes from this clone, but is not at its old path or on PATH: put it on PATH, and push again" >&2; exit 1; }; `
-	return remote.Install(ctx, serviceDefaults(p.Getenv)+find+`exec "$lf"`, p.NamedRemote)
+	return git.Of(p).Install(ctx, serviceDefaults(p.Getenv)+find+`exec "$lf"`, p.NamedRemote)
 }
 
 // Repair restores an install that a change to the remote has undone, and reports
 // whether there was one. It does nothing in a clone with no install.
 func Repair(ctx context.Context, p *project.Project) (repaired bool, err error) {
-	remote, err := git.Open(p.Root, p.Remote)
-	if err != nil {
-		return false, err
-	}
-	return remote.Repair(ctx, p.NamedRemote)
+	return git.Of(p).Repair(ctx, p.NamedRemote)
 }
 
 // Around is for a push to a remote that is about to go around the guard. If that is the
@@ -78,18 +70,10 @@ func serviceDefaults(getenv func(string) string) string {
 
 // Uninstall restores git's config, and reports whether there was an install.
 func Uninstall(ctx context.Context, p *project.Project) (changed bool, err error) {
-	remote, err := git.Open(p.Root, p.Remote)
-	if err != nil {
-		return false, err
-	}
-	return remote.Uninstall(ctx)
+	return git.Of(p).Uninstall(ctx)
 }
 
 // Installed reports whether plain git push to the project's remote is fenced.
 func Installed(ctx context.Context, p *project.Project) (bool, error) {
-	remote, err := git.Open(p.Root, p.Remote)
-	if err != nil {
-		return false, err
-	}
-	return remote.Installed(ctx)
+	return git.Of(p).Installed(ctx)
 }

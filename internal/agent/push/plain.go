@@ -204,7 +204,6 @@ func (p *plain) write(ctx context.Context, guarded, others []git.Move, commits a
 		if !slices.ContainsFunc(p.leased, func(own api.Resource) bool { return own.Covers(branch.Resource()) }) {
 			branch.SealWithPush()
 		}
-		p.remote.Foresee(ctx, move)
 		w.parts = append(w.parts, git.Part{Branch: branch, PushRequest: git.PushRequest{SHA: move.New, Listed: &move.Old, TakeOver: p.takeOver}})
 	}
 	if err := w.run(ctx); err != nil {

@@ -53,10 +53,8 @@ func warnings(p git.Pushed) (text string) {
 // Push sends a local branch to the branch of that name on the remote, under the
 // holder's lease on it.
 func Push(ctx context.Context, a *agent.Agent, req Request) (Pushed, error) {
-	remote, err := git.Open(a.Project.Root, a.Project.Remote)
-	if err != nil {
-		return Pushed{}, err
-	}
+	remote := git.Of(a.Project)
+	defer remote.Close(ctx)
 	branch, sha, err := localBranch(ctx, remote, req)
 	if err != nil {
 		return Pushed{}, err
@@ -66,6 +64,7 @@ func Push(ctx context.Context, a *agent.Agent, req Request) (Pushed, error) {
 	if part.Hook, err = branch.PrePush(ctx, sha, cmp.Or[io.Writer](req.Output, &said)); err != nil {
 		return Pushed{}, err
 	}
+	branch.Expect(ctx, sha)
 	w := &write{agent: a, remote: remote, parts: []git.Part{part}, options: git.Options{Submodules: true, Echo: req.Output}}
 	w.commits = agent.Commits{Branch: strings.TrimPrefix(branch.Ref(), "refs/heads/"), Commit: sha, TakeOver: req.TakeOver}
 	if w.commits.Paths, err = touched(ctx, a.Project, remote, []git.Move{{New: sha}}); err != nil {
@@ -115,9 +114,5 @@ func Bypasses(ctx context.Context, a *agent.Agent, r api.Resource) ([]git.Bypass
 // DiagnoseRemote finds out which guarantee the project's remote gives, and
 // changes nothing. The error is git.ErrNoRemote if the project has no remote.
 func DiagnoseRemote(ctx context.Context, a *agent.Agent) (git.Diagnosis, error) {
-	remote, err := git.Open(a.Project.Root, a.Project.Remote)
-	if err != nil {
-		return git.Diagnosis{}, err
-	}
-	return remote.Diagnose(ctx)
+	return git.Of(a.Project).Diagnose(ctx)
 }

@@ -130,18 +130,15 @@ func bypasses(newestFirst []fenceref.Step, heads map[string]string) []Bypass {
 
 // describe adds what it can: the remote may have pruned either end.
 func (r *Remote) describe(ctx context.Context, change *Bypass) {
-	if r.obtain(ctx, change.New) != nil || r.obtain(ctx, change.Old) != nil {
-		return
+	q := r.inquire()
+	q.obtain(ctx, change.New)
+	if q.obtain(ctx, change.Old); change.New != "" {
+		change.Commits = q.commits(ctx, change.New, []string{change.Old}, aroundCommits)
+		kept := q.contains(ctx, change.New, change.Old)
+		change.Harmless, change.Rewritten = q.err == nil && kept, q.err == nil && !kept
+	} else if trunk := r.trunk(ctx); trunk != "" && trunk != fenceref.Heads+change.Branch {
+		refs, _ := r.list(ctx, trunk)
+		q.obtain(ctx, refs[trunk])
+		change.Harmless = q.contains(ctx, refs[trunk], change.Old)
 	}
-	if change.New == "" {
-		if trunk := r.trunk(ctx); trunk != "" && trunk != fenceref.Heads+change.Branch {
-			if refs, err := r.list(ctx, trunk); err == nil && r.obtain(ctx, refs[trunk]) == nil {
-				change.Harmless, _ = r.contains(ctx, refs[trunk], change.Old)
-			}
-		}
-		return
-	}
-	change.Commits, _ = r.commits(ctx, change.New, []string{change.Old}, aroundCommits)
-	kept, err := r.contains(ctx, change.New, change.Old)
-	change.Harmless, change.Rewritten = kept, err == nil && !kept
 }

@@ -39,15 +39,9 @@ type batch struct {
 	stepwise bool
 }
 
-// Push moves the branch if the fence is still the holder's, nobody has rewritten
-// the branch, and nobody else's commit is dropped or undone. Otherwise it is FENCED.
-func (b *Branch) Push(ctx context.Context, request PushRequest) (Pushed, error) {
-	pushed, err := b.remote.Push(ctx, []Part{{b, request}}, nil, Options{})
-	return pushed[0], err
-}
-
-// Push is Branch.Push for one or more branches and any other refs, all or none.
-// More than one ref needs options.Atomic. It returns a result for each part.
+// Push moves branches and any other refs, all or none. It is FENCED unless each fence is
+// still the holder's, nobody has rewritten its branch, and nobody else's commit is dropped
+// or undone. More than one ref needs options.Atomic. It returns a result for each part.
 func (r *Remote) Push(ctx context.Context, parts []Part, others []Move, options Options) ([]Pushed, error) {
 	t := &batch{remote: r, others: others, options: options}
 	for _, part := range parts {
@@ -241,13 +235,13 @@ func (p *push) arrived(ctx context.Context) (bool, error) {
 	case current == p.SHA:
 		return true, nil
 	}
-	if rewind, err := p.remote.contains(ctx, p.expected, p.SHA); rewind || err != nil {
-		return false, err
+	q := p.remote.inquire()
+	if rewind := q.contains(ctx, p.expected, p.SHA); rewind {
+		return false, nil
 	}
-	if err := p.remote.obtain(ctx, current); err != nil {
-		return false, err
-	}
-	return p.remote.contains(ctx, current, p.SHA)
+	q.obtain(ctx, current)
+	landed := q.contains(ctx, current, p.SHA)
+	return landed, q.err
 }
 
 // resolve joins a failed push's reply with what the remote showed afterwards.

@@ -71,6 +71,9 @@ func validRefPart(name string) bool {
 // out if name is empty or HEAD. The SHA is resolved here once, so that what is
 // checked is what is pushed. It is empty if there is no such local branch.
 func (r *Remote) Local(ctx context.Context, name string) (*Branch, string, error) {
+	if r.settings == nil {
+		r.git.Prepare(ctx, listSettings...)
+	}
 	if name == "" || name == "HEAD" {
 		return r.checkedOut(ctx)
 	}

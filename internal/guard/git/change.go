@@ -100,9 +100,8 @@ func logCommand(args ...string) []string {
 const logFields = 10
 
 // changes runs git log on a span, and returns the newest commit first.
-func (r *Remote) changes(ctx context.Context, span string, args ...string) ([]change, error) {
-	output, err := r.ask(ctx, span, logCommand(args...)...)
-	var changes []change
+func (q *inquiry) changes(ctx context.Context, span string, args ...string) (changes []change) {
+	output := q.ask(ctx, span, logCommand(args...)...)
 	for rest := strings.Split(output, "\x00"); len(rest) > 0; rest = rest[1:] {
 		switch field := rest[0]; {
 		case strings.HasPrefix(field, "/") && len(rest) >= logFields:
@@ -123,16 +122,16 @@ func (r *Remote) changes(ctx context.Context, span string, args ...string) ([]ch
 			last.files = append(last.files, field)
 		}
 	}
-	return changes, err
+	return changes
 }
 
 var incomingOptions = []string{"--topo-order", "--name-only", "-c"}
 
 // incoming returns the commits that a move adds to its ref, and whether it only adds.
 // A merge's files are those in which it differs from every parent.
-func (r *Remote) incoming(ctx context.Context, move Move) (added []change, forward bool, err error) {
+func (q *inquiry) incoming(ctx context.Context, move Move) (added []change, forward bool) {
 	if move.New != "" {
-		added, err = r.changes(ctx, span([]string{move.New}, move.Old), incomingOptions...)
+		added = q.changes(ctx, span([]string{move.New}, move.Old), incomingOptions...)
 	}
-	return added, move.New == move.Old || slices.ContainsFunc(added, func(c change) bool { return slices.Contains(c.parents, move.Old) }), err
+	return added, move.New == move.Old || slices.ContainsFunc(added, func(c change) bool { return slices.Contains(c.parents, move.Old) })
 }

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,7 @@ func (r *Remote) Connect(ctx context.Context, echo io.Writer) (map[string]string
 	r.rememberLogin(ctx)
 	host := r.host()
 	host.Git.Echo = echo
+	r.reader().Prepare(ctx, logCommand(incomingOptions...)...)
 	session, err := host.Open(ctx)
 	switch {
 	case errors.Is(err, wire.ErrUnsupported):
@@ -92,48 +94,62 @@ func (r *Remote) hangUp() {
 	}
 }
 
-// Close ends what Connect began.
+// Close ends what Connect, Local and Expect began.
 func (r *Remote) Close(ctx context.Context) {
+	r.git.Ahead.Close()
 	if r.hangUp(); r.login != nil {
 		r.forgetLogin(ctx, r.login)
 	}
 }
 
-// Resolve returns the moves that git's refspecs ask of the remote as it was listed.
-func (r *Remote) Resolve(ctx context.Context, refspecs []string, listed map[string]string) ([]Move, error) {
-	r.sources = map[string]string{}
-	var moves []Move
-	var sources []string
-	for _, refspec := range refspecs {
-		// The source is any revision, and so may hold a colon.
-		colon := strings.LastIndexByte(refspec, ':')
-		source, ref := strings.TrimPrefix(refspec[:max(colon, 0)], "+"), refspec[colon+1:]
-		r.sources[ref], moves, sources = source, append(moves, Move{Ref: ref, Old: listed[ref]}), append(sources, source)
+// Expect has git start on what the push of one ref will need, beside the checks and the
+// taking of a lease. The move is as for Resolve.
+func (r *Remote) Expect(ctx context.Context, move Move, guarded bool, options Options) {
+	if guarded {
+		r.foresee(ctx, move)
 	}
+	if options.Atomic = options.Atomic || guarded; r.session != nil {
+		r.session.Expect(ctx, options)
+	}
+}
+
+// Expect is Remote.Expect for a push from where this clone last saw the fence put the branch.
+func (b *Branch) Expect(ctx context.Context, sha string) {
+	if tip := b.remote.cachedTip(b.fenceRef); fenceref.IsSHA(tip.New) {
+		b.remote.foresee(ctx, Move{Old: tip.New, New: sha})
+	}
+}
+
+// Resolve replaces the New of each move, which is any revision, by its SHA.
+func (r *Remote) Resolve(ctx context.Context, moves []Move) error {
+	r.sources = map[string]string{}
+	var sources []string
+	for _, move := range moves {
+		r.sources[move.Ref], sources = move.New, append(sources, move.New)
+	}
+	q := r.inquire()
 	// The usual push of one branch needs its commits listed anyway, and the first is its tip.
-	if len(moves) == 1 && moves[0].Old != "" && (sources[0] == "HEAD" || strings.HasPrefix(sources[0], fenceref.Heads)) {
-		if added, _, _ := r.incoming(ctx, Move{Old: moves[0].Old, New: sources[0]}); len(added) > 0 {
-			moves[0].New = added[0].SHA
-			asked := func(tip string) string {
-				return question(span([]string{tip}, moves[0].Old), logCommand(incomingOptions...))
-			}
-			answer, _ := r.answers.Load(asked(sources[0]))
-			r.answers.Store(asked(moves[0].New), answer)
-			return moves, nil
+	if move := &moves[0]; len(moves) == 1 && move.Old != "" && (move.New == "HEAD" || strings.HasPrefix(move.New, fenceref.Heads)) {
+		if added, _ := q.incoming(ctx, *move); len(added) > 0 && q.err == nil {
+			asked := func() string { return question(span([]string{move.New}, move.Old), logCommand(incomingOptions...)) }
+			answer, _ := r.answers.Load(asked())
+			move.New = added[0].SHA
+			r.answers.Store(asked(), answer)
+			return nil
 		}
 	}
-	output, err := r.git.Feed(ctx, span(sources), "cat-file", "--batch-check=%(objectname)")
+	output := q.ask(ctx, span(sources), "cat-file", "--batch-check=%(objectname)")
 	shas := strings.Split(output, "\n")
 	for i := range moves {
-		if sources[i] == "" || err != nil {
+		if sources[i] == "" {
 			continue
 		}
 		if len(shas) == 0 || shas[0] == "" || !fenceref.IsSHA(shas[0]) {
-			return nil, fmt.Errorf("what was to be pushed is no longer there: %s", gitcmd.Brief(output))
+			return cmp.Or(q.err, fmt.Errorf("what was to be pushed is no longer there: %s", gitcmd.Brief(output)))
 		}
 		moves[i].New, shas = shas[0], shas[1:]
 	}
-	return moves, err
+	return q.err
 }
 
 // NeedsForce returns git's reason against a move that is not forward, or "".
@@ -141,18 +157,12 @@ func (r *Remote) NeedsForce(ctx context.Context, move Move) string {
 	if move.Old == "" || move.New == "" {
 		return ""
 	}
-	if _, forward, _ := r.incoming(ctx, move); forward {
+	if _, forward := r.inquire().incoming(ctx, move); forward {
 		return ""
 	} else if !r.has(ctx, move.Old) {
 		return "fetch first"
 	}
 	return "needs force"
-}
-
-// Contains reports whether ancestor is known here and reachable from sha.
-func (r *Remote) Contains(ctx context.Context, sha, ancestor string) bool {
-	contained, _ := r.contains(ctx, sha, ancestor)
-	return contained
 }
 
 // Pass pushes refs that no fence guards. A refusal of some is a *RejectedError.
@@ -169,28 +179,26 @@ func (r *Remote) Pass(ctx context.Context, moves []Move, options Options) error 
 
 // NewPaths returns those of the files, from the project's root, that matter and are
 // changed by the commits which moves would add to the remote.
-func (r *Remote) NewPaths(ctx context.Context, moves []Move, matters func(path string) bool) (paths []string, err error) {
-	pick := func(changes []change) {
-		for file := range filesOf(changes...) {
+func (r *Remote) NewPaths(ctx context.Context, moves []Move, matters func(path string) bool) ([]string, error) {
+	pick := func(changes []change) (paths []string) {
+		for _, file := range slices.Sorted(maps.Keys(filesOf(changes...))) {
 			if path, inside := strings.CutPrefix(file, r.prefix); inside && matters(path) {
 				paths = append(paths, path)
 			}
 		}
+		return paths
 	}
+	q := r.inquire()
 	// Most pushes end here, which is much quicker in a clone with thousands of branches.
 	if len(moves) == 1 && moves[0].Old != "" {
-		added, _, err := r.incoming(ctx, moves[0])
-		if pick(added); len(paths) == 0 {
-			return nil, err
+		if added, _ := q.incoming(ctx, moves[0]); pick(added) == nil {
+			return nil, q.err
 		}
 	}
 	var tips, known []string
 	for _, move := range moves {
 		tips, known = append(tips, move.New), append(known, move.Old)
 	}
-	added, err := r.changes(ctx, span(tips, known...), "--name-only", "-c", "--not", "--remotes="+r.name)
-	paths = nil
-	pick(added)
-	slices.Sort(paths)
-	return paths, err
+	paths := pick(q.changes(ctx, span(tips, known...), "--name-only", "-c", "--not", "--remotes="+r.name))
+	return paths, q.err
 }

@@ -69,34 +69,34 @@ type Pusher struct {
 
 // review is one move of a branch, being judged for what it does to others' commits.
 type review struct {
-	remote *Remote
+	*inquiry
 	Move
 	Pusher
 	// record returns who pushed what, oldest first. It is nil for a branch that has
 	// no guard.
 	record func(context.Context) ([]fenceref.Step, error)
-	// owners is looked up only if a commit is at stake.
-	owners *owners
+	// found is looked up only if a commit is at stake.
+	found *owners
 }
 
-func (v *review) assess(ctx context.Context) (h harm, err error) {
+func (v *review) assess(ctx context.Context) (h harm, _ error) {
 	if v.Old == "" || v.Old == v.New {
 		return h, nil
 	}
-	added, forward, err := v.remote.incoming(ctx, v.Move)
+	added, forward := v.incoming(ctx, v.Move)
 	var excused map[string]bool
-	if h.rewrites = !forward; err == nil && h.rewrites {
-		h.dropped, excused, err = v.lost(ctx)
+	if h.rewrites = !forward; h.rewrites && v.err == nil {
+		h.dropped, excused = v.lost(ctx)
 	}
-	if err == nil && v.record != nil && v.New != "" && len(h.dropped) == 0 {
-		h.undone, err = v.undone(ctx, added, h.rewrites, excused)
+	if v.record != nil && v.New != "" && len(h.dropped) == 0 {
+		h.undone = v.undone(ctx, added, h.rewrites, excused)
 	}
 	for _, c := range slices.Backward(h.all()) {
-		if step := v.owners.bringer(c); step.Holder != "" && step.Holder != v.Holder {
+		if step := v.owners(ctx).bringer(c); step.Holder != "" && step.Holder != v.Holder {
 			h.rival = step.Holder
 		}
 	}
-	return h, err
+	return h, v.err
 }
 
 // Check judges a push that takes no lease. It is FENCED if the move would lose
@@ -106,7 +106,7 @@ func (r *Remote) Check(ctx context.Context, move Move, pusher Pusher, guarded, d
 	if !strings.HasPrefix(move.Ref, fenceref.Heads) {
 		return nil, nil
 	}
-	v := &review{remote: r, Move: move, Pusher: pusher}
+	v := &review{inquiry: r.inquire(), Move: move, Pusher: pusher}
 	if guarded {
 		b, err := r.Branch(branchName(move.Ref))
 		if err != nil {

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -38,48 +39,29 @@ type Files struct {
 }
 
 // commits returns what is reachable from tip and from none of known.
-func (r *Remote) commits(ctx context.Context, tip string, known []string, limit int) (Commits, error) {
+func (q *inquiry) commits(ctx context.Context, tip string, known []string, limit int) (commits Commits) {
 	revisions := span([]string{tip}, known...)
-	count, err := r.git.Feed(ctx, revisions, "rev-list", "--count", "--stdin")
-	if err != nil {
-		return Commits{}, err
+	commits.Count, _ = strconv.Atoi(q.ask(ctx, revisions, "rev-list", "--count", "--stdin"))
+	if commits.Count > 0 && limit > 0 {
+		for _, c := range q.changes(ctx, revisions, "--max-count="+strconv.Itoa(limit)) {
+			commits.Newest = append(commits.Newest, c.Commit)
+		}
 	}
-	var commits Commits
-	if commits.Count, err = strconv.Atoi(count); err != nil || commits.Count == 0 || limit == 0 {
-		return commits, err
-	}
-	newest, err := r.changes(ctx, revisions, "--max-count="+strconv.Itoa(limit))
-	for _, c := range newest {
-		commits.Newest = append(commits.Newest, c.Commit)
-	}
-	return commits, err
+	return commits
 }
 
 // files returns what tip changed since it parted from base, or how it differs
 // from base if they share no history here. An empty base is the empty tree.
-func (r *Remote) files(ctx context.Context, base, tip string, limit int) (Files, error) {
-	if base == "" {
-		base = emptyTreeFor(tip)
-	} else if fork, err := r.git.Run(ctx, "merge-base", base, tip); err == nil {
-		base = fork
+func (q *inquiry) files(ctx context.Context, base, tip string, limit int) Files {
+	if base != "" {
+		base = cmp.Or(q.remote.inquire().ask(ctx, "", "merge-base", base, tip), base)
 	}
-	output, err := r.git.Run(ctx, "diff-tree", "-r", "-z", "--name-status", "--no-renames", base, tip)
-	if err != nil {
-		return Files{}, err
-	}
-	fields := strings.Split(output, "\x00")
-	files := Files{Count: len(fields) / 2}
+	fields := strings.Split(q.ask(ctx, "", "diff-tree", "-r", "-z", "--name-status", "--no-renames", cmp.Or(base, emptyTreeFor(tip)), tip), "\x00")
+	files, words := Files{Count: len(fields) / 2}, map[string]string{"A": "added", "D": "deleted"}
 	for i := range min(files.Count, limit) {
-		change := "modified"
-		switch fields[2*i] {
-		case "A":
-			change = "added"
-		case "D":
-			change = "deleted"
-		}
-		files.First = append(files.First, File{Path: fields[2*i+1], Change: change})
+		files.First = append(files.First, File{Path: fields[2*i+1], Change: cmp.Or(words[fields[2*i]], "modified")})
 	}
-	return files, nil
+	return files
 }
 
 func plural(n int, noun string) string {

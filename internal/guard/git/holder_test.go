@@ -45,8 +45,7 @@ func oneHolder(t *testing.T, branch string) (remote *testgit.Repo, a *holder) {
 
 func (h *holder) remote() *git.Remote {
 	h.t.Helper()
-	remote, err := git.Open(h.Dir, "origin")
-	must(h.t, err)
+	remote := git.Open(h.Dir, "origin")
 	return remote
 }
 

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/guard/git/gitcmd"
 )
 
 // PrePush returns the Hook of a PushRequest that runs the checkout's pre-push
@@ -53,5 +54,5 @@ func (b *Branch) PrePush(ctx context.Context, sha string, output io.Writer) (fun
 // SetUpstream makes the local branch of this name track the remote's.
 func (b *Branch) SetUpstream(ctx context.Context) error {
 	section := "branch." + branchName(b.ref)
-	return b.remote.configure(ctx, setStep(section+".remote", b.remote.name), setStep(section+".merge", b.ref))
+	return b.remote.git.Configure(ctx, gitcmd.Set(section+".remote", b.remote.name), gitcmd.Set(section+".merge", b.ref))
 }

@@ -132,12 +132,12 @@ func (r *Remote) route(ctx context.Context, named, alias string) (changed bool, 
 		{hookSection + "command", hookScript}, {hookSection + "event", "pre-push"}, {r.key(earlierMark), ""},
 	} {
 		if r.settings.last(setting[0]) != setting[1] {
-			steps = append(steps, setStep(setting[0], setting[1]))
+			steps = append(steps, gitcmd.Set(setting[0], setting[1]))
 		}
 	}
 	label, had, fetched := labelPrefix+r.address(), r.settings[r.key("pushurl")], r.settings[r.key("url")][0]
 	written, _ := os.ReadFile(filepath.Join(r.commonDir, routeFile))
-	changed, err = len(steps) > 0, r.configure(ctx, steps...)
+	changed, err = len(steps) > 0, r.git.Configure(ctx, steps...)
 	if err != nil || (r.label() == label || len(had) == 0 && string(written) == r.rules()[routeFile]) && r.routed(ctx) {
 		return changed, err
 	}
@@ -151,7 +151,7 @@ func (r *Remote) route(ctx context.Context, named, alias string) (changed bool, 
 	// A push URL that only repeats the remote's URL gives way to the rule.
 	own := r.ownPushURLs()
 	hidden := (len(own) == 0 || own[0] == fetched) && r.include(ctx)
-	steps = [][]string{setStep(r.key(replacedKey), append(own, "")[0])}
+	steps = [][]string{gitcmd.Set(r.key(replacedKey), append(own, "")[0])}
 	if hidden {
 		steps = append(steps, []string{"--unset-all", r.key("pushurl")})
 	}
@@ -160,9 +160,9 @@ func (r *Remote) route(ctx context.Context, named, alias string) (changed bool, 
 			steps = append(steps, []string{"--unset-all", key, anyLabel})
 		}
 	}
-	if err = r.configure(ctx, steps...); err == nil && (!hidden || !r.routed(ctx)) {
+	if err = r.git.Configure(ctx, steps...); err == nil && (!hidden || !r.routed(ctx)) {
 		// Git ignores the first for a push URL. Git LFS applies it, and so finds its server.
-		err = r.configure(ctx, []string{"--add", "url." + r.pushURL + ".pushinsteadof", label}, []string{"--replace-all", r.key("pushurl"), label})
+		err = r.git.Configure(ctx, []string{"--add", "url." + r.pushURL + ".pushinsteadof", label}, []string{"--replace-all", r.key("pushurl"), label})
 		if err == nil {
 			// The rules would bring the helper's own push to a URL back to it.
 			r.remove(routeFile, spellingsFile)
@@ -188,7 +188,7 @@ func (r *Remote) include(ctx context.Context) bool {
 	if found, _ := trial.Run(ctx, "config", "--get-regexp", `^url\.leasefence:`); found == "" {
 		return false
 	}
-	return slices.Contains(r.settings[includeKey], routeFile) || r.configure(ctx, []string{"--add", includeKey, routeFile}) == nil
+	return slices.Contains(r.settings[includeKey], routeFile) || r.git.Configure(ctx, []string{"--add", includeKey, routeFile}) == nil
 }
 
 func writeFile(file string, data []byte, mode fs.FileMode) error {
@@ -228,31 +228,10 @@ func (r *Remote) Uninstall(ctx context.Context) (changed bool, err error) {
 			removals = slices.Insert(removals, 0, []string{"--unset-all", key, anyLabel})
 		}
 	}
-	if err := r.configure(ctx, slices.Concat(restores, removals)...); err != nil {
+	if err := r.git.Configure(ctx, slices.Concat(restores, removals)...); err != nil {
 		return false, err
 	}
 	r.pushURL = ""
 	r.remove(folderFile, routeFile, spellingsFile)
 	return len(restores)+len(removals) > 0, nil
-}
-
-// setStep is the step of configure that gives a key one value, or none if that is empty.
-func setStep(key, value string) []string {
-	if value == "" {
-		return []string{"--unset-all", key}
-	}
-	return []string{"--replace-all", key, value}
-}
-
-// configure changes the clone's config, by an action and its arguments at a time.
-// To unset what is not set is no error.
-func (r *Remote) configure(ctx context.Context, steps ...[]string) error {
-	const notSet = 5
-	for _, step := range steps {
-		_, err := r.git.Run(ctx, append([]string{"config", "--local", step[0], "--"}, step[1:]...)...)
-		if err != nil && (step[0] != "--unset-all" || !gitcmd.ExitedWith(err, notSet)) {
-			return err
-		}
-	}
-	return nil
 }

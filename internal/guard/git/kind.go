@@ -25,11 +25,7 @@ func BranchOf(p *project.Project, r api.Resource) (*Branch, error) {
 	if !ok {
 		return nil, nil
 	}
-	remote, err := Open(p.Root, p.Remote)
-	if err != nil {
-		return nil, err
-	}
-	return remote.Branch(name)
+	return Of(p).Branch(name)
 }
 
 type connectedKey struct{}
@@ -52,11 +48,7 @@ func branchTargets(ctx context.Context, p *project.Project, r api.Resource) ([]g
 }
 
 func sealedTargets(ctx context.Context, p *project.Project) ([]guard.Target, error) {
-	remote, err := Open(p.Root, p.Remote)
-	if err != nil {
-		return nil, err
-	}
-	branches, err := remote.Sealed(ctx)
+	branches, err := Of(p).Sealed(ctx)
 	if errors.Is(err, ErrNoRemote) {
 		return nil, nil
 	}

@@ -17,14 +17,12 @@ const copiesTried = 100
 // lost returns the commits of others that a rewrite or a deletion would lose, and as
 // excused those that leave the branch with no copy on it and no harm. What the default branch
 // has is not lost, and for a deletion neither is what any other branch or a tag has.
-func (v *review) lost(ctx context.Context) (lost []change, excused map[string]bool, err error) {
+func (v *review) lost(ctx context.Context) (lost []change, excused map[string]bool) {
 	r := v.remote
-	refs, err := r.list(ctx, fenceref.Heads, "refs/tags/")
-	if err == nil {
-		err = r.obtain(ctx, v.Old)
-	}
-	if err != nil {
-		return nil, nil, err
+	var refs map[string]string
+	refs, v.err = r.list(ctx, fenceref.Heads, "refs/tags/")
+	if v.obtain(ctx, v.Old); v.err != nil {
+		return nil, nil
 	}
 	// The refs as this push leaves them: two branches that go cannot keep each other's work.
 	refs = maps.Clone(refs)
@@ -49,133 +47,102 @@ func (v *review) lost(ctx context.Context) (lost []change, excused map[string]bo
 		if missing := r.missing(ctx, shas...); i > 0 && (len(missing) == 0 || r.Fetch(ctx, missing) != nil) {
 			continue
 		}
-		if lost, excused, err = v.lostDespite(ctx, keepers, all, trunk == v.Ref); err == nil && len(lost) == 0 {
-			lost, err = v.lostMerges(ctx, keepers)
+		if lost, excused = v.lostDespite(ctx, keepers, all, trunk == v.Ref); len(lost) == 0 && v.New != "" {
+			lost = v.lostMerges(ctx, keepers)
 		}
-		if err != nil || len(lost) == 0 {
-			return nil, excused, err
+		if v.err != nil || len(lost) == 0 {
+			return nil, excused
 		}
 	}
 	if v.record == nil && v.squashesLaterWork(ctx) {
 		lost = nil
 	}
-	return lost, excused, nil
+	return lost, excused
 }
 
 // squashesLaterWork reports whether the push brings the very tree of a commit that this
 // work tree had on top of the old tip. It then loses no more than to push that would.
 func (v *review) squashesLaterWork(ctx context.Context) bool {
-	later, _ := v.remote.changes(ctx, span(slices.Collect(maps.Keys(v.owners.been)), v.Old), "--ancestry-path")
+	added, _ := v.incoming(ctx, v.Move)
+	later := v.changes(ctx, span(slices.Collect(maps.Keys(v.owners(ctx).been)), v.Old), "--ancestry-path")
 	trees := map[string]bool{}
 	for _, c := range later {
 		trees[c.tree] = true
 	}
-	added, _, _ := v.remote.incoming(ctx, v.Move)
 	return slices.ContainsFunc(added, func(c change) bool { return trees[c.tree] })
 }
 
 // lostMerges returns the merges of others that wrote lines of their own, as in settling
 // a conflict, which a rewrite would lose unseen. One who has had a merge may rebase it away.
-func (v *review) lostMerges(ctx context.Context, keepers []string) (lost []change, err error) {
-	if v.New == "" {
-		return nil, nil
-	}
-	r, old := v.remote, []string{v.Old}
-	merges, err := r.changes(ctx, span(old, keepers...), "--merges")
-	if err == nil && len(merges) > 0 {
-		err = v.findOwners(ctx)
-	}
-	if err != nil || len(merges) == 0 {
-		return nil, err
-	}
-	known := slices.AppendSeq(slices.Clone(keepers), maps.Keys(v.owners.been))
-	if merges, err = r.changes(ctx, span(old, known...), "--merges", "--name-only", "-c"); err != nil {
-		return nil, err
+func (v *review) lostMerges(ctx context.Context, keepers []string) (lost []change) {
+	old := []string{v.Old}
+	if len(v.changes(ctx, span(old, keepers...), "--merges")) == 0 {
+		return nil
 	}
 	pairs := []pair{{v.New, v.Old}}
-	if keepers[1] != "" && r.has(ctx, keepers[1]) {
+	if keepers[1] != "" && v.remote.has(ctx, keepers[1]) {
 		pairs = append(pairs, pair{keepers[1], v.Old})
 	}
-	for _, c := range merges {
-		if len(c.files) == 0 || v.owners.mayDrop(c) {
+	known := slices.AppendSeq(slices.Clone(keepers), maps.Keys(v.owners(ctx).been))
+	for _, c := range v.changes(ctx, span(old, known...), "--merges", "--name-only", "-c") {
+		if len(c.files) == 0 || v.owners(ctx).mayDrop(c) {
 			continue
 		}
 		all := slices.Clone(pairs)
 		for _, parent := range c.parents {
 			all = append(all, pair{c.SHA, parent})
 		}
-		patches, err := r.patches(ctx, filesOf(c), all...)
-		if err != nil {
-			return nil, err
-		}
+		patches := v.patches(ctx, filesOf(c), all...)
 		own := addedByAll(patches[len(pairs):])
 		if !slices.ContainsFunc(patches[:len(pairs)], func(move patch) bool { opposed, _ := move.against(own); return opposed == 0 }) {
 			lost = append(lost, c)
 		}
 	}
-	return lost, nil
+	return lost
 }
 
-func (v *review) lostDespite(ctx context.Context, keepers, all []string, isTrunk bool) (lost []change, excused map[string]bool, err error) {
-	r, old := v.remote, []string{v.Old}
-	leaving, err := r.changes(ctx, span(old, keepers...), "--no-merges", "--topo-order", "--name-only")
-	if err == nil && len(leaving) > 0 {
-		err = v.findOwners(ctx)
+func (v *review) lostDespite(ctx context.Context, keepers, all []string, isTrunk bool) (lost []change, excused map[string]bool) {
+	old := []string{v.Old}
+	leaving := v.changes(ctx, span(old, keepers...), "--no-merges", "--topo-order", "--name-only")
+	if len(leaving) == 0 {
+		return nil, nil
 	}
-	if err != nil || len(leaving) == 0 {
-		return nil, nil, err
-	}
-	folded, err := v.folded(ctx, leaving, slices.Concat(keepers, all))
-	if err != nil {
-		return nil, nil, err
-	}
-	lost = slices.DeleteFunc(slices.Clone(leaving), v.owners.mayDrop)
+	o := v.owners(ctx)
+	lost = slices.DeleteFunc(slices.Clone(leaving), o.mayDrop)
 	if len(lost) > 0 && v.record == nil && !isTrunk {
 		// A branch that was stacked on another may be moved off it.
-		only, err := r.changes(ctx, span(old, slices.Concat(keepers, all)...))
-		if err != nil {
-			return nil, nil, err
-		}
-		onlyHere := setOf(only)
-		lost = slices.DeleteFunc(lost, func(c change) bool { return v.owners.had(c) && !onlyHere[c.SHA] })
+		onlyHere := setOf(v.changes(ctx, span(old, slices.Concat(keepers, all)...)))
+		lost = slices.DeleteFunc(lost, func(c change) bool { return o.had(c) && !onlyHere[c.SHA] })
 	}
+	folded := o.folded(ctx, leaving, slices.Concat(keepers, all))
 	lost, leaving = append(lost, folded...), append(leaving, folded...)
 	// Copies are looked for on other branches, and then on this one.
 	elsewhere := ""
 	if v.New == "" {
 		elsewhere = keepers[1]
 	}
-	if lost, err = v.withoutCopies(ctx, lost, leaving, keepers[1:], elsewhere); err != nil {
-		return nil, nil, err
-	}
-	excused = setOf(leaving)
+	lost, excused = o.withoutCopies(ctx, lost, leaving, keepers[1:], elsewhere), setOf(leaving)
 	for _, c := range lost {
 		delete(excused, c.SHA)
 	}
 	if v.New != "" {
-		lost, err = v.withoutCopies(ctx, lost, leaving, []string{v.New}, v.New)
+		lost = o.withoutCopies(ctx, lost, leaving, []string{v.New}, v.New)
 	}
-	return lost, excused, err
+	return lost, excused
 }
 
 // folded returns the commits of others that the branch once had, and whose work is now in
 // the pusher's own leaving commits, as after a squash. It does not become theirs to drop.
 // If they only amend or rebase those commits, they may change that work but not take it out.
-func (v *review) folded(ctx context.Context, leaving []change, kept []string) ([]change, error) {
-	r, o := v.remote, v.owners
+func (o *owners) folded(ctx context.Context, leaving []change, kept []string) (folded []change) {
 	own := slices.DeleteFunc(slices.Clone(leaving), func(c change) bool { return !o.mayDrop(c) })
-	files, seen := filesOf(own...), map[string]bool{}
-	earlier, err := r.changes(ctx, span(o.formerTips(ctx), append(kept, v.Old)...), "--no-merges", "--topo-order", "--name-only", ownerEntries)
-	earlier = slices.DeleteFunc(earlier, func(c change) bool { return o.mayDrop(c) || !c.touches(files) })
-	if err != nil || len(earlier) == 0 {
-		return nil, err
+	files, seen, tips := filesOf(own...), map[string]bool{}, shasOf(slices.Concat(o.branchLogs(ctx)))
+	earlier := o.changes(ctx, span(tips, append(kept, o.Old)...), "--no-merges", "--topo-order", "--name-only", ownerEntries)
+	if earlier = slices.DeleteFunc(earlier, func(c change) bool { return o.mayDrop(c) || !c.touches(files) }); len(earlier) == 0 {
+		return nil
 	}
-	patches, err := r.patches(ctx, filesOf(earlier...), append(pairsOf(earlier, own), pair{cmp.Or(v.New, v.Old), v.Old})...)
-	added, _, unknown := r.incoming(ctx, v.Move)
-	if err := cmp.Or(err, unknown); err != nil {
-		return nil, err
-	}
-	var folded []change
+	patches := o.patches(ctx, filesOf(earlier...), append(pairsOf(earlier, own), pair{cmp.Or(o.New, o.Old), o.Old})...)
+	added, _ := o.incoming(ctx, o.Move)
 	for i, c := range earlier {
 		work := patches[i].net.telling()
 		_, reversed := patches[len(patches)-1].effect(work, nil)
@@ -186,14 +153,14 @@ func (v *review) folded(ctx context.Context, leaving []change, kept []string) ([
 			}
 		}
 	}
-	return folded, nil
+	return folded
 }
 
 // withoutCopies leaves out the commits that keepers have in another form, or whose
 // content is in tip.
-func (v *review) withoutCopies(ctx context.Context, lost, leaving []change, keepers []string, tip string) ([]change, error) {
+func (o *owners) withoutCopies(ctx context.Context, lost, leaving []change, keepers []string, tip string) []change {
 	if len(lost) == 0 {
-		return nil, nil
+		return nil
 	}
 	oldest := lost[0].authored
 	for _, c := range lost {
@@ -201,51 +168,48 @@ func (v *review) withoutCopies(ctx context.Context, lost, leaving []change, keep
 	}
 	// A copy was committed after its original was written, give or take a wrong clock.
 	since := "--max-age=" + strconv.FormatInt(max(0, oldest-86400), 10)
-	arriving, err := v.remote.changes(ctx, span(keepers, v.Old), "--no-merges", "--name-only", since)
-	if err != nil || len(arriving) == 0 && tip == "" {
-		return lost, err
+	arriving := o.changes(ctx, span(keepers, o.Old), "--no-merges", "--name-only", since)
+	if len(arriving) == 0 && tip == "" {
+		return lost
 	}
-	return v.withoutKeptContent(ctx, v.withoutTwins(lost, arriving), leaving, arriving, tip)
+	return o.withoutKeptContent(ctx, o.withoutTwins(lost, arriving), leaving, arriving, tip)
 }
 
 // withoutTwins leaves out the commits that a rebase or an amend carried along, with
 // their author and date. To replace another's version of a commit is not that.
-func (v *review) withoutTwins(lost, arriving []change) []change {
+func (o *owners) withoutTwins(lost, arriving []change) []change {
 	twins := map[string][]change{}
 	for _, c := range arriving {
-		twins[v.owners.origin(c)] = append(twins[v.owners.origin(c)], c)
+		twins[o.origin(c)] = append(twins[o.origin(c)], c)
 	}
 	return slices.DeleteFunc(lost, func(c change) bool {
-		return slices.ContainsFunc(twins[v.owners.origin(c)], func(twin change) bool {
+		return slices.ContainsFunc(twins[o.origin(c)], func(twin change) bool {
 			if twin.parent() != c.parent() {
 				return len(c.files) == 0 || len(twin.files) > 0
 			}
-			return len(c.files) == 0 || twin.touches(filesOf(c)) && !v.owners.surelyAnothers(c)
+			return len(c.files) == 0 || twin.touches(filesOf(c)) && !o.surelyAnothers(c)
 		})
 	})
 }
 
 // withoutKeptContent leaves out the commits whose work is whole in tip, or in an
 // arriving commit that brings it, as a squash or a cherry-pick does.
-func (v *review) withoutKeptContent(ctx context.Context, lost, leaving, arriving []change, tip string) ([]change, error) {
+func (o *owners) withoutKeptContent(ctx context.Context, lost, leaving, arriving []change, tip string) []change {
 	files := filesOf(lost...)
 	unrelated := func(c change) bool { return !c.touches(files) }
 	leaving, arriving = slices.DeleteFunc(slices.Clone(leaving), unrelated), slices.DeleteFunc(arriving, unrelated)
 	arriving = arriving[max(0, len(arriving)-copiesTried):]
 	tips := shasOf(arriving)
-	if tip != "" && v.remote.has(ctx, tip) {
+	if tip != "" && o.remote.has(ctx, tip) {
 		tips = append(tips, tip)
 	}
 	pairs := pairsOf(leaving, arriving)
 	for _, sha := range tips {
-		pairs = append(pairs, pair{sha, v.Old})
+		pairs = append(pairs, pair{sha, o.Old})
 	}
 	kept := map[string]bool{}
 	if len(files) > 0 {
-		patches, err := v.remote.patches(ctx, files, pairs...)
-		if err != nil {
-			return nil, err
-		}
+		patches := o.patches(ctx, files, pairs...)
 		made, brought, moves := patches[:len(leaving)], patches[len(leaving):][:len(arriving)], patches[len(leaving)+len(arriving):]
 		later := tally{}
 		for i, c := range leaving {
@@ -255,8 +219,8 @@ func (v *review) withoutKeptContent(ctx context.Context, lost, leaving, arriving
 	}
 	// An empty commit has nothing to lose, once it has been seen or its branch merged.
 	return slices.DeleteFunc(lost, func(c change) bool {
-		return kept[c.SHA] || len(c.files) == 0 && (v.New == "" && len(files) > 0 || v.record == nil && v.owners.had(c))
-	}), nil
+		return kept[c.SHA] || len(c.files) == 0 && (o.New == "" && len(files) > 0 || o.record == nil && o.had(c))
+	})
 }
 
 // keptBy reports whether one of moves, each from the branch's old tip, takes back

@@ -41,29 +41,28 @@ type owners struct {
 	last map[string]time.Time
 }
 
-func (v *review) findOwners(ctx context.Context) error {
-	if v.owners != nil {
-		return nil
+func (v *review) owners(ctx context.Context) *owners {
+	if v.found != nil {
+		return v.found
 	}
 	o := &owners{review: v, made: map[string]bool{}, first: map[string]string{}, brought: map[string]fenceref.Step{}}
-	v.owners, o.emails = o, []string{strings.ToLower(v.remote.email("AUTHOR"))}
+	v.found, o.emails = o, []string{strings.ToLower(v.remote.email("AUTHOR"))}
 	if o.emails[0] == "" && v.New != "" {
 		// Git has no identity of its own under a front such as jj, whose new commits have one.
-		fresh, _ := v.remote.changes(ctx, span([]string{v.New}, v.Old), "--max-count=1", "--not", "--remotes")
-		for _, c := range fresh {
+		for _, c := range v.changes(ctx, span([]string{v.New}, v.Old), "--max-count=1", "--not", "--remotes") {
 			o.emails = append(o.emails, c.committer)
 		}
 	}
-	o.readReflog(ctx)
-	if v.record == nil {
-		return o.findUnseen(ctx)
+	if o.readReflog(ctx); v.record == nil {
+		o.findUnseen(ctx)
+	} else if v.err == nil {
+		o.readRecord(ctx)
 	}
-	return o.readRecord(ctx)
+	return o
 }
 
 func (r *Remote) reflog(ctx context.Context, ref string) []change {
-	entries, _ := r.changes(ctx, "", "--walk-reflogs", ownerEntries, ref)
-	return entries
+	return r.inquire().changes(ctx, "", "--walk-reflogs", ownerEntries, ref)
 }
 
 func (o *owners) readReflog(ctx context.Context) {
@@ -89,47 +88,38 @@ func (o *owners) readReflog(ctx context.Context) {
 func (o *owners) branchLogs(ctx context.Context) (tracked, local []change) {
 	r, ref := o.remote, o.Ref
 	if source := r.sources[o.Ref]; source != "" && source != o.Ref {
-		if full, _ := r.ask(ctx, "", "rev-parse", "--symbolic-full-name", source); strings.HasPrefix(full, fenceref.Heads) {
+		if full := r.inquire().ask(ctx, "", "rev-parse", "--symbolic-full-name", source); strings.HasPrefix(full, fenceref.Heads) {
 			ref = full
 		}
 	}
 	return r.reflog(ctx, r.tracking()+branchName(o.Ref)), r.reflog(ctx, ref)
 }
 
-// formerTips returns where the branch has been, here and on the remote.
-func (o *owners) formerTips(ctx context.Context) []string {
-	return shasOf(slices.Concat(o.branchLogs(ctx)))
-}
-
 // findUnseen goes by the local branch or, where none is left, by what this clone pushed.
-func (o *owners) findUnseen(ctx context.Context) error {
+func (o *owners) findUnseen(ctx context.Context) {
 	tracked, had := o.branchLogs(ctx)
 	tips := append(shasOf(tracked), o.Old)
 	if len(had) == 0 {
 		had = slices.DeleteFunc(tracked, func(c change) bool { return c.reflog != "update by push" })
 	}
-	if o.logged = o.logged || len(had) > 0; !o.logged {
-		return nil
+	if o.logged = o.logged || len(had) > 0; o.logged {
+		o.unseen = setOf(o.changes(ctx, span(tips, append(shasOf(had), o.New)...)))
 	}
-	unseen, err := o.remote.changes(ctx, span(tips, append(shasOf(had), o.New)...))
-	o.unseen = setOf(unseen)
-	return err
 }
 
 // readRecord gives each commit to the first step that reaches it.
-func (o *owners) readRecord(ctx context.Context) error {
-	steps, err := o.record(ctx)
-	if err != nil || len(steps) == 0 {
-		return err
+func (o *owners) readRecord(ctx context.Context) {
+	var steps []fenceref.Step
+	if steps, o.err = o.record(ctx); len(steps) == 0 {
+		return
 	}
 	var tips []string
 	o.last = map[string]time.Time{}
 	for _, step := range steps {
 		tips, o.last[step.Holder] = append(tips, step.Old, step.New), step.At
 	}
-	reached, err := o.remote.changes(ctx, span(tips), ownerEntries)
 	open := map[string]change{}
-	for _, c := range reached {
+	for _, c := range o.changes(ctx, span(tips), ownerEntries) {
 		open[c.SHA] = c
 	}
 	for i, tip := range tips {
@@ -146,7 +136,6 @@ func (o *owners) readRecord(ctx context.Context) error {
 			todo = append(todo, c.parents...)
 		}
 	}
-	return err
 }
 
 func (o *owners) origin(c change) string {

@@ -63,7 +63,7 @@ func pairsOf(lists ...[]change) (pairs []pair) {
 }
 
 // patches has git compare each of pairs, in those files or, if there are none, in all.
-func (r *Remote) patches(ctx context.Context, files map[string]bool, pairs ...pair) ([]patch, error) {
+func (q *inquiry) patches(ctx context.Context, files map[string]bool, pairs ...pair) (patches []patch) {
 	var input strings.Builder
 	for _, p := range pairs {
 		input.WriteString(strings.TrimSpace(p.to+" "+p.from) + "\n")
@@ -75,11 +75,7 @@ func (r *Remote) patches(ctx context.Context, files map[string]bool, pairs ...pa
 			args = append(args, ":(top,literal)"+file)
 		}
 	}
-	output, err := r.ask(ctx, input.String(), args...)
-	if err != nil {
-		return nil, err
-	}
-	var patches []patch
+	output := q.ask(ctx, input.String(), args...)
 	for text := range strings.SplitSeq(strings.TrimPrefix(output, "commit"), "\ncommit") {
 		p := patch{net: tally{}, files: map[string]bool{}, cut: map[line]bool{}, gained: map[string]bool{}}
 		for _, file := range strings.Split(text, "\ndiff --git ")[1:] {
@@ -88,9 +84,10 @@ func (r *Remote) patches(ctx context.Context, files map[string]bool, pairs ...pa
 		patches = append(patches, p)
 	}
 	if len(patches) != len(pairs) {
-		return nil, fmt.Errorf("git diff-tree compared %d of %d commits", len(patches), len(pairs))
+		q.err = cmp.Or(q.err, fmt.Errorf("git diff-tree compared %d of %d commits", len(patches), len(pairs)))
+		return make([]patch, len(pairs))
 	}
-	return patches, nil
+	return patches
 }
 
 func (p patch) addFile(diff string) {

@@ -2,7 +2,6 @@ package git
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -34,8 +33,9 @@ func (r *Remote) pruned(ctx context.Context, namespace string) (fenceref.Pruned,
 }
 
 func (r *Remote) loadPruned(ctx context.Context, id string) (fenceref.Pruned, error) {
-	if err := r.obtain(ctx, id); err != nil {
-		return fenceref.Pruned{}, err
+	q := r.inquire()
+	if q.obtain(ctx, id); q.err != nil {
+		return fenceref.Pruned{}, q.err
 	}
 	return fenceref.LoadPruned(ctx, r.git, id)
 }
@@ -65,12 +65,7 @@ func (r *Remote) tips(ctx context.Context, refs map[string]string) ([]fenceref.S
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	tips, err := fenceref.LoadAll(ctx, r.git, ids)
-	if err != nil && !errors.Is(err, fenceref.ErrFormat) {
-		if err = r.Fetch(ctx, ids); err == nil {
-			tips, err = fenceref.LoadAll(ctx, r.git, ids)
-		}
-	}
+	tips, err := r.steps(ctx, ids, "")
 	if err != nil {
 		return nil, fmt.Errorf("the fences on the remote %q: %w", r.name, err)
 	}
@@ -136,11 +131,8 @@ func (r *Remote) Prune(ctx context.Context, namespace string, free func(api.Reso
 		if err != nil {
 			return err
 		}
-		author, err := r.writer(ctx, gone[0].ID)
-		if pruned = pruned.With(gone); err == nil {
-			err = pruned.Write(ctx, author)
-		}
-		if err != nil {
+		pruned = pruned.With(gone)
+		if err := pruned.Write(ctx, r.author(ctx, gone[0].ID)); err != nil {
 			return err
 		}
 		moves = append(moves, Move{Ref: ref, Old: refs[ref], New: pruned.ID})

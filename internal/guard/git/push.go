@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/leasefence/leasefence/api"
@@ -228,7 +227,7 @@ func (p *push) check(ctx context.Context) error {
 }
 
 func (p *push) review() *review {
-	return &review{remote: p.remote, Move: p.move(), Pusher: Pusher{p.Fence.Holder, p.TakeOver, p.Rival}, record: p.record(p.tip)}
+	return &review{inquiry: p.remote.inquire(), Move: p.move(), Pusher: Pusher{p.Fence.Holder, p.TakeOver, p.Rival}, record: p.record(p.tip)}
 }
 
 // keep is Remote.keep, once for each SHA that a take-over is about to displace.
@@ -254,32 +253,26 @@ func (p *push) checkMoved(ctx context.Context, current string) error {
 	if p.Listed != nil {
 		return p.behind(moved)
 	}
-	if err := p.remote.obtain(ctx, current); err != nil {
-		return err
+	q := p.remote.inquire()
+	if q.obtain(ctx, current); q.err != nil {
+		return q.err
 	}
 	// The commit last read may have been pruned from the checkout.
-	if forward, _ := p.remote.contains(ctx, current, p.expected); !forward {
+	if !p.remote.Contains(ctx, current, p.expected) {
 		return p.changed(moved)
 	}
-	if pulled, err := p.remote.contains(ctx, p.SHA, current); pulled || p.TakeOver || err != nil {
-		return err
-	}
-	if p.pulledOnce(ctx, current) {
+	if p.TakeOver || q.contains(ctx, p.SHA, current) || p.pulledOnce(ctx, current) {
 		return nil
 	}
-	gained, err := p.remote.commits(ctx, current, []string{p.SHA, p.expected}, shownHarm)
-	if err != nil {
-		return err
-	}
-	return p.behind(moved + " It gained " + gained.summary() + ".")
+	gained := q.commits(ctx, current, []string{p.SHA, p.expected}, shownHarm)
+	return cmp.Or(q.err, p.behind(moved+" It gained "+gained.summary()+"."))
 }
 
 // pulledOnce reports whether the local branch has had a commit, so that a push
 // without it is a rewrite and not merely behind.
 func (p *push) pulledOnce(ctx context.Context, sha string) bool {
-	reflog, _ := p.remote.git.Run(ctx, "rev-list", "--walk-reflogs", "--max-count=100", p.ref, "--")
-	lacking, err := p.remote.commits(ctx, sha, strings.Fields(reflog), 0)
-	return err == nil && lacking.Count == 0
+	q := p.remote.inquire()
+	return q.commits(ctx, sha, shasOf(p.remote.reflog(ctx, p.ref)), 0).Count == 0 && q.err == nil
 }
 
 // sealedView reads the remote with the fence at the holder's token, or with no

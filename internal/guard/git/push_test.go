@@ -237,7 +237,7 @@ func TestMissingRepositoryOrRemoteIsNamed(t *testing.T) {
 	a.Repo = testgit.At(t, t.TempDir())
 	wantFailure(t, a.guard().Seal(t.Context(), a.lease(1)), "INVALID", "not in a git repository")
 	for _, name := range []string{"--upload-pack=x", "https://127.0.0.1/x.git", "../x", ""} {
-		_, err := git.Open(a.Dir, name)
+		_, err := git.Open(a.Dir, name).List(t.Context())
 		wantFailure(t, err, "INVALID")
 	}
 }

@@ -87,7 +87,7 @@ func (b *Branch) Read(ctx context.Context, since guard.Version) (guard.Reading, 
 		version[b.meant(local)] = ""
 	}
 
-	state := State{Remote: b.remote.name}
+	state, q := State{Remote: b.remote.name}, b.remote.inquire()
 	if tip := seen.tip; tip.ID != "" {
 		state.Fence = &FenceState{Namespace: tip.Namespace, Holder: tip.Holder, Token: tip.Token, At: tip.At}
 	}
@@ -99,54 +99,36 @@ func (b *Branch) Read(ctx context.Context, since guard.Version) (guard.Reading, 
 		if branch.Moved = len(since) > 0 && since[ref] != branch.SHA; branch.Moved {
 			branch.Was = since[ref]
 		}
-		if err := b.remote.compare(ctx, &branch, local[ref]); err != nil {
-			return guard.Reading{}, err
-		}
+		q.compare(ctx, &branch, local[ref])
 		state.Branches = append(state.Branches, branch)
 	}
-	return guard.Reading{Version: version, Lines: state.lines(), Facts: state}, nil
+	return guard.Reading{Version: version, Lines: state.lines(), Facts: state}, q.err
 }
 
 // compare fills in how the remote's branch differs from the local one.
-func (r *Remote) compare(ctx context.Context, branch *BranchState, local string) (err error) {
+func (q *inquiry) compare(ctx context.Context, branch *BranchState, local string) {
 	if branch.SHA == "" || (branch.SHA == local && !branch.Moved) {
-		return nil
+		return
 	}
-	if err := r.obtain(ctx, branch.SHA); err != nil {
-		return err
-	}
+	q.obtain(ctx, branch.SHA)
 	base := local
 	if local == "" {
 		// A checkout with no commit has no HEAD, and so lacks everything.
-		base, _ = r.git.Run(ctx, "rev-parse", "--verify", "--quiet", "HEAD")
+		base, _ = q.remote.git.Run(ctx, "rev-parse", "--verify", "--quiet", "HEAD")
 	} else {
-		var unpushed Commits
-		unpushed, err = r.commits(ctx, local, []string{branch.SHA}, 0)
-		branch.Unpushed = unpushed.Count
+		branch.Unpushed = q.commits(ctx, local, []string{branch.SHA}, 0).Count
 	}
-	if err != nil {
-		return err
-	}
-	if branch.Lacking, err = r.commits(ctx, branch.SHA, []string{base}, shownCommits); err != nil {
-		return err
-	}
+	branch.Lacking = q.commits(ctx, branch.SHA, []string{base}, shownCommits)
 	// The commit last read may have been pruned since.
-	if branch.Was != "" && r.has(ctx, branch.Was) {
-		kept, err := r.contains(ctx, branch.SHA, branch.Was)
-		if err != nil {
-			return err
-		}
-		if branch.Rewritten = !kept; branch.Lacking.Count == 0 {
+	if branch.Was != "" && q.remote.has(ctx, branch.Was) {
+		if branch.Rewritten = !q.contains(ctx, branch.SHA, branch.Was); branch.Lacking.Count == 0 {
 			base = branch.Was
-			if branch.Gained, err = r.commits(ctx, branch.SHA, []string{base}, shownCommits); err != nil {
-				return err
-			}
+			branch.Gained = q.commits(ctx, branch.SHA, []string{base}, shownCommits)
 		}
 	}
 	if branch.Lacking.Count+branch.Gained.Count > 0 {
-		branch.Files, err = r.files(ctx, base, branch.SHA, shownFiles)
+		branch.Files = q.files(ctx, base, branch.SHA, shownFiles)
 	}
-	return err
 }
 
 func (s State) lines() []string {

@@ -18,7 +18,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/leasefence/leasefence/api"
-	"github.com/leasefence/leasefence/internal/guard/git/fenceref"
+	"github.com/leasefence/leasefence/internal/agent/project"
 	"github.com/leasefence/leasefence/internal/guard/git/gitcmd"
 	"github.com/leasefence/leasefence/internal/guard/git/wire"
 )
@@ -31,11 +31,6 @@ const listTimeout = 2 * time.Minute
 // whose repository lacks the remote.
 var ErrNoRemote = errors.New("no git remote")
 
-type noRemoteError struct{ invalid *api.Error }
-
-func (e noRemoteError) Error() string   { return e.invalid.Error() }
-func (e noRemoteError) Unwrap() []error { return []error{e.invalid, ErrNoRemote} }
-
 // Remote is one remote of one checkout. It serves one command, and is not safe
 // for concurrent use.
 type Remote struct {
@@ -44,15 +39,12 @@ type Remote struct {
 
 	name string
 	git  gitcmd.Git
-	// reader is the git of ask, which never changes.
-	reader gitcmd.Git
 
 	// The rest is looked up on first use.
 	commonDir string
 	fetchURL  string
 	pushURL   string
 	settings  settings
-	author    fenceref.Author
 
 	// prefix is the project's folder in the work tree, with a slash after it.
 	prefix string
@@ -63,7 +55,7 @@ type Remote struct {
 	listed  map[string]string
 	// sources has the local revision behind each ref of a plain git push.
 	sources map[string]string
-	// answers has a function that returns each answer of ask, until a fetch may have changed it.
+	// answers has a function that returns each answer to an inquiry, until a fetch may have changed it.
 	answers sync.Map
 	// opens has the keys of the branches that SealWithPush was called for.
 	opens []string
@@ -72,15 +64,12 @@ type Remote struct {
 }
 
 // Open returns the named remote of the checkout in dir. It runs nothing.
-func Open(dir, name string) (*Remote, error) {
-	if !validRefPart(name) || strings.HasPrefix(name, "-") || strings.Contains(name, "=") {
-		return nil, api.Invalidf("remote", "%q is not the name of a git remote", gitcmd.Redact(name, name))
-	}
-	// A mirror remote would refuse to push named refs.
-	git := gitcmd.Git{Dir: dir}.With("remote." + name + ".mirror=false")
-	reader := gitcmd.Git{Dir: dir, Options: []string{"--no-literal-pathspecs", "-c", "core.bigFileThreshold=2m"}}
-	return &Remote{name: name, git: git, reader: reader}, nil
+func Open(dir, name string) *Remote {
+	return &Remote{name: name, git: gitcmd.Git{Dir: dir, Ahead: &gitcmd.Ahead{}}}
 }
+
+// Of returns a project's remote.
+func Of(p *project.Project) *Remote { return Open(p.Root, p.Remote) }
 
 // Name returns the remote's name in the checkout.
 func (r *Remote) Name() string { return r.name }
@@ -89,8 +78,12 @@ func (r *Remote) Name() string { return r.name }
 // process. It returns the lines that args print.
 func (r *Remote) revParse(ctx context.Context, args ...string) ([]string, error) {
 	output, err := r.git.Run(ctx, append([]string{"rev-parse", "--git-common-dir", "--show-prefix"}, args...)...)
-	if output == "" {
-		return nil, r.noRepository(err)
+	switch {
+	case output == "" && err != nil && mentions(saidBy(err), "not a git repository"):
+		invalid := api.Errorf(api.CodeInvalid, "%s is not in a git repository, and a branch is leased from a checkout of it", r.git.Dir)
+		return nil, marked{invalid, ErrNoRemote}
+	case output == "":
+		return nil, err
 	}
 	lines := strings.Split(output, "\n")
 	if len(lines) < 2 {
@@ -100,13 +93,6 @@ func (r *Remote) revParse(ctx context.Context, args ...string) ([]string, error)
 		r.commonDir = filepath.Join(r.git.Dir, r.commonDir)
 	}
 	return lines[2:], err
-}
-
-func (r *Remote) noRepository(err error) error {
-	if failure, ok := errors.AsType[*gitcmd.Error](err); ok && strings.Contains(failure.Said, "not a git repository") {
-		return noRemoteError{api.Errorf(api.CodeInvalid, "%s is not in a git repository, and a branch is leased from a checkout of it", r.git.Dir)}
-	}
-	return err
 }
 
 // source names the repository that pushes go to, for a command that reads.
@@ -149,14 +135,6 @@ func (r *Remote) Fetch(ctx context.Context, shas []string, flags ...string) erro
 	return nil
 }
 
-// ask runs a command that only reads, at most once. It alone is safe for concurrent use.
-func (r *Remote) ask(ctx context.Context, input string, args ...string) (string, error) {
-	answer, _ := r.answers.LoadOrStore(question(input, args), sync.OnceValues(func() (string, error) { return r.reader.Feed(ctx, input, args...) }))
-	return answer.(func() (string, error))()
-}
-
-func question(input string, args []string) string { return input + strings.Join(args, "\x00") }
-
 // missing returns those of shas that this clone lacks.
 func (r *Remote) missing(ctx context.Context, shas ...string) (missing []string) {
 	input := span(shas)
@@ -174,28 +152,8 @@ func (r *Remote) missing(ctx context.Context, shas ...string) (missing []string)
 
 func (r *Remote) has(ctx context.Context, sha string) bool { return r.missing(ctx, sha) == nil }
 
-// obtain makes sure that a commit of the remote's is in the checkout.
-func (r *Remote) obtain(ctx context.Context, sha string) error {
-	if r.has(ctx, sha) {
-		return nil
-	}
-	return r.Fetch(ctx, []string{sha})
-}
-
 // tree names this work tree in a step, without showing its path to the remote's readers.
 func (r *Remote) tree() string {
 	host, _ := os.Hostname()
 	return fmt.Sprintf("%.6x", sha256.Sum256([]byte(host+":"+r.git.Dir)))
-}
-
-// contains reports whether ancestor is reachable from sha.
-func (r *Remote) contains(ctx context.Context, sha, ancestor string) (bool, error) {
-	if sha == "" || ancestor == "" || sha == ancestor {
-		return sha == ancestor || ancestor == "", nil
-	}
-	_, err := r.git.Run(ctx, "merge-base", "--is-ancestor", ancestor, sha)
-	if gitcmd.ExitedWith(err, 1) {
-		return false, nil
-	}
-	return err == nil, err
 }

@@ -5,19 +5,17 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
-	"io"
 	"math/rand/v2"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/leasefence/leasefence/internal/guard"
 	"github.com/leasefence/leasefence/internal/guard/git/fenceref"
 	"github.com/leasefence/leasefence/internal/guard/git/wire"
+	"github.com/leasefence/leasefence/internal/text"
 )
 
 // maxTries bounds the pushes of one seal or write that meet another's.
@@ -39,16 +37,7 @@ func pause(ctx context.Context, try int) error {
 type Move = fenceref.Move
 
 // Options are those of the user's git push.
-type Options struct {
-	Atomic, Progress bool
-	// Signed is "", "true" or "if-asked".
-	Signed      string
-	PushOptions []string
-	// Submodules leaves push.recurseSubmodules in force.
-	Submodules bool
-	// Echo, if set, is shown the remote's messages and the progress.
-	Echo io.Writer
-}
+type Options = wire.Options
 
 // reply is what git said of the refs of a push.
 type reply struct {
@@ -103,12 +92,17 @@ func (r *Remote) send(ctx context.Context, options Options, moves ...Move) (answ
 func (r *Remote) sendByGit(ctx context.Context, options Options, moves []Move) reply {
 	// The source of each refspec is a SHA, which no `+` in the push settings can
 	// match and turn into a force.
-	args, refspecs := options.flags(), []string{}
+	args, refspecs := append([]string{"push", "--porcelain", "--no-follow-tags", "--no-verify"}, options.Flags()...), []string{}
+	if !options.Submodules {
+		args = append(args, "--recurse-submodules=no")
+	}
 	for _, move := range moves {
 		args = append(args, "--force-with-lease="+move.Ref+":"+move.Old)
 		refspecs = append(refspecs, move.New+":"+move.Ref)
 	}
 	git, destination := r.direct()
+	// A mirror remote would refuse to push named refs.
+	git = git.With(r.key("mirror") + "=false")
 	git.Echo = options.Echo
 	output, err := git.Run(ctx, append(append(args, "--", destination), refspecs...)...)
 	answer := reply{err: err, reasons: map[string]string{}}
@@ -133,29 +127,12 @@ func (r *Remote) sendByGit(ctx context.Context, options Options, moves []Move) r
 	return answer
 }
 
-func (o Options) flags() []string {
-	args := []string{"push", "--porcelain", "--no-follow-tags", "--no-verify"}
-	for flag, on := range map[string]bool{
-		"--atomic": o.Atomic, "--progress": o.Progress, "--recurse-submodules=no": !o.Submodules, "--signed=" + o.Signed: o.Signed != "",
-	} {
-		if on {
-			args = append(args, flag)
-		}
-	}
-	for _, option := range o.PushOptions {
-		args = append(args, "--push-option="+option)
-	}
-	return args
-}
-
 func sendOn(ctx context.Context, session *wire.Session, options Options, moves []Move) reply {
 	refspecs, sent := []string{}, map[string]bool{}
 	for _, move := range moves {
 		refspecs, sent[move.Ref] = append(refspecs, "+"+move.New+":"+move.Ref), true
 	}
-	statuses, said := session.Push(ctx, refspecs, wire.Options{
-		Atomic: options.Atomic, Progress: options.Progress, Signed: options.Signed, PushOptions: options.PushOptions,
-	}, options.Echo)
+	statuses, said := session.Push(ctx, refspecs, options)
 	answer := reply{reasons: map[string]string{}}
 	for _, status := range statuses {
 		verdict, rest, _ := strings.Cut(status, " ")
@@ -221,32 +198,23 @@ func (b *Branch) write(ctx context.Context, step *fenceref.Step) error {
 			return err
 		}
 	}
-	author, err := b.remote.writer(ctx, step.Parent)
-	if err != nil {
-		return err
-	}
-	return step.Write(ctx, author)
+	return step.Write(ctx, b.remote.author(ctx, step.Parent))
 }
 
-// writer returns the author of our commits: the user, if git knows who that is.
-// Like is the id of any object here, or empty.
-func (r *Remote) writer(ctx context.Context, like string) (_ fenceref.Author, err error) {
-	if r.author.EmptyTree != "" {
-		return r.author, nil
-	}
+// author returns that of our commits: the user, if git knows who that is. Like is the
+// id of any object here, or empty.
+func (r *Remote) author(ctx context.Context, like string) fenceref.Author {
 	author := fenceref.Author{Git: r.git, EmptyTree: emptyTreeFor(like)}
 	if like == "" {
-		if author.EmptyTree, err = r.git.Run(ctx, "mktree"); err != nil {
-			return author, err
-		}
+		// If this fails, so does the commit.
+		author.EmptyTree, _ = r.git.Run(ctx, "mktree")
 	}
 	name := cmp.Or(os.Getenv("GIT_COMMITTER_NAME"), r.settings.last("committer.name"), r.settings.last("user.name"), "Leasefence")
 	address := r.email("COMMITTER")
 	if clean := strings.NewReplacer("<", "", ">", "", "\n", "").Replace; address != "" {
 		author.Identity = clean(name) + " <" + clean(address) + ">"
 	}
-	r.author = author
-	return author, nil
+	return author
 }
 
 // words returns all that git and the remote said of a failed push.
@@ -281,7 +249,7 @@ func (a reply) lacksAtomic() bool { return mentions(a.words(), "does not support
 
 // httpRefusal matches a status that turns down a push which was already let in.
 // The others of its class are about the login, time and rate.
-var httpRefusal = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`RPC failed; HTTP 4(0[0345]|22)`) })
+var httpRefusal = text.Pattern(`RPC failed; HTTP 4(0[0345]|22)`)
 
 // turnedAway reports that the host saw which refs were asked for and refused,
 // in words of its own rather than with a report on each.

@@ -17,8 +17,10 @@ import (
 // settings are git's, with the values of each key in the order that git reads them.
 type settings map[string][]string
 
+var listSettings = []string{"config", "--null", "--list"}
+
 func (r *Remote) readSettings(ctx context.Context, scope ...string) (settings, error) {
-	listing, err := r.git.Run(ctx, slices.Concat([]string{"config"}, scope, []string{"--null", "--list"})...)
+	listing, err := r.git.Run(ctx, slices.Concat(listSettings, scope)...)
 	all := settings{}
 	for entry := range strings.SplitSeq(listing, "\x00") {
 		key, value, _ := strings.Cut(entry, "\n")
@@ -70,6 +72,9 @@ func (r *Remote) locate(ctx context.Context) (err error) {
 	if r.pushURL != "" {
 		return nil
 	}
+	if !validRefPart(r.name) || strings.HasPrefix(r.name, "-") || strings.Contains(r.name, "=") {
+		return api.Invalidf("remote", "%q is not the name of a git remote", gitcmd.Redact(r.name, r.name))
+	}
 	if _, err := os.Lstat(filepath.Join(r.git.Dir, ".git")); err == nil && r.commonDir == "" {
 		r.commonDir = project.CloneDir(r.git.Dir)
 	}
@@ -84,7 +89,7 @@ func (r *Remote) locate(ctx context.Context) (err error) {
 	urls, explicit := r.settings[r.key("url")], r.ownPushURLs()
 	switch {
 	case len(urls) == 0 || urls[0] == "":
-		return noRemoteError{api.Invalidf("remote", "this checkout has no remote %q: add it with `git remote add`, or set `remote` in the project file", r.name)}
+		return marked{api.Invalidf("remote", "this checkout has no remote %q: add it with `git remote add`, or set `remote` in the project file", r.name), ErrNoRemote}
 	case len(explicit) > 1 || len(explicit) == 0 && len(urls) > 1:
 		return api.Invalidf("remote", "%q pushes to several URLs, which no one atomic push can cover: set `remote` in the project file to a remote with one", r.name)
 	}
@@ -132,8 +137,7 @@ func (r *Remote) Reached(ctx context.Context, name, label string) (_ *Remote, sa
 	same = err == nil && (label == r.label() || !isLabel(label) || r.sameRepository(unlabel(label), r.address()))
 	urls := r.settings["remote."+name+".url"]
 	if len(urls) == 1 {
-		r, err = Open(r.git.Dir, name)
-		return r, same, err
+		return Open(r.git.Dir, name), same, nil
 	}
 	if len(urls) > 1 {
 		// Git starts a helper for each URL of a remote that has several.
@@ -141,9 +145,8 @@ func (r *Remote) Reached(ctx context.Context, name, label string) (_ *Remote, sa
 	}
 	switch address := unlabel(name); {
 	case !same:
-		if r, err = Open(r.git.Dir, unnamed); err == nil {
-			r.git = r.git.With(r.key("url") + "=" + address)
-		}
+		r, err = Open(r.git.Dir, unnamed), nil
+		r.git = r.git.With(r.key("url") + "=" + address)
 	case r.settings[r.key("pushurl")] == nil && address != r.address():
 		// The way and the login that the user gave may be the only ones that work.
 		r.pushURL = r.settings.pushesTo(address)

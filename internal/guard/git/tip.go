@@ -50,27 +50,34 @@ func note(file string, value any) {
 	_ = writeFile(file, data, 0o666)
 }
 
-// step reads the commit that a fence ref points to, fetching it if need be.
-// The fetch has no --depth, which would make the whole clone shallow.
+// step reads the commit that a fence ref points to.
 func (r *Remote) step(ctx context.Context, fenceRef, id string) (fenceref.Step, error) {
 	// Should git have pruned the commit, the push fails, and its next try has no list.
-	if cached := r.cachedTip(fenceRef); cached.ID == id && cached.Depth > 1 && r.listed != nil {
+	cached := r.cachedTip(fenceRef)
+	if cached.ID == id && cached.Depth > 1 && r.listed != nil {
 		return cached, nil
 	}
-	tip, err := fenceref.Load(ctx, r.git, id)
-	if err != nil && !errors.Is(err, fenceref.ErrFormat) {
-		var flags []string
-		if known := r.cachedTip(fenceRef).ID; known != "" && r.has(ctx, known) {
-			flags = []string{"--negotiation-tip=" + known}
-		}
-		if err := r.Fetch(ctx, []string{id}, flags...); err != nil {
-			return fenceref.Step{}, err
-		}
-		tip, err = fenceref.Load(ctx, r.git, id)
-	}
+	tips, err := r.steps(ctx, []string{id}, cached.ID)
 	if err != nil {
 		return fenceref.Step{}, fmt.Errorf("%s on the remote %q: %w", fenceRef, r.name, err)
 	}
-	r.cacheTip(fenceRef, tip)
-	return tip, nil
+	r.cacheTip(fenceRef, tips[0])
+	return tips[0], nil
+}
+
+// steps reads commits of the remote's, fetching them if need be. Known, if set, is one
+// before them. The fetch has no --depth, which would make the whole clone shallow.
+func (r *Remote) steps(ctx context.Context, ids []string, known string) ([]fenceref.Step, error) {
+	steps, err := fenceref.LoadAll(ctx, r.git, ids)
+	if err == nil || errors.Is(err, fenceref.ErrFormat) {
+		return steps, err
+	}
+	var flags []string
+	if known != "" && r.has(ctx, known) {
+		flags = []string{"--negotiation-tip=" + known}
+	}
+	if err := r.Fetch(ctx, ids, flags...); err != nil {
+		return nil, err
+	}
+	return fenceref.LoadAll(ctx, r.git, ids)
 }

@@ -2,11 +2,12 @@ package git
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/leasefence/leasefence/internal/guard/git/fenceref"
 )
 
 // How far back a push is compared with others' commits, and from how many points in
@@ -20,32 +21,21 @@ const (
 // undone returns the commits of others whose work a push wholly takes back, while it
 // keeps them in the history and says nothing of it. That is what committing a stale
 // tree does. They may be on the branch already, or arrive with this very push.
-func (v *review) undone(ctx context.Context, added []change, rewrites bool, excused map[string]bool) ([]change, error) {
-	undone, err := v.undoneSince(ctx, v.Old, changedBy(added, rewrites))
-	undone = slices.DeleteFunc(undone, func(c change) bool { return excused[c.SHA] })
-	if err == nil && len(added) > 1 {
-		err = v.findOwners(ctx)
-	}
-	if err != nil {
-		return nil, err
-	}
-	for _, point := range v.handOvers(added) {
-		more, err := v.undoneSince(ctx, point, nil, v.Old)
-		if err != nil {
-			return nil, err
-		}
-		undone = append(undone, slices.DeleteFunc(more, func(c change) bool {
+func (v *review) undone(ctx context.Context, added []change, rewrites bool, excused map[string]bool) []change {
+	undone := slices.DeleteFunc(v.undoneSince(ctx, v.Old, changedBy(added, rewrites)), func(c change) bool { return excused[c.SHA] })
+	for _, point := range v.handOvers(ctx, added) {
+		undone = append(undone, slices.DeleteFunc(v.undoneSince(ctx, point, nil, v.Old), func(c change) bool {
 			return slices.ContainsFunc(undone, func(known change) bool { return known.identity == c.identity })
 		})...)
 	}
 	if len(undone) == 0 {
-		return nil, nil
+		return nil
 	}
 	return v.unannounced(ctx, undone, added, rewrites)
 }
 
 // handOvers returns the arriving commits that were merged, or built on by someone else.
-func (v *review) handOvers(added []change) (points []string) {
+func (v *review) handOvers(ctx context.Context, added []change) (points []string) {
 	bySHA := map[string]change{}
 	for _, c := range added {
 		bySHA[c.SHA] = c
@@ -54,7 +44,7 @@ func (v *review) handOvers(added []change) (points []string) {
 		for _, sha := range c.parents {
 			parent, arrives := bySHA[sha]
 			if arrives && len(points) < undoPoints && !slices.Contains(points, sha) &&
-				(len(c.parents) > 1 || c.email != parent.email || v.owners.madeHere(c) != v.owners.madeHere(parent)) {
+				(len(c.parents) > 1 || c.email != parent.email || v.owners(ctx).madeHere(c) != v.owners(ctx).madeHere(parent)) {
 				points = append(points, sha)
 			}
 		}
@@ -71,16 +61,18 @@ type comparison struct {
 	patches []patch
 }
 
-// Foresee has git start on what a guarded push must compare, while its lease is taken.
-func (r *Remote) Foresee(ctx context.Context, move Move) {
-	if move.Old == "" {
-		return
+// foresee starts the reads that a guarded fast-forward needs, and the writer of its step.
+func (r *Remote) foresee(ctx context.Context, move Move) {
+	if move.Old != "" && move.New != "" {
+		go r.inquire().window(ctx, move.Old)
+		go func() {
+			q := r.inquire()
+			if added, forward := q.incoming(ctx, move); forward && len(added) > 0 {
+				q.compareBack(ctx, added[0].SHA, move.Old, changedBy(added, false))
+			}
+		}()
 	}
-	go func() {
-		if added, forward, _ := r.incoming(ctx, move); forward {
-			_, _ = r.compareBack(ctx, move.New, move.Old, changedBy(added, false))
-		}
-	}()
+	fenceref.Expect(ctx, r.git)
 }
 
 // changedBy returns the files that a push may change, or nil if its commits do not tell.
@@ -91,37 +83,37 @@ func changedBy(added []change, rewrites bool) map[string]bool {
 	return filesOf(added...)
 }
 
-// compareBack compares tip with the commits up to point and beyond known.
-func (r *Remote) compareBack(ctx context.Context, tip, point string, changed map[string]bool, known ...string) (comparison, error) {
+// window returns the latest commits up to point and beyond known. Git would walk all
+// of history to put them in order, unless it is told where to stop.
+func (q *inquiry) window(ctx context.Context, point string, known ...string) []change {
+	revisions := span([]string{point}, append(known, point+"~"+strconv.Itoa(2*undoCommits))...)
+	return q.changes(ctx, revisions, "--no-merges", "--topo-order", "--name-only", "--max-count="+strconv.Itoa(undoCommits))
+}
+
+// compareBack compares tip with the window of point and known.
+func (q *inquiry) compareBack(ctx context.Context, tip, point string, changed map[string]bool, known ...string) comparison {
 	if changed == nil {
-		names, err := r.ask(ctx, "", "diff-tree", "-r", "-z", "--name-only", "--no-renames", point, tip)
-		if err != nil {
-			return comparison{}, err
-		}
+		names := q.ask(ctx, "", "diff-tree", "-r", "-z", "--name-only", "--no-renames", point, tip)
 		changed = filesOf(change{files: strings.FieldsFunc(names, func(r rune) bool { return r == 0 })})
 	}
-	window, err := r.changes(ctx, span([]string{point}, known...), "--no-merges", "--topo-order", "--name-only", "--max-count="+strconv.Itoa(undoCommits))
+	window := q.window(ctx, point, known...)
 	// Only a commit all of whose files the push changes can have been undone.
 	for len(window) > 0 && !window[len(window)-1].within(changed) {
 		window = window[:len(window)-1]
 	}
-	if window = slices.DeleteFunc(window, func(c change) bool { return len(c.files) == 0 }); err != nil || len(window) == 0 {
-		return comparison{}, err
+	if window = slices.DeleteFunc(window, func(c change) bool { return len(c.files) == 0 }); len(window) == 0 {
+		return comparison{}
 	}
-	patches, err := r.patches(ctx, changed, append([]pair{{tip, point}}, pairsOf(window)...)...)
-	return comparison{window, changed, patches}, err
+	return comparison{window, changed, q.patches(ctx, changed, append([]pair{{tip, point}}, pairsOf(window)...)...)}
 }
 
 // undoneSince returns the commits of others that compareBack shows to be taken back.
-func (v *review) undoneSince(ctx context.Context, point string, changed map[string]bool, known ...string) ([]change, error) {
-	found, err := v.remote.compareBack(ctx, v.New, point, changed, known...)
-	if err != nil || len(found.takenBack(func(change) bool { return false })) == 0 {
-		return nil, err
+func (v *review) undoneSince(ctx context.Context, point string, changed map[string]bool, known ...string) []change {
+	found := v.compareBack(ctx, v.New, point, changed, known...)
+	if len(found.takenBack(func(change) bool { return false })) == 0 {
+		return nil
 	}
-	if err := v.findOwners(ctx); err != nil {
-		return nil, err
-	}
-	return found.takenBack(v.owners.mayUndo), nil
+	return found.takenBack(v.owners(ctx).mayUndo)
 }
 
 func (f comparison) takenBack(own func(change) bool) (undone []change) {
@@ -144,28 +136,21 @@ func (f comparison) takenBack(own func(change) bool) (undone []change) {
 
 // unannounced leaves out the commits that the push undoes openly: by a revert, by naming
 // them in a message, by bringing in the default branch, or by their author's own hand.
-func (v *review) unannounced(ctx context.Context, undone, added []change, rewrites bool) ([]change, error) {
+func (v *review) unannounced(ctx context.Context, undone, added []change, rewrites bool) []change {
 	r, incoming := v.remote, span([]string{v.New}, v.Old)
-	messages, err := r.git.Feed(ctx, incoming, append(slices.Clip(logOptions), "--format=%B")...)
-	if err != nil {
-		return nil, err
-	}
-	open, err := r.changes(ctx, incoming, "--name-only", "-i", "-E", "--grep=^(this )?(revert|reappl)")
+	messages := v.ask(ctx, incoming, append(slices.Clip(logOptions), "--format=%B")...)
+	open := v.changes(ctx, incoming, "--name-only", "-i", "-E", "--grep=^(this )?(revert|reappl)")
 	var landed string
 	if trunk := r.trunk(ctx); trunk != v.Ref && trunk != "" {
 		landed = r.tracking() + branchName(trunk)
 	}
-	fresh, unknown := r.changes(ctx, span([]string{v.New}, v.Old, landed))
-	if err != nil || unknown != nil {
-		return nil, errors.Join(err, unknown)
-	}
-	isFresh := setOf(fresh)
+	isFresh := setOf(v.changes(ctx, span([]string{v.New}, v.Old, landed)))
 	return slices.DeleteFunc(undone, func(c change) bool {
 		explaining := slices.Clone(open)
 		place := slices.IndexFunc(added, func(a change) bool { return a.SHA == c.SHA })
 		for i, later := range added {
 			// The pusher's email alone does not show one author, on either side of a push.
-			byAuthor := later.email == c.email && !v.owners.madeHere(later) && (place >= 0 || !v.owners.myEmail(c))
+			byAuthor := later.email == c.email && !v.owners(ctx).madeHere(later) && (place >= 0 || !v.owners(ctx).myEmail(c))
 			if (place < 0 || i < place) && later.identity != c.identity && (byAuthor || !isFresh[later.SHA]) {
 				explaining = append(explaining, later)
 			}
@@ -173,5 +158,5 @@ func (v *review) unannounced(ctx context.Context, undone, added []change, rewrit
 		// A rewrite may leave behind what the default branch has.
 		left := rewrites && landed != "" && place < 0 && !r.Contains(ctx, v.New, c.SHA) && r.Contains(ctx, landed, c.SHA)
 		return left || strings.Contains(messages, c.SHA[:7]) || c.within(filesOf(explaining...))
-	}), nil
+	})
 }

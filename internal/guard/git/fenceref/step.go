@@ -143,6 +143,11 @@ type Author struct {
 	EmptyTree string
 }
 
+var storeCommit = []string{"hash-object", "-w", "-t", "commit", "--stdin"}
+
+// Expect gets git ready for the Write of a step.
+func Expect(ctx context.Context, git gitcmd.Git) { git.Prepare(ctx, storeCommit...) }
+
 // commit stores a record as the message of a commit. It goes around git commit,
 // so that a checkout that signs its commits can fence.
 func (a Author) commit(ctx context.Context, parent, subject string, at time.Time, record any) (string, error) {
@@ -159,7 +164,7 @@ func (a Author) commit(ctx context.Context, parent, subject string, at time.Time
 		fmt.Fprintf(&commit, "%s %s %d +0000\n", role, cmp.Or(a.Identity, "Leasefence <fence@leasefence.invalid>"), at.Unix())
 	}
 	fmt.Fprintf(&commit, "\nleasefence: %s\n\n%s\n", subject, body)
-	return a.Git.Feed(ctx, commit.String(), "hash-object", "-w", "-t", "commit", "--stdin")
+	return a.Git.Feed(ctx, commit.String(), storeCommit...)
 }
 
 // Write stores the step as a commit, and sets its ID.

@@ -3,7 +3,6 @@
 package gitcmd
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +29,8 @@ type Git struct {
 	Hurried bool
 	// Echo, if set, is shown progress and the remote's messages as they come.
 	Echo io.Writer
+	// Ahead is needed for Prepare.
+	Ahead *Ahead
 }
 
 // With returns g with further settings, each as KEY=VALUE.
@@ -74,22 +75,22 @@ func (g Git) Run(ctx context.Context, args ...string) (string, error) {
 
 // Feed is Run with a standard input.
 func (g Git) Feed(ctx context.Context, input string, args ...string) (string, error) {
-	cmd := g.Command(ctx, args...)
-	if input != "" {
-		cmd.Stdin = strings.NewReader(input)
-	}
-	var stdout bytes.Buffer
-	stderr := &Stderr{Echo: g.Echo}
-	cmd.Stdout, cmd.Stderr = &stdout, stderr
-	err := cmd.Run()
-	output := strings.TrimSuffix(stdout.String(), "\n")
+	p := g.Start(ctx, args...)
+	p.Stderr.EchoTo(g.Echo)
+	go func() {
+		_, _ = io.WriteString(p.In, input)
+		_, _ = p.In.Close(), p.wait()
+		_ = p.Out.SetReadDeadline(time.Now().Add(p.cmd.WaitDelay))
+	}()
+	printed, _ := io.ReadAll(p.Out)
+	output, err := strings.TrimSuffix(string(printed), "\n"), p.Wait()
 	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
 		return output, nil
 	}
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	return output, &Error{Command: args[0], Code: cmd.ProcessState.ExitCode(), Said: stderr.String(), Err: err}
+	return output, &Error{Command: args[0], Code: p.cmd.ProcessState.ExitCode(), Said: p.Stderr.String(), Err: err}
 }
 
 // Fetch quietly brings in SHAs or refspecs from a remote, and does nothing else that
@@ -99,6 +100,27 @@ func (g Git) Fetch(ctx context.Context, remote string, wanted []string, flags ..
 	quiet := strings.Fields("fetch --quiet --no-tags --no-prune --no-write-fetch-head --no-recurse-submodules --no-auto-gc")
 	_, err := g.Feed(ctx, strings.Join(wanted, "\n")+"\n", slices.Concat(quiet, flags, []string{"--stdin", "--", remote})...)
 	return err
+}
+
+// Configure changes the repository's own config, by an action of git config and its
+// arguments at a time. To unset what is not set is no error.
+func (g Git) Configure(ctx context.Context, steps ...[]string) error {
+	const notSet = 5
+	for _, step := range steps {
+		_, err := g.Run(ctx, append([]string{"config", "--local", step[0], "--"}, step[1:]...)...)
+		if err != nil && (step[0] != "--unset-all" || !ExitedWith(err, notSet)) {
+			return err
+		}
+	}
+	return nil
+}
+
+// Set is the step of Configure that gives a key one value, or none if that is empty.
+func Set(key, value string) []string {
+	if value == "" {
+		return []string{"--unset-all", key}
+	}
+	return []string{"--replace-all", key, value}
 }
 
 // Command returns a git command for the caller to start.

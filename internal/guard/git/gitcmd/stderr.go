@@ -10,11 +10,8 @@ import (
 
 // Stderr collects what a command says.
 type Stderr struct {
-	// Echo, if set, gets each line but git's own verdicts, which are about refs
-	// and retries that the user never asked for.
-	Echo io.Writer
-
 	mu     sync.Mutex
+	to     io.Writer
 	said   []byte
 	echoed int
 }
@@ -27,26 +24,27 @@ func (s *Stderr) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// EchoTo has w, unless it is nil, shown each line but git's own verdicts, which are
+// about refs and retries that the user never asked for.
+func (s *Stderr) EchoTo(w io.Writer) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.to = w
+	s.echo()
+}
+
 func (s *Stderr) echo() {
-	for {
+	for s.to != nil {
 		end := bytes.IndexAny(s.said[s.echoed:], "\r\n") + 1
 		if end == 0 {
 			return
 		}
 		line := string(s.said[s.echoed : s.echoed+end])
 		s.echoed += end
-		verdict := slices.ContainsFunc([]string{"error: ", "fatal: ", "hint:"}, func(start string) bool { return strings.HasPrefix(line, start) })
-		if s.Echo != nil && !verdict {
-			_, _ = io.WriteString(s.Echo, Redact(line))
+		if !slices.ContainsFunc([]string{"error: ", "fatal: ", "hint:"}, func(start string) bool { return strings.HasPrefix(line, start) }) {
+			_, _ = io.WriteString(s.to, Redact(line))
 		}
 	}
-}
-
-// EchoTo changes Echo while the command runs.
-func (s *Stderr) EchoTo(w io.Writer) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.Echo = w
 }
 
 // String returns all that was said, without the credentials of any URL.

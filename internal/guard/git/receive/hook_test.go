@@ -32,8 +32,9 @@ func TestHooksTakeTheGuardsPushAndAPlainOneWithTheSecret(t *testing.T) {
 
 		last := guard.Version{"refs/heads/main": remote.Branch("main")}
 		for _, sha := range []string{clone.Commit("work", url, "More"), "", clone.Branch("main")} {
-			pushed, err := branchOf(t, clone, "main").Push(t.Context(), git.PushRequest{Fence: fence, SHA: sha, Last: last, TakeOver: sha == ""})
-			if last = pushed.Version; err != nil || remote.Branch("main") != sha {
+			part := git.Part{Branch: branchOf(t, clone, "main"), PushRequest: git.PushRequest{Fence: fence, SHA: sha, Last: last, TakeOver: sha == ""}}
+			pushed, err := git.Open(clone.Dir, "origin").Push(t.Context(), []git.Part{part}, nil, git.Options{})
+			if last = pushed[0].Version; err != nil || remote.Branch("main") != sha {
 				t.Fatalf("pushing %q to %s: %v", sha, url, err)
 			}
 		}
@@ -204,8 +205,7 @@ func TestMaintenanceOnTheHostIsNotHindered(t *testing.T) {
 func TestDiagnosisFindsTheHooks(t *testing.T) {
 	remote, clone := guarded(t)
 	install(t, remote, "main", "Feat/*")
-	origin, err := git.Open(clone.Dir, "origin")
-	must(t, err)
+	origin := git.Open(clone.Dir, "origin")
 	d, err := origin.Diagnose(t.Context())
 	if err != nil || d.Guarantee != git.GuaranteeHooks || !d.Confirmed || !slices.Equal(d.Guarded, []string{"feat/*", "main"}) {
 		t.Errorf("got %+v, %v", d, err)

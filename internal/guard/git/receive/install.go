@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/leasefence/leasefence/internal/guard"
+	"github.com/leasefence/leasefence/internal/guard/git/gitcmd"
 )
 
 const hooksPathKey = "core.hooksPath"
@@ -75,7 +76,7 @@ func Install(ctx context.Context, dir string, options Options) (Installed, error
 	// The hooks go live last, when all that they need is there.
 	for _, key := range slices.Backward(slices.Sorted(maps.Keys(wanted))) {
 		if err == nil {
-			err = repo.setConfig(ctx, key, new(wanted[key]))
+			err = repo.git.Configure(ctx, gitcmd.Set(key, wanted[key]))
 		}
 	}
 	if err != nil {

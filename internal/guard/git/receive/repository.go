@@ -47,14 +47,10 @@ func (r repository) config(ctx context.Context, args ...string) (*string, error)
 	return &value, err
 }
 
-func (r repository) setConfig(ctx context.Context, key string, value *string) error {
-	if value != nil {
-		_, err := r.git.Run(ctx, "config", "--local", "--replace-all", "--", key, *value)
-		return err
+// set is gitcmd.Set, for which only nil is no value.
+func set(key string, value *string) []string {
+	if value == nil {
+		return gitcmd.Set(key, "")
 	}
-	const notSet = 5
-	if _, err := r.git.Run(ctx, "config", "--local", "--unset-all", key); !gitcmd.ExitedWith(err, notSet) {
-		return err
-	}
-	return nil
+	return []string{"--replace-all", key, *value}
 }

@@ -49,8 +49,7 @@ func guarded(t *testing.T) (remote, clone *testgit.Repo) {
 
 func branchOf(t *testing.T, clone *testgit.Repo, name string) *git.Branch {
 	t.Helper()
-	remote, err := git.Open(clone.Dir, "origin")
-	must(t, err)
+	remote := git.Open(clone.Dir, "origin")
 	branch, err := remote.Branch(name)
 	must(t, err)
 	return branch

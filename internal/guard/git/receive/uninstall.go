@@ -36,7 +36,7 @@ func Uninstall(ctx context.Context, dir string) (bool, error) {
 		delete(s.Replaced, hooksPathKey)
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.Replaced)) {
-		if err := repo.setConfig(ctx, key, s.Replaced[key]); err != nil {
+		if err := repo.git.Configure(ctx, set(key, s.Replaced[key])); err != nil {
 			return false, fmt.Errorf("restoring %s: %w", key, err)
 		}
 	}

@@ -1,7 +1,7 @@
 // Package wire does the two things with a remote that git has no command for:
 // it lists a few refs without downloading the rest, and it pushes on the
 // connection that listed them all. Git's own programs still speak HTTP, log in
-// and send the objects. It imports only gitcmd.
+// and send the objects. It imports only api and gitcmd.
 package wire
 
 import (
@@ -18,6 +18,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/guard/git/gitcmd"
 )
 
@@ -36,38 +37,32 @@ type Host struct {
 // conn is a running program: a remote helper of git's for HTTP, and otherwise
 // the remote's service itself.
 type conn struct {
-	cmd    *exec.Cmd
-	in     io.WriteCloser
+	*gitcmd.Process
 	out    *bufio.Reader
-	stderr *gitcmd.Stderr
 	helper bool
+	hangUp func()
 }
 
 // dial starts "upload-pack" or "receive-pack".
 func (h Host) dial(ctx context.Context, service string) (*conn, error) {
-	c := &conn{stderr: &gitcmd.Stderr{Echo: h.Git.Echo}}
+	c := &conn{}
+	ctx, c.hangUp = context.WithCancel(ctx)
 	if scheme, _, _ := strings.Cut(h.URL, "://"); scheme == "http" || scheme == "https" {
-		c.helper, c.cmd = true, h.Git.Command(ctx, "remote-"+scheme, h.Name, h.URL)
-	} else if argv := h.command(service); argv != nil {
-		c.cmd = gitcmd.Gently(exec.CommandContext(ctx, argv[0], argv[1:]...))
-		c.cmd.Dir, c.cmd.Env, c.cmd.WaitDelay = h.Git.Dir, slices.DeleteFunc(os.Environ(), describesCheckout), time.Second
-		if service == "upload-pack" {
-			c.cmd.Env = append(c.cmd.Env, "GIT_PROTOCOL=version=2")
-		}
+		c.helper, c.Process = true, h.Git.Start(ctx, "remote-"+scheme, h.Name, h.URL)
 	} else {
-		return nil, ErrUnsupported
+		argv := h.command(service)
+		if argv == nil {
+			return nil, ErrUnsupported
+		}
+		cmd := gitcmd.Gently(exec.CommandContext(ctx, argv[0], argv[1:]...))
+		cmd.Dir, cmd.Env, cmd.WaitDelay = h.Git.Dir, slices.DeleteFunc(os.Environ(), describesCheckout), time.Second
+		if service == "upload-pack" {
+			cmd.Env = append(cmd.Env, "GIT_PROTOCOL=version=2")
+		}
+		c.Process = gitcmd.Start(cmd)
 	}
-	c.cmd.Stderr = c.stderr
-	out, err := c.cmd.StdoutPipe()
-	if err != nil {
-		return nil, err
-	}
-	if c.in, err = c.cmd.StdinPipe(); err != nil {
-		return nil, err
-	}
-	if c.out = bufio.NewReaderSize(out, 1<<16); c.cmd.Start() != nil {
-		return nil, ErrUnsupported
-	}
+	c.Stderr.EchoTo(h.Git.Echo)
+	c.out = bufio.NewReaderSize(c.Out, 1<<16)
 	return c, nil
 }
 
@@ -131,7 +126,10 @@ func (h Host) openSSH() []string {
 	program := cmp.Or(os.Getenv("GIT_SSH"), "ssh")
 	argv := []string{program}
 	if line := strings.TrimSpace(cmp.Or(os.Getenv("GIT_SSH_COMMAND"), h.Setting("core.sshcommand"))); line != "" {
-		program, argv = strings.Fields(line)[0], []string{"sh", "-c", line + ` "$@"`, "ssh"}
+		// As in git, a plain word needs no shell.
+		if program, argv = strings.Fields(line)[0], []string{line}; api.ShellQuote(line) != line {
+			argv = []string{"sh", "-c", line + ` "$@"`, "ssh"}
+		}
 	}
 	if cmp.Or(os.Getenv("GIT_SSH_VARIANT"), h.Setting("ssh.variant"), strings.TrimSuffix(filepath.Base(program), ".exe")) != "ssh" {
 		return nil
@@ -139,22 +137,21 @@ func (h Host) openSSH() []string {
 	return argv
 }
 
-func (c *conn) send(text string) error {
-	_, err := io.WriteString(c.in, text)
-	return err
-}
+// send leaves a failure for the next read to find.
+func (c *conn) send(text string) { _, _ = io.WriteString(c.In, text) }
 
 // close says goodbye in the program's own protocol, and waits for it.
 func (c *conn) close(goodbye string) {
-	_ = c.send(goodbye)
-	_ = c.in.Close()
-	stuck := time.AfterFunc(5*time.Second, func() { _ = c.cmd.Process.Kill() })
-	defer stuck.Stop()
-	_ = c.cmd.Wait()
+	c.send(goodbye)
+	defer time.AfterFunc(5*time.Second, c.hangUp).Stop()
+	defer c.hangUp()
+	_ = c.Wait()
 }
 
 // failed closes the connection, and returns err with what the program said.
 func (c *conn) failed(err error) error {
-	c.close("")
-	return &gitcmd.Error{Command: "connect", Code: -1, Said: c.stderr.String(), Err: err}
+	if c.close(""); !c.Started() {
+		return ErrUnsupported
+	}
+	return &gitcmd.Error{Command: "connect", Code: -1, Said: c.Stderr.String(), Err: err}
 }

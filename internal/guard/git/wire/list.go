@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -16,7 +17,14 @@ const (
 	delimiter = "0001"
 )
 
-func packet(line string) string { return fmt.Sprintf("%04x%s\n", len(line)+5, line) }
+// packets returns one for each of lines, after start.
+func packets(start string, lines ...string) string {
+	var text strings.Builder
+	for _, line := range lines {
+		fmt.Fprintf(&text, "%04x%s%s\n", len(start)+len(line)+5, start, line)
+	}
+	return text.String()
+}
 
 // readPacket returns io.EOF for a flush.
 func readPacket(from *bufio.Reader) ([]byte, error) {
@@ -79,7 +87,7 @@ func (h Host) List(ctx context.Context, prefixes []string) (map[string]string, e
 	goodbye := flush
 	if c.helper {
 		goodbye = ""
-		_ = c.send("stateless-connect git-upload-pack\n")
+		c.send("stateless-connect git-upload-pack\n")
 		if answer, err := c.out.ReadString('\n'); err != nil {
 			return nil, c.failed(err)
 		} else if answer != "\n" {
@@ -89,7 +97,7 @@ func (h Host) List(ctx context.Context, prefixes []string) (map[string]string, e
 	}
 	lines, err := readMessage(c.out)
 	if err == nil && len(lines) > 0 && lines[0] == "version 2" {
-		_ = c.send(listRequest(lines, prefixes))
+		c.send(listRequest(lines, prefixes))
 		lines, err = readMessage(c.out)
 	}
 	if err != nil {
@@ -100,16 +108,6 @@ func (h Host) List(ctx context.Context, prefixes []string) (map[string]string, e
 }
 
 func listRequest(capabilities, prefixes []string) string {
-	var request strings.Builder
-	request.WriteString(packet("command=ls-refs"))
-	for _, capability := range capabilities {
-		if strings.HasPrefix(capability, "object-format=") {
-			request.WriteString(packet(capability))
-		}
-	}
-	request.WriteString(delimiter)
-	for _, prefix := range prefixes {
-		request.WriteString(packet("ref-prefix " + prefix))
-	}
-	return request.String() + flush
+	format := slices.DeleteFunc(capabilities, func(c string) bool { return !strings.HasPrefix(c, "object-format=") })
+	return packets("", "command=ls-refs") + packets("", format...) + delimiter + packets("ref-prefix ", prefixes...) + flush
 }

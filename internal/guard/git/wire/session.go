@@ -7,8 +7,6 @@ import (
 	"io"
 	"strconv"
 	"strings"
-
-	"github.com/leasefence/leasefence/internal/guard/git/gitcmd"
 )
 
 // Session is a connection on which the remote has listed its refs, good for one
@@ -25,12 +23,33 @@ type Session struct {
 // longList is the number of refs from which a list is worth shortening.
 const longList = 1000
 
-// Options are those of git push.
+// Options are those of the user's git push.
 type Options struct {
 	Atomic, Progress bool
 	// Signed is "", "true" or "if-asked".
 	Signed      string
 	PushOptions []string
+	// Submodules leaves push.recurseSubmodules in force.
+	Submodules bool
+	// Echo, if set, is shown the remote's messages and the progress.
+	Echo io.Writer
+}
+
+// Flags returns those that git push and git send-pack share.
+func (o Options) Flags() (flags []string) {
+	if o.Progress {
+		flags = append(flags, "--no-quiet", "--progress")
+	}
+	if o.Atomic {
+		flags = append(flags, "--atomic")
+	}
+	if o.Signed != "" {
+		flags = append(flags, "--signed="+o.Signed)
+	}
+	for _, option := range o.PushOptions {
+		flags = append(flags, "--push-option="+option)
+	}
+	return flags
 }
 
 // Open connects as git push does.
@@ -41,7 +60,7 @@ func (h Host) Open(ctx context.Context) (*Session, error) {
 	}
 	s := &Session{host: h, conn: c}
 	if c.helper {
-		_ = c.send("list for-push\n")
+		c.send("list for-push\n")
 		s.listing, err = readBlock(c.out)
 	} else {
 		s.listing, err = readMessage(c.out)
@@ -66,24 +85,36 @@ func readBlock(from *bufio.Reader) (lines []string, err error) {
 
 // Close ends a session on which nothing was pushed.
 func (s *Session) Close() {
+	goodbye := flush
 	if s.conn.helper {
-		s.conn.close("\n")
-	} else {
-		s.conn.close(flush)
+		goodbye = "\n"
 	}
+	s.conn.close(goodbye)
+}
+
+// Expect gets ready for a Push with these options.
+func (s *Session) Expect(ctx context.Context, options Options) {
+	if !s.conn.helper {
+		s.host.Git.Prepare(ctx, s.sendPack(options)...)
+	}
+}
+
+func (s *Session) sendPack(options Options) []string {
+	args := strings.Fields("send-pack --stateless-rpc --helper-status --thin --stdin --quiet --no-progress --no-signed")
+	return append(append(args, options.Flags()...), "--", s.host.URL)
 }
 
 // Push sends refspecs and ends the session. It returns git's line for each ref,
 // "ok REF" or "error REF WHY", and all else that was said.
-func (s *Session) Push(ctx context.Context, refspecs []string, options Options, echo io.Writer) (statuses []string, said string) {
-	s.conn.stderr.EchoTo(echo)
+func (s *Session) Push(ctx context.Context, refspecs []string, options Options) (statuses []string, said string) {
+	s.conn.Stderr.EchoTo(options.Echo)
 	if s.conn.helper {
 		statuses = s.pushByHelper(refspecs, options)
 	} else {
-		statuses, said = s.pushBySendPack(ctx, refspecs, options, echo)
+		statuses, said = s.pushBySendPack(ctx, refspecs, options)
 	}
 	s.conn.close("")
-	return statuses, s.conn.stderr.String() + said
+	return statuses, s.conn.Stderr.String() + said
 }
 
 func (s *Session) pushByHelper(refspecs []string, options Options) []string {
@@ -95,53 +126,41 @@ func (s *Session) pushByHelper(refspecs []string, options Options) []string {
 		settings = append(settings, `push-option "`+strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(option)+`"`)
 	}
 	for _, setting := range settings {
-		_ = s.conn.send("option " + setting + "\n")
+		s.conn.send("option " + setting + "\n")
 		if answer, _ := s.conn.out.ReadString('\n'); answer != "ok\n" {
 			return nil
 		}
 	}
-	_ = s.conn.send("push " + strings.Join(refspecs, "\npush ") + "\n\n")
+	s.conn.send("push " + strings.Join(refspecs, "\npush ") + "\n\n")
 	statuses, _ := readBlock(s.conn.out)
 	return statuses
 }
 
 // pushBySendPack has git send-pack make the request, as it does for HTTP: it is
 // given the list, and wraps what it has for the remote in packets.
-func (s *Session) pushBySendPack(ctx context.Context, refspecs []string, options Options, echo io.Writer) ([]string, string) {
-	args := []string{"send-pack", "--stateless-rpc", "--helper-status", "--thin", "--stdin", "--quiet", "--no-progress"}
-	if options.Progress {
-		args = append(args, "--no-quiet", "--progress")
+func (s *Session) pushBySendPack(ctx context.Context, refspecs []string, options Options) (statuses []string, said string) {
+	sender := s.host.Git.Start(ctx, s.sendPack(options)...)
+	sender.Stderr.EchoTo(options.Echo)
+	given := packets("", refspecs...) + flush + packets("", s.relevant(ctx, refspecs)...) + flush
+	go func() {
+		// Send-pack reports what it did not get.
+		_, _ = io.Copy(sender.In, io.MultiReader(strings.NewReader(given), s.conn.out))
+		_ = sender.In.Close()
+	}()
+	request := bufio.NewReader(sender.Out)
+	data, err := readPacket(request)
+	for err == nil {
+		if _, err = s.conn.In.Write(data); err == nil {
+			data, err = readPacket(request)
+		}
 	}
-	if options.Atomic {
-		args = append(args, "--atomic")
-	}
-	if options.Signed != "" {
-		args = append(args, "--signed="+options.Signed)
-	} else {
-		args = append(args, "--no-signed")
-	}
-	for _, option := range options.PushOptions {
-		args = append(args, "--push-option="+option)
-	}
-	cmd, stderr := s.host.Git.Command(ctx, append(args, "--", s.host.URL)...), &gitcmd.Stderr{Echo: echo}
-	cmd.Stderr = stderr
-	in, inErr := cmd.StdinPipe()
-	out, outErr := cmd.StdoutPipe()
-	if inErr != nil || outErr != nil || cmd.Start() != nil {
-		return nil, ""
-	}
-	go s.feed(in, refspecs, s.relevant(ctx, refspecs))
-	request := bufio.NewReader(out)
-	var statuses []string
-	if s.relay(request) == nil {
+	if errors.Is(err, io.EOF) {
 		if _, err := readPacket(request); errors.Is(err, io.EOF) {
 			statuses, _ = readBlock(request)
 		}
 	}
-	_ = out.Close()
-	_ = in.Close()
-	_ = cmd.Wait()
-	return statuses, stderr.String()
+	_ = sender.Wait()
+	return statuses, sender.Stderr.String()
 }
 
 // relevant shortens a long list. A ref that stays only says which objects need not
@@ -170,35 +189,4 @@ func (s *Session) relevant(ctx context.Context, refspecs []string) []string {
 		}
 	}
 	return kept
-}
-
-// feed gives send-pack the refspecs, the list, and then the remote's answer.
-func (s *Session) feed(to io.WriteCloser, refspecs, listing []string) {
-	defer to.Close() //nolint:errcheck // send-pack reports what it did not get
-	buffered := bufio.NewWriterSize(to, 1<<16)
-	for _, message := range [][]string{refspecs, listing} {
-		for _, line := range message {
-			_, _ = buffered.WriteString(packet(line))
-		}
-		_, _ = buffered.WriteString(flush)
-	}
-	if buffered.Flush() == nil {
-		_, _ = io.Copy(to, struct{ io.Reader }{s.conn.out})
-	}
-}
-
-// relay passes send-pack's request on to the remote.
-func (s *Session) relay(request *bufio.Reader) error {
-	for {
-		data, err := readPacket(request)
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil {
-			_, err = s.conn.in.Write(data)
-		}
-		if err != nil {
-			return err
-		}
-	}
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/project"
 	"github.com/leasefence/leasefence/internal/agent/project/detect"
-	"github.com/leasefence/leasefence/internal/agent/push"
 	"github.com/leasefence/leasefence/internal/cli/config"
 	"github.com/leasefence/leasefence/internal/cli/doctor"
 	"github.com/leasefence/leasefence/internal/cli/local"
@@ -91,7 +90,7 @@ func previewInstall(cmd *cobra.Command) error {
 	if !p.HasFile {
 		result.Next = append(result.Next, "would create "+project.FileName)
 	}
-	if fenced, err := push.Installed(cmd.Context(), p); err == nil && !fenced {
+	if fenced, err := git.Of(p).Installed(cmd.Context()); err == nil && !fenced {
 		result.Next = append(result.Next, "would fence `git push`")
 	}
 	return printResult(cmd, result, result.print)

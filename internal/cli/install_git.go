@@ -32,8 +32,12 @@ the install replaces the push URL instead, and libgit2 cannot push to it.
 
 The install follows the remote to a new name or URL; to choose another remote, uninstall first. For
 that, a push to any URL that was no other remote's at the install passes through the program, and is
-checked if its host and path are the remote's. Pushes go around the guard at a new URL that was
-another remote's or that your own pushInsteadOf matches, and doctor then fails.`
+checked if its host and path are the remote's. So does a fetch from the remote's other usual URLs,
+which are git@HOST:PATH.git, ssh://git@HOST/PATH.git and https://HOST/PATH.git.
+
+No rule of git's catches any other push URL that is set later, or a new URL that was another remote's
+or that your own pushInsteadOf matches. From git 2.54 on, a hook in the config stops that push and
+mends the install. With an older git, --no-verify or jj, it goes around the guard, and doctor fails.`
 
 func installGitCommand() *cobra.Command {
 	return &cobra.Command{
@@ -41,8 +45,8 @@ func installGitCommand() *cobra.Command {
 		Short: "Fence plain `git push` in this clone and its work trees",
 		Long: `Send git's pushes to the project's remote through leasefence. No push can then lose
 another's commit, and a protected branch goes through its fence, under a lease taken for
-that push if you have none. Fetching is untouched. Run it again after moving the service
-or setting the remote's push URL.` + installGitDetails,
+that push if you have none. Fetching from it is untouched. Run it again after moving
+the service.` + installGitDetails,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			p, err := project.Find("")
 			if err != nil {
@@ -86,7 +90,7 @@ func uninstallGitCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			removed, err := push.Uninstall(cmd.Context(), p)
+			removed, err := git.Of(p).Uninstall(cmd.Context())
 			if err != nil {
 				return err
 			}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent/project"
-	"github.com/leasefence/leasefence/internal/agent/push"
 	"github.com/leasefence/leasefence/internal/guard/git"
 	"github.com/leasefence/leasefence/internal/harness/hooks"
 	"github.com/leasefence/leasefence/internal/harness/install"
@@ -112,7 +111,7 @@ func finishInstall(cmd *cobra.Command, h install.Harness, p *project.Project, re
 
 // finishUninstall leaves the push fenced, since people and other harnesses use it too.
 func finishUninstall(cmd *cobra.Command, _ install.Harness, p *project.Project, result *harnessResult) error {
-	if fenced, _ := push.Installed(cmd.Context(), p); fenced {
+	if fenced, _ := git.Of(p).Installed(cmd.Context()); fenced {
 		result.Next = []string{"`git push` stays fenced until you run `leasefence uninstall git`."}
 	}
 	return nil

@@ -10,7 +10,6 @@ import (
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent/project"
-	"github.com/leasefence/leasefence/internal/agent/push"
 	"github.com/leasefence/leasefence/internal/guard/database"
 	"github.com/leasefence/leasefence/internal/guard/git"
 	"github.com/leasefence/leasefence/internal/service/timeline"
@@ -42,7 +41,7 @@ func (t *timelineRun) addBypasses(ctx context.Context, events []timeline.Entry) 
 	ctx, cancel := context.WithTimeout(ctx, bypassPatience)
 	defer cancel()
 	for _, branch := range branches {
-		found, err := push.Bypasses(ctx, t.agent, branch)
+		found, err := git.Bypasses(ctx, t.agent.Project, branch)
 		for _, b := range found {
 			entry := timeline.BypassBetween(branch.Name, b.String(), b.After, cmp.Or(b.Before, t.AsOf))
 			if b.Harmless {

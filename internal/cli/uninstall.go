@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leasefence/leasefence/internal/agent/project"
-	"github.com/leasefence/leasefence/internal/agent/push"
 	"github.com/leasefence/leasefence/internal/guard/git"
 	"github.com/leasefence/leasefence/internal/guard/git/gitcmd"
 	"github.com/leasefence/leasefence/internal/harness/install"
@@ -41,7 +40,7 @@ func uninstallCommand() *cobra.Command {
 			if result.DryRun {
 				return printResult(cmd, result, result.print)
 			}
-			removed, err := push.Uninstall(cmd.Context(), p)
+			removed, err := git.Of(p).Uninstall(cmd.Context())
 			if err != nil && !errors.Is(err, git.ErrNoRemote) {
 				return err
 			}

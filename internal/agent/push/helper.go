@@ -77,7 +77,7 @@ func reach(ctx context.Context, opts agent.Options, name, label string) (a *agen
 	case err != nil || ours && unopened != nil:
 		return nil, nil, false, cmp.Or(unopened, err)
 	case ours && remote.Name() == a.Project.Remote:
-		remote.Refresh(ctx, a.Project.NamedRemote)
+		remote.Refresh(ctx)
 	case ours:
 		a.Project.Remote = remote.Name()
 	}

@@ -3,6 +3,7 @@ package push
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -19,13 +20,26 @@ func Install(ctx context.Context, p *project.Project, program string) (changed b
 	// The stored path is absent in a container, and once the program has moved.
 	find := "lf=" + api.ShellQuote(filepath.ToSlash(program)) + `; [ -x "$lf" ] || lf=$(command -v leasefence) || ` +
 		`{ echo "leasefence fences pushes from this clone, but is not at its old path or on PATH: put it on PATH, and push again" >&2; exit 1; }; `
-	return git.Of(p).Install(ctx, serviceDefaults(p.Getenv)+find+`exec "$lf"`, p.NamedRemote)
+	return git.Of(p).Install(ctx, serviceDefaults(p.Getenv)+find+`exec "$lf"`)
 }
 
-// Repair restores an install that a change to the remote has undone, and reports
-// whether there was one. It does nothing in a clone with no install.
-func Repair(ctx context.Context, p *project.Project) (repaired bool, err error) {
-	return git.Of(p).Repair(ctx, p.NamedRemote)
+// Ensure is for a clone that has a harness's committed hooks, but in which nobody has run
+// an install, or whose remote has changed since.
+func Ensure(ctx context.Context, p *project.Project) error {
+	if len(p.Resources) == 0 {
+		return nil
+	}
+	remote := git.Of(p)
+	_, _ = remote.Repair(ctx)
+	// With no such remote, there is nothing to fence.
+	if fenced, err := remote.Installed(ctx); err != nil || fenced {
+		return nil //nolint:nilerr // as above
+	}
+	program, err := os.Executable()
+	if err == nil {
+		_, err = Install(ctx, p, program)
+	}
+	return err
 }
 
 // Around is for a push to a remote that is about to go around the guard. If that is the
@@ -35,7 +49,7 @@ func Around(ctx context.Context, p *project.Project, remote string) string {
 		return ""
 	}
 	refusal := fmt.Sprintf("leasefence: nothing was pushed, because a change to the URLs of %q would take this push around the guard. ", remote)
-	if _, err := Repair(ctx, p); err != nil {
+	if _, err := git.Of(p).Repair(ctx); err != nil {
 		return refusal + err.Error()
 	}
 	return refusal + "The install now follows that change: push again."
@@ -66,14 +80,4 @@ func serviceDefaults(getenv func(string) string) string {
 		return ""
 	}
 	return `[ -n "$LEASEFENCE_URL$LEASEFENCE_CONFIG" ] || { ` + strings.Join(exports, "") + "}; "
-}
-
-// Uninstall restores git's config, and reports whether there was an install.
-func Uninstall(ctx context.Context, p *project.Project) (changed bool, err error) {
-	return git.Of(p).Uninstall(ctx)
-}
-
-// Installed reports whether plain git push to the project's remote is fenced.
-func Installed(ctx context.Context, p *project.Project) (bool, error) {
-	return git.Of(p).Installed(ctx)
 }

@@ -100,19 +100,3 @@ func localBranch(ctx context.Context, remote *git.Remote, req Request) (*git.Bra
 	}
 	return branch, sha, err
 }
-
-// Bypasses returns the changes to a branch that went around the guard, as the
-// remote has them. A resource that is no branch has none. It asks no service.
-func Bypasses(ctx context.Context, a *agent.Agent, r api.Resource) ([]git.Bypass, error) {
-	branch, err := git.BranchOf(a.Project, r)
-	if branch == nil {
-		return nil, err
-	}
-	return branch.Around(ctx)
-}
-
-// DiagnoseRemote finds out which guarantee the project's remote gives, and
-// changes nothing. The error is git.ErrNoRemote if the project has no remote.
-func DiagnoseRemote(ctx context.Context, a *agent.Agent) (git.Diagnosis, error) {
-	return git.Of(a.Project).Diagnose(ctx)
-}

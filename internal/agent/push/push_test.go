@@ -161,15 +161,17 @@ func TestOperatorsSeeFencesBypassesAndTheGuarantee(t *testing.T) {
 			main = target.Resource
 		}
 	}
-	if changes, err := push.Bypasses(t.Context(), b.Agent, main); len(changes) != 1 || changes[0].New != sha || changes[0].Holder != "A" {
+	branch, err := git.BranchOf(b.Project, main)
+	b.ok(err)
+	if changes, err := branch.Around(t.Context()); len(changes) != 1 || changes[0].New != sha || changes[0].Holder != "A" {
 		t.Errorf("around %q: %+v, %v", main, changes, err)
 	}
-	if d, err := push.DiagnoseRemote(t.Context(), b.Agent); d.Guarantee != git.GuaranteeFence || d.Fences != 1 {
+	if d, err := git.Of(b.Project).Diagnose(t.Context()); d.Guarantee != git.GuaranteeFence || d.Fences != 1 {
 		t.Errorf("got %+v, %v", d, err)
 	}
 
 	b.clone.Git("remote", "remove", "origin")
-	if _, err := push.DiagnoseRemote(t.Context(), b.Agent); !errors.Is(err, git.ErrNoRemote) {
+	if _, err := git.Of(b.Project).Diagnose(t.Context()); !errors.Is(err, git.ErrNoRemote) {
 		t.Errorf("with no remote: %v", err)
 	}
 	_, err = b.Targets(t.Context())

@@ -9,7 +9,6 @@ import (
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/project"
-	"github.com/leasefence/leasefence/internal/agent/push"
 	"github.com/leasefence/leasefence/internal/guard/database"
 	"github.com/leasefence/leasefence/internal/guard/file"
 	"github.com/leasefence/leasefence/internal/guard/git"
@@ -26,7 +25,7 @@ const (
 
 func examineRemote(ctx context.Context, a *agent.Agent) []Check {
 	branches := slices.DeleteFunc(slices.Clone(a.Project.Resources), func(r project.Resource) bool { return !isBranch(r) })
-	d, err := push.DiagnoseRemote(ctx, a)
+	d, err := git.Of(a.Project).Diagnose(ctx)
 	switch {
 	case errors.Is(err, git.ErrNoRemote) && len(branches) == 0:
 		return []Check{finding(OK, "remote", a.Project.Remote, "there is none, and no branch is protected")}

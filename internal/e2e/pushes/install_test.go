@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/leasefence/leasefence/internal/agent/project"
-	"github.com/leasefence/leasefence/internal/agent/push"
+	"github.com/leasefence/leasefence/internal/guard/git"
 	"github.com/leasefence/leasefence/internal/testkit"
 	"github.com/leasefence/leasefence/internal/testkit/testgit"
 )
@@ -36,7 +36,7 @@ func TestInstallOutlivesChangesToTheRemote(t *testing.T) {
 		tm.wantText(a.exits(1, "doctor"), "goes around the guard", "fix: leasefence install git\n")
 		p, err := project.Find(a.Dir)
 		for _, want := range []bool{true, false} {
-			if repaired, failure := push.Repair(t.Context(), p); repaired != want || failure != nil || err != nil {
+			if repaired, failure := git.Of(p).Repair(t.Context()); repaired != want || failure != nil || err != nil {
 				t.Fatalf("after %q: repaired is %v: %v, %v", change, repaired, err, failure)
 			}
 		}

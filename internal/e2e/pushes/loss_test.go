@@ -76,6 +76,42 @@ func TestForcePushCannotLoseWhatAnotherAmendedIn(t *testing.T) {
 	a.Git("push", "--force")
 }
 
+func TestRebasedVersionCannotReplaceWhatAnotherAmendedIn(t *testing.T) {
+	const rebase, amend = "git pull --rebase origin main; ", "echo $0 >$0; git add $0; git commit --amend --no-edit; "
+	for name, c := range map[string]struct {
+		byB, byA string
+		passes   bool
+	}{
+		"the stale one was rebased":   {byB: amend, byA: rebase},
+		"the amended one was rebased": {byB: amend + rebase, byA: amend},
+		"the stale one is dropped":    {byB: amend + rebase, byA: "git reset --hard HEAD~1; "},
+		"but not if only rebased":     {byB: rebase, byA: "echo two >code; git add code; " + amend, passes: true},
+		"but not once seen":           {byB: amend, byA: "git fetch; git reset --hard @{upstream}; " + rebase + amend, passes: true},
+	} {
+		for _, branch := range []string{"topic", "release"} {
+			t.Run(name+" on "+branch, func(t *testing.T) {
+				tm := newTeam(t)
+				a, b := tm.holder("A"), tm.person()
+				a.Git("switch", "-c", branch)
+				a.Commit("code", "one\n", "Begin")
+				a.Git("push", "-u", "origin", branch)
+				b.work("on main")
+				b.Git("push")
+				if output, code := b.run("sh", "-ec", "git fetch; git switch "+branch+"; "+c.byB+"git push --force", "B"); code != 0 {
+					t.Fatal(output)
+				}
+				output, code := a.run("sh", "-ec", c.byA+"git push --force", "A")
+				if c.passes != (code == 0) {
+					t.Fatalf("exit %d:\n%s", code, output)
+				}
+				if !c.passes {
+					tm.wantText(output, "FENCED", b.Branch(branch)[:12])
+				}
+			})
+		}
+	}
+}
+
 func TestOwnCommitStaysYoursWhenAnotherRewordsIt(t *testing.T) {
 	_, a, b, _ := reviewed(t)
 	a.Git("pull")

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/leasefence/leasefence/api"
+	"github.com/leasefence/leasefence/internal/agent/project"
 	"github.com/leasefence/leasefence/internal/guard/git/fenceref"
 )
 
@@ -63,10 +64,19 @@ func (c Bypass) String() string {
 	return line
 }
 
+// Bypasses is Around for a resource. One that is no branch has none.
+func Bypasses(ctx context.Context, p *project.Project, r api.Resource) ([]Bypass, error) {
+	branch, err := BranchOf(p, r)
+	if branch == nil {
+		return nil, err
+	}
+	return branch.Around(ctx)
+}
+
 // Around returns the changes to the branch that went around the guard, oldest
 // first: wherever it is not at the SHA that the step before recorded. Several
 // between two steps show as one, and one that was undone by then does not show.
-// A branch with no fence has no record, and so none.
+// A branch with no fence has no record, and so none. It asks no service.
 func (b *Branch) Around(ctx context.Context) ([]Bypass, error) {
 	seen, err := b.observe(ctx)
 	if err != nil || seen.tip.ID == "" {

@@ -92,10 +92,9 @@ func (r *Remote) broken(ctx context.Context) string {
 }
 
 // Install makes plain git push to the remote go through the guard, in the clone and
-// its work trees. Program is the shell's words that start leasefence, and named the
-// project file's name for the remote. It is safe to repeat, and reports whether it
-// changed anything.
-func (r *Remote) Install(ctx context.Context, program, named string) (changed bool, err error) {
+// its work trees. Program is the shell's words that start leasefence. It is safe to
+// repeat, and reports whether it changed anything.
+func (r *Remote) Install(ctx context.Context, program string) (changed bool, err error) {
 	if err := r.locate(ctx); err != nil {
 		return false, err
 	}
@@ -103,32 +102,32 @@ func (r *Remote) Install(ctx context.Context, program, named string) (changed bo
 	if err != nil {
 		return false, err
 	}
-	changed, err = r.route(ctx, named, "!"+program+" "+HelperCommand)
+	changed, err = r.route(ctx, "!"+program+" "+HelperCommand)
 	return changed || noted, err
 }
 
-// Repair points an install at the remote as it is now. It does nothing in a clone
-// that has none.
-func (r *Remote) Repair(ctx context.Context, named string) (changed bool, err error) {
+// Repair points an install at the remote as it is now, and reports whether that changed
+// anything. It does nothing in a clone that has none.
+func (r *Remote) Repair(ctx context.Context) (changed bool, err error) {
 	if err := r.locate(ctx); err != nil || r.settings.last(aliasKey) == "" {
 		return false, err
 	}
-	return r.route(ctx, named, r.settings.last(aliasKey))
+	return r.route(ctx, r.settings.last(aliasKey))
 }
 
 // Refresh is Repair for an install whose mark or label is out of date.
-func (r *Remote) Refresh(ctx context.Context, named string) {
+func (r *Remote) Refresh(ctx context.Context) {
 	if label := r.label(); label != "" && label != labelPrefix+r.address() || r.settings[r.key(earlierMark)] != nil {
 		// A config that cannot be written is no reason to stop a push.
-		_, _ = r.Repair(ctx, named)
+		_, _ = r.Repair(ctx)
 	}
 }
 
 // route leaves, after each of its changes, a config that pushes to the right place.
-func (r *Remote) route(ctx context.Context, named, alias string) (changed bool, err error) {
+func (r *Remote) route(ctx context.Context, alias string) (changed bool, err error) {
 	var steps [][]string
 	for _, setting := range [][]string{
-		{aliasKey, alias}, {"branch." + project.RemoteMark + named + ".remote", r.name},
+		{aliasKey, alias}, {"branch." + project.RemoteMark + r.named + ".remote", r.name},
 		{hookSection + "command", hookScript}, {hookSection + "event", "pre-push"}, {r.key(earlierMark), ""},
 	} {
 		if r.settings.last(setting[0]) != setting[1] {

@@ -83,9 +83,11 @@ func (v *review) lostMerges(ctx context.Context, keepers []string) (lost []chang
 	if keepers[1] != "" && v.remote.has(ctx, keepers[1]) {
 		pairs = append(pairs, pair{keepers[1], v.Old})
 	}
-	known := slices.AppendSeq(slices.Clone(keepers), maps.Keys(v.owners(ctx).been))
+	o := v.owners(ctx)
+	o.findUnseen(ctx, nil)
+	known := slices.AppendSeq(slices.Clone(keepers), maps.Keys(o.been))
 	for _, c := range v.changes(ctx, span(old, known...), "--merges", "--name-only", "-c") {
-		if len(c.files) == 0 || v.owners(ctx).mayDrop(c) {
+		if len(c.files) == 0 || o.mayDrop(c) {
 			continue
 		}
 		all := slices.Clone(pairs)
@@ -108,6 +110,7 @@ func (v *review) lostDespite(ctx context.Context, keepers, all []string, isTrunk
 		return nil, nil
 	}
 	o := v.owners(ctx)
+	o.findUnseen(ctx, leaving)
 	lost = slices.DeleteFunc(slices.Clone(leaving), o.mayDrop)
 	if len(lost) > 0 && v.record == nil && !isTrunk {
 		// A branch that was stacked on another may be moved off it.
@@ -183,7 +186,7 @@ func (o *owners) withoutTwins(lost, arriving []change) []change {
 		twins[o.origin(c)] = append(twins[o.origin(c)], c)
 	}
 	return slices.DeleteFunc(lost, func(c change) bool {
-		return slices.ContainsFunc(twins[o.origin(c)], func(twin change) bool {
+		return !o.amended[c.SHA] && slices.ContainsFunc(twins[o.origin(c)], func(twin change) bool {
 			if twin.parent() != c.parent() {
 				return len(c.files) == 0 || len(twin.files) > 0
 			}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -29,11 +30,12 @@ type owners struct {
 	first  map[string]string
 	logged bool
 	// been has each commit that this work tree has had checked out, by its SHA, and
-	// versions the origin and the parent of each.
+	// versions has them by their origin.
 	been     map[string]bool
-	versions map[[2]string]bool
-	// unseen has the commits that this clone's branch never had, by their SHAs.
-	unseen map[string]bool
+	versions map[string][]change
+	// unseen has the commits that this clone's branch never had, by their SHAs, and
+	// amended those of them that do other work than any version that it did have.
+	unseen, amended map[string]bool
 	// brought has the step that first put a commit, or the one that it is a copy of, on
 	// the branch. It is the zero Step for one that came with no lease.
 	brought map[string]fenceref.Step
@@ -45,7 +47,7 @@ func (v *review) owners(ctx context.Context) *owners {
 	if v.found != nil {
 		return v.found
 	}
-	o := &owners{review: v, made: map[string]bool{}, first: map[string]string{}, brought: map[string]fenceref.Step{}}
+	o := &owners{review: v, made: map[string]bool{}, first: map[string]string{}, amended: map[string]bool{}, brought: map[string]fenceref.Step{}}
 	v.found, o.emails = o, []string{strings.ToLower(v.remote.email("AUTHOR"))}
 	if o.emails[0] == "" && v.New != "" {
 		// Git has no identity of its own under a front such as jj, whose new commits have one.
@@ -53,9 +55,7 @@ func (v *review) owners(ctx context.Context) *owners {
 			o.emails = append(o.emails, c.committer)
 		}
 	}
-	if o.readReflog(ctx); v.record == nil {
-		o.findUnseen(ctx)
-	} else if v.err == nil {
+	if o.readReflog(ctx); v.record != nil && v.err == nil {
 		o.readRecord(ctx)
 	}
 	return o
@@ -67,7 +67,7 @@ func (r *Remote) reflog(ctx context.Context, ref string) []change {
 
 func (o *owners) readReflog(ctx context.Context) {
 	var previous change
-	o.been, o.versions = map[string]bool{}, map[[2]string]bool{}
+	o.been, o.versions = map[string]bool{}, map[string][]change{}
 	for _, c := range slices.Backward(o.remote.reflog(ctx, "HEAD")) {
 		action, _, _ := strings.Cut(c.reflog, ":")
 		switch reworks := mentions(action, "(amend)", "(reword)", "(squash)", "(fixup)"); {
@@ -79,7 +79,9 @@ func (o *owners) readReflog(ctx context.Context) {
 			o.made[c.identity] = true
 		}
 		previous, o.logged, o.first[c.wordless] = c, true, o.origin(c)
-		o.been[c.SHA], o.versions[[2]string{o.origin(c), c.parent()}] = true, true
+		if !o.been[c.SHA] {
+			o.been[c.SHA], o.versions[o.origin(c)] = true, append(o.versions[o.origin(c)], c)
+		}
 	}
 }
 
@@ -96,14 +98,21 @@ func (o *owners) branchLogs(ctx context.Context) (tracked, local []change) {
 }
 
 // findUnseen goes by the local branch or, where none is left, by what this clone pushed.
-func (o *owners) findUnseen(ctx context.Context) {
+func (o *owners) findUnseen(ctx context.Context, leaving []change) {
 	tracked, had := o.branchLogs(ctx)
 	tips := append(shasOf(tracked), o.Old)
 	if len(had) == 0 {
 		had = slices.DeleteFunc(tracked, func(c change) bool { return c.reflog != "update by push" })
 	}
-	if o.logged = o.logged || len(had) > 0; o.logged {
-		o.unseen = setOf(o.changes(ctx, span(tips, append(shasOf(had), o.New)...)))
+	if !o.logged && len(had) == 0 {
+		return
+	}
+	o.unseen = setOf(o.changes(ctx, span(tips, append(shasOf(had), o.New)...)))
+	for _, c := range leaving {
+		if versions := o.versions[o.origin(c)]; o.isNewHere(c) && len(versions) > 0 {
+			patches := o.patches(ctx, nil, pairsOf([]change{c}, versions)...)
+			o.amended[c.SHA] = !slices.ContainsFunc(patches[1:], func(p patch) bool { return maps.Equal(p.net, patches[0].net) })
+		}
 	}
 }
 
@@ -160,10 +169,9 @@ func (o *owners) pushedFromHere(c change) bool {
 // mayDrop reports whether a commit is the pusher's own.
 func (o *owners) mayDrop(c change) bool {
 	switch step := o.bringer(c); {
+	case o.amended[c.SHA]:
 	case o.record == nil:
-		_, onlyReworded := o.first[c.wordless]
-		amendedElsewhere := o.isNewHere(c) && !onlyReworded && o.versions[[2]string{o.origin(c), c.parent()}]
-		return o.madeHere(c) && !amendedElsewhere || o.myEmail(c) && o.had(c)
+		return o.madeHere(c) || o.myEmail(c) && o.had(c)
 	case step.Holder == "":
 		return o.madeHere(c) || !o.logged && o.myEmail(c)
 	case step.Holder == o.Holder, o.pushedFromHere(c) && o.Rival != nil && !o.Rival(step.Holder, o.last[step.Holder]):

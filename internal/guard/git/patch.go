@@ -19,7 +19,9 @@ type tally map[line]int
 
 func (t tally) add(other tally) {
 	for l, n := range other {
-		t[l] += n
+		if t[l] += n; t[l] == 0 {
+			delete(t, l)
+		}
 	}
 }
 

@@ -37,8 +37,9 @@ type Remote struct {
 	// Beside is the other refs that are about to move with a branch.
 	Beside []Move
 
-	name string
-	git  gitcmd.Git
+	// name is the remote's, and named what the project file calls it.
+	name, named string
+	git         gitcmd.Git
 
 	// The rest is looked up on first use.
 	commonDir string
@@ -65,11 +66,15 @@ type Remote struct {
 
 // Open returns the named remote of the checkout in dir. It runs nothing.
 func Open(dir, name string) *Remote {
-	return &Remote{name: name, git: gitcmd.Git{Dir: dir, Ahead: &gitcmd.Ahead{}}}
+	return &Remote{name: name, named: name, git: gitcmd.Git{Dir: dir, Ahead: &gitcmd.Ahead{}}}
 }
 
 // Of returns a project's remote.
-func Of(p *project.Project) *Remote { return Open(p.Root, p.Remote) }
+func Of(p *project.Project) *Remote {
+	r := Open(p.Root, p.Remote)
+	r.named = p.NamedRemote
+	return r
+}
 
 // Name returns the remote's name in the checkout.
 func (r *Remote) Name() string { return r.name }

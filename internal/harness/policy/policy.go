@@ -17,6 +17,7 @@ import (
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/agent/project"
+	"github.com/leasefence/leasefence/internal/agent/push"
 	"github.com/leasefence/leasefence/internal/harness/prompt"
 	"github.com/leasefence/leasefence/internal/harness/shell"
 	"github.com/leasefence/leasefence/internal/holder"
@@ -133,7 +134,7 @@ func (c *call) handle(ctx context.Context) error {
 	switch c.Moment {
 	case SessionStart:
 		// A push that a script starts passes no hook of its own.
-		return errors.Join(a.Begin(ctx), fencePushes(ctx, a.Project))
+		return errors.Join(a.Begin(ctx), push.Ensure(ctx, a.Project))
 	case Resume:
 		status := prompt.Status(ctx, a)
 		c.amend(func(a *Answer) { a.Context = status })

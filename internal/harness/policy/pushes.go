@@ -3,13 +3,11 @@ package policy
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
-	"github.com/leasefence/leasefence/internal/agent/project"
 	"github.com/leasefence/leasefence/internal/agent/push"
 	"github.com/leasefence/leasefence/internal/harness/shell"
 	"github.com/leasefence/leasefence/internal/holder"
@@ -22,30 +20,12 @@ func (c *call) refuseUnfencedPush(ctx context.Context, effects shell.Effects) (s
 		if err != nil {
 			return "", err
 		}
-		if err := fencePushes(ctx, p); err != nil && !one.Fenced {
+		if err := push.Ensure(ctx, p); err != nil && !one.Fenced {
 			return refused + "`git push` is not fenced in this clone. Run `leasefence install git` once, and push again. Cause: " +
 				api.Printable(err.Error()), nil
 		}
 	}
 	return "", nil
-}
-
-// fencePushes is for a clone that has the committed hooks, but in which nobody has run
-// an install, or whose remote has changed since.
-func fencePushes(ctx context.Context, p *project.Project) error {
-	if len(p.Resources) == 0 {
-		return nil
-	}
-	_, _ = push.Repair(ctx, p)
-	// With no such remote, there is nothing to fence.
-	if fenced, err := push.Installed(ctx, p); err != nil || fenced {
-		return nil //nolint:nilerr // as above
-	}
-	program, err := os.Executable()
-	if err == nil {
-		_, err = push.Install(ctx, p, program)
-	}
-	return err
 }
 
 // published refuses a push with a file of another session's, which that has not yet let go of.

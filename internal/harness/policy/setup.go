@@ -45,7 +45,7 @@ const CopilotFile = ".github/hooks/leasefence.json"
 var setUpFiles = []string{
 	project.FileName, ".git/config", ".claude/settings.json", ".claude/settings.local.json", ".codex/hooks.json", ".codex/config.toml",
 	".gemini/settings.json", ".cursor/hooks.json", ".opencode/plugins/leasefence.ts", CopilotFile,
-	".git/leasefence/route", ".git/leasefence/service", ".git/leasefence-installed", ".codex/leasefence-clones", ".copilot/hooks/leasefence.json",
+	".git/leasefence/route", ".git/leasefence/route-spellings", ".git/leasefence/service", ".git/leasefence-installed", ".codex/leasefence-clones", ".copilot/hooks/leasefence.json",
 	".config/opencode/plugins/leasefence.ts",
 }
 

@@ -110,7 +110,7 @@ func (g gitCommand) first() string { return append(slices.Clip(g.operands), "")[
 
 // namesRoute is true of a setting through which git finds the fence.
 func namesRoute(text string) bool {
-	return slices.ContainsFunc([]string{"pushurl", "insteadof", "remote-leasefence", "includeif"}, func(key string) bool {
+	return slices.ContainsFunc([]string{"pushurl", "insteadof", "remote-leasefence", "hook.leasefence", "includeif"}, func(key string) bool {
 		return strings.Contains(strings.ToLower(text), key)
 	})
 }

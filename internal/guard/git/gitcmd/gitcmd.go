@@ -3,6 +3,7 @@
 package gitcmd
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -82,8 +83,13 @@ func (g Git) Feed(ctx context.Context, input string, args ...string) (string, er
 		_, _ = p.In.Close(), p.wait()
 		_ = p.Out.SetReadDeadline(time.Now().Add(p.cmd.WaitDelay))
 	}()
-	printed, _ := io.ReadAll(p.Out)
-	output, err := strings.TrimSuffix(string(printed), "\n"), p.Wait()
+	var printed bytes.Buffer
+	if _, err := printed.ReadFrom(p.Out); err != nil {
+		// This process may have been stopped past the deadline, with output yet to read.
+		_ = p.Out.SetReadDeadline(time.Now().Add(time.Second))
+		_, _ = printed.ReadFrom(p.Out)
+	}
+	output, err := strings.TrimSuffix(printed.String(), "\n"), p.Wait()
 	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
 		return output, nil
 	}

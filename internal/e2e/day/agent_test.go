@@ -92,8 +92,9 @@ var (
 	instead = regexp.MustCompile("Run exactly this instead: `(.*)`")
 	toRead  = regexp.MustCompile("`(leasefence state [^`]*)`")
 	toWait  = regexp.MustCompile("wait for it with: (leasefence acquire .*)")
-	// busy is git's answer when another work tree is moving the same ref.
-	busy = regexp.MustCompile(`cannot lock ref|unable to update local ref|\.lock': File exists`)
+	// busy is git's answer when another work tree is moving the same ref, and that of makemigrations,
+	// which takes no lease on the database, when it reads there during a reset.
+	busy = regexp.MustCompile(`cannot lock ref|unable to update local ref|\.lock': File exists|relation "django_migrations" does not exist`)
 )
 
 // run runs a command as a model would. It takes the line that a hook gives it, and

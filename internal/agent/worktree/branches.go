@@ -131,7 +131,7 @@ func (t *Tree) added(ctx context.Context, folder, base, head string, branches []
 
 // filesAdded answers by tip. Git has to read a large folder whole for each, so the answers are kept.
 func (t *Tree) filesAdded(ctx context.Context, folder string, graph ancestry, branches []branch) map[string][]api.File {
-	path := filepath.Join(t.commonDir, "leasefence", fmt.Sprintf("added-%.8x", sha256.Sum256([]byte(t.Prefix+folder))))
+	path := filepath.Join(t.commonDir, cacheName, fmt.Sprintf("added-%.8x", sha256.Sum256([]byte(t.Prefix+folder))))
 	var kept struct{ Files map[string][]api.File }
 	_ = disk.Load(path, &kept)
 	files := map[string][]api.File{}

@@ -15,6 +15,9 @@ import (
 // Every hook asks git the same questions, and starting it costs more than all else that
 // a hook does. So an answer is kept for as long as what it depends on stays as it is.
 
+// cacheName is the folder for that among git's. It is private, unlike the one that the clone's users share.
+const cacheName = "leasefence-cache"
+
 // answer is one of git's, under the digest of all that it depends on.
 type answer struct {
 	Key  string
@@ -39,7 +42,7 @@ func (t *Tree) recallFiles(ctx context.Context, stamp func(text string) string, 
 		return ""
 	}
 	// Questions share 256 files, so that none has to be cleared away.
-	path := filepath.Join(t.commonDir, "leasefence", "answers", fmt.Sprintf("%02x", question[0]))
+	path := filepath.Join(t.commonDir, cacheName, fmt.Sprintf("%02x", question[0]))
 	if kept := (answer{}); disk.Load(path, &kept) == nil && kept.Key != "" && kept.Key == key(string(kept.Text)) {
 		return string(kept.Text), nil
 	}

@@ -27,17 +27,16 @@ func foldersOf(files []string) map[string]string {
 	}
 	for _, file := range files {
 		dir, name := path.Split(file)
-		folder := conflict.Folders{}.Of(file)
 		switch {
 		case name == "script.py.mako" && !isForeign(file):
 			// Alembic's template marks its folder under any name, and before the first revision.
 			file = dir + "versions/first.py"
 			folders[cmp.Or(conflict.Folders{}.Of(file), dir+"versions")] = file
-		case folder == "":
-		case conflict.Holds(file), name == "__init__.py" && perFolder[folder] == 1 && folder+"/" == dir:
-			folders[folder] = file
+		case conflict.Holds(file), name == "__init__.py" && perFolder[path.Dir(file)] == 1 && conflict.Folders{}.Of(file)+"/" == dir:
+			folders[conflict.Folders{}.Of(file)] = file
 		}
 	}
+	delete(folders, "")
 	return folders
 }
 

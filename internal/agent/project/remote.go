@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// RemoteMark, before the project file's name for a remote, makes the name of a branch
+// RemoteMark and the project file's name for a remote make the name of a branch
 // that does not exist, and that `install git` sets to follow the remote. Git and jj both
 // keep that setting through a rename, while jj refuses a key of ours in a remote's section.
 const RemoteMark = "leasefence/"

@@ -252,3 +252,21 @@ func TestMigrationsThatCollideHaveOneSlot(t *testing.T) {
 		}
 	}
 }
+
+func TestAGraphIsReadWhateverGitsSettingsAndTheFoldersName(t *testing.T) {
+	for _, dir := range []string{"alembic/versions", "a[p]p/alembic/versions"} {
+		repo := newRepo(t)
+		for _, setting := range []string{"grep.lineNumber", "grep.column", "grep.fullName", "grep.extendedRegexp", "submodule.recurse"} {
+			repo.Git("config", setting, "true")
+		}
+		repo.Git("config", "color.ui", "always")
+		files{dir + "/a.py": revision("a", "None"), dir + "/b é.py": "\ufeff" + revision("b", "'a'"), dir + "/empty.py": ""}.commit(t, repo)
+		for parent, want := range map[string]string{"'b'": "", "'a'": "b é.py|two heads"} {
+			files{dir + "/c.py": revision("c", parent)}.write(t, repo.Dir)
+			report, err := Repo{Root: repo.Dir}.Check(t.Context(), Merge{Base: "main"})
+			if verdict(t, report, want); err != nil || len(report.Unclear) > 0 {
+				t.Errorf("%v, %v", report, err)
+			}
+		}
+	}
+}

@@ -46,7 +46,11 @@ func Serve(ctx context.Context, opts agent.Options, name, label string, stdin io
 	h := &helper{plain: plain{agent: a, remote: remote, foreign: !ours, stderr: stderr, forced: map[string]bool{}}, lines: lines, out: bufio.NewWriter(stdout)}
 	h.options.Echo = stderr
 	for {
-		command := h.next(ctx)
+		var command string
+		select {
+		case command = <-lines:
+		case <-ctx.Done():
+		}
 		if command == "" {
 			// Git may have turned the push down by itself, with advice to pull.
 			if h.refused == nil {
@@ -88,15 +92,6 @@ type helper struct {
 	plain
 	lines <-chan string
 	out   *bufio.Writer
-}
-
-// next returns git's next line, which is empty at the end.
-func (h *helper) next(ctx context.Context) (line string) {
-	select {
-	case line = <-h.lines:
-	case <-ctx.Done():
-	}
-	return line
 }
 
 func (h *helper) answer(ctx context.Context, command string) error {

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,7 +26,7 @@ func (e *RejectedError) Error() string { return e.text }
 
 // Part is a guarded branch in a push.
 type Part struct {
-	Branch *Branch
+	*Branch
 	PushRequest
 }
 
@@ -45,11 +46,7 @@ type batch struct {
 func (r *Remote) Push(ctx context.Context, parts []Part, others []Move, options Options) ([]Pushed, error) {
 	t := &batch{remote: r, others: others, options: options}
 	for _, part := range parts {
-		p := &push{Branch: part.Branch, PushRequest: part.PushRequest, expected: part.Last[part.Branch.ref]}
-		if part.Listed != nil {
-			p.expected = *part.Listed
-		}
-		t.pushes = append(t.pushes, p)
+		t.pushes = append(t.pushes, &push{Part: part, expected: *cmp.Or(part.Listed, new(part.Last[part.ref]))})
 	}
 	err := t.run(ctx)
 	var results []Pushed
@@ -213,43 +210,34 @@ func (p *push) landed(ctx context.Context, step fenceref.Step, decided bool) (bo
 	}
 }
 
-// resolveUnfenced is resolve for a branch that was pushed with no fence.
+// resolveUnfenced is resolve for a branch that was pushed with no fence. With none to
+// void, a branch that has not moved proves nothing.
 func (p *push) resolveUnfenced(ctx context.Context, answer reply) (reply, error) {
 	if answer.err == nil || answer.decided || answer.turnedAway() {
 		return answer, nil
 	}
-	landed, err := p.arrived(ctx)
-	return p.resolve(answer, landed, err)
-}
-
-// arrived reports whether the remote has what was pushed. With no fence to
-// void, a branch that has not moved proves nothing.
-func (p *push) arrived(ctx context.Context) (bool, error) {
 	seen, err := p.observe(ctx)
-	current := seen.heads[p.ref]
+	current, q := seen.heads[p.ref], p.remote.inquire()
 	switch {
-	case err != nil:
-		return false, err
-	case current == p.expected:
-		return false, ErrInDoubt
+	case err != nil || current == p.expected:
+		return p.resolve(answer, false, ErrInDoubt)
 	case current == p.SHA:
-		return true, nil
-	}
-	q := p.remote.inquire()
-	if rewind := q.contains(ctx, p.expected, p.SHA); rewind {
-		return false, nil
+		return reply{}, nil
+	case q.contains(ctx, p.expected, p.SHA):
+		// A rewind cannot be told from a branch that has moved on.
+		return answer, nil
 	}
 	q.obtain(ctx, current)
 	landed := q.contains(ctx, current, p.SHA)
-	return landed, q.err
+	return p.resolve(answer, landed, q.err)
 }
 
 // resolve joins a failed push's reply with what the remote showed afterwards.
-func (p *push) resolve(answer reply, landed bool, inquiry error) (reply, error) {
+func (p *push) resolve(answer reply, landed bool, unknown error) (reply, error) {
 	switch {
 	case landed:
 		return reply{}, nil
-	case inquiry == nil, answer.decided, causeOf(answer.words()) != "":
+	case unknown == nil, answer.decided, causeOf(answer.words()) != "":
 		return answer, nil
 	}
 	return answer, fmt.Errorf("%w: %w", p.failure(answer), ErrInDoubt)

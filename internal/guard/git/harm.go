@@ -29,17 +29,17 @@ func (h harm) none() bool    { return len(h.dropped)+len(h.undone) == 0 }
 func (h harm) String() string {
 	var parts []string
 	if len(h.dropped) > 0 {
-		parts = append(parts, "drop "+commitsOf(h.dropped).summary())
+		parts = append(parts, "drop "+commitsOf(h.dropped, shownHarm).summary())
 	}
 	if len(h.undone) > 0 {
-		parts = append(parts, "undo, without saying so, "+commitsOf(h.undone).summary())
+		parts = append(parts, "undo, without saying so, "+commitsOf(h.undone, shownHarm).summary())
 	}
 	return strings.Join(parts, ", and ")
 }
 
-func commitsOf(changes []change) Commits {
+func commitsOf(changes []change, shown int) Commits {
 	commits := Commits{Count: len(changes)}
-	for _, c := range changes[:min(len(changes), shownHarm)] {
+	for _, c := range changes[:min(len(changes), shown)] {
 		commits.Newest = append(commits.Newest, c.Commit)
 	}
 	return commits

@@ -1,9 +1,13 @@
 package git
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/leasefence/leasefence/internal/guard/git/gitcmd"
 )
@@ -59,4 +63,64 @@ func (q *inquiry) contains(ctx context.Context, sha, ancestor string) bool {
 // Contains reports whether ancestor is known here and reachable from sha.
 func (r *Remote) Contains(ctx context.Context, sha, ancestor string) bool {
 	return r.inquire().contains(ctx, sha, ancestor)
+}
+
+// Commit is a commit as a reading shows it.
+type Commit struct {
+	SHA     string    `json:"sha"`
+	Author  string    `json:"author"`
+	At      time.Time `json:"at"`
+	Subject string    `json:"subject"`
+}
+
+// String quotes the author's words, so that they stay text to a model.
+func (c Commit) String() string { return fmt.Sprintf("%s %q by %q", short(c.SHA), c.Subject, c.Author) }
+
+// Commits is a range of commits, with the newest few of them.
+type Commits struct {
+	Count  int      `json:"count"`
+	Newest []Commit `json:"newest,omitzero"`
+}
+
+// File is a path and how it changed: added, modified or deleted.
+type File struct {
+	Path   string `json:"path"`
+	Change string `json:"change"`
+}
+
+// Files is a set of changed files, with the first few of them.
+type Files struct {
+	Count int    `json:"count"`
+	First []File `json:"first,omitzero"`
+}
+
+// commits returns what is reachable from tip and from none of known.
+func (q *inquiry) commits(ctx context.Context, tip string, known []string, limit int) (commits Commits) {
+	revisions := span([]string{tip}, known...)
+	commits.Count, _ = strconv.Atoi(q.ask(ctx, revisions, "rev-list", "--count", "--stdin"))
+	if commits.Count > 0 && limit > 0 {
+		commits.Newest = commitsOf(q.changes(ctx, revisions, "--max-count="+strconv.Itoa(limit)), limit).Newest
+	}
+	return commits
+}
+
+// files returns what tip changed since it parted from base, or how it differs
+// from base if they share no history here. An empty base is the empty tree.
+func (q *inquiry) files(ctx context.Context, base, tip string, limit int) Files {
+	if base != "" {
+		base = cmp.Or(q.remote.inquire().ask(ctx, "", "merge-base", base, tip), base)
+	}
+	fields := strings.Split(q.ask(ctx, "", "diff-tree", "-r", "-z", "--name-status", "--no-renames", cmp.Or(base, emptyTreeFor(tip)), tip), "\x00")
+	files, words := Files{Count: len(fields) / 2}, map[string]string{"A": "added", "D": "deleted"}
+	for i := range min(files.Count, limit) {
+		files.First = append(files.First, File{Path: fields[2*i+1], Change: cmp.Or(words[fields[2*i]], "modified")})
+	}
+	return files
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
 }

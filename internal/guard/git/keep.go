@@ -47,7 +47,7 @@ func (d Displaced) summary() string {
 // name starts with the day after which it may be pruned. It is in this clone, unless
 // the remote is to have it and takes it.
 func (r *Remote) keep(ctx context.Context, sha string, h harm, onRemote bool) (*Displaced, error) {
-	d := &Displaced{SHA: sha, Commits: commitsOf(h.all()), Dropped: shasOf(h.dropped)}
+	d := &Displaced{SHA: sha, Commits: commitsOf(h.all(), shownHarm), Dropped: shasOf(h.dropped)}
 	d.Until = time.Now().UTC().Add(keptFor).Truncate(24 * time.Hour)
 	d.Ref = fenceref.KeptPrefix + d.Until.Format(time.DateOnly) + "-" + sha
 	restored, from := "restored-"+short(sha), r.source()

@@ -14,7 +14,7 @@ import (
 // is its object id, and so does a file's mode.
 type line struct{ file, text string }
 
-// tally is how many times each line was added, less the times it was removed.
+// tally is how many times each line was added, less the times it was removed. It has no zeros.
 type tally map[line]int
 
 func (t tally) add(other tally) {
@@ -28,17 +28,12 @@ func (t tally) add(other tally) {
 // telling leaves out the braces and empty lines that are everywhere, unless there
 // is nothing else.
 func (t tally) telling() tally {
-	all, words := tally{}, tally{}
-	for l, n := range t {
-		if n == 0 {
-			continue
-		}
-		if all[l] = n; strings.ContainsFunc(l.text, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }) {
-			words[l] = n
-		}
-	}
+	words := maps.Clone(t)
+	maps.DeleteFunc(words, func(l line, _ int) bool {
+		return !strings.ContainsFunc(l.text, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) })
+	})
 	if len(words) == 0 {
-		return all
+		return t
 	}
 	return words
 }
@@ -108,7 +103,7 @@ func (p patch) addFile(diff string) {
 		for _, text := range strings.Split(hunk, "\n")[1:] {
 			// An id of zeros is a file that is absent.
 			if n := strings.IndexByte("- +", cmp.Or(text, " ")[0]) - 1; n*n == 1 && (len(text) < 41 || strings.Trim(text[1:], "0") != "") {
-				made[line{file, text[1:]}] += n
+				made.add(tally{{file, text[1:]}: n})
 			}
 		}
 		p.net.add(made)

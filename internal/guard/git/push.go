@@ -122,8 +122,7 @@ func (m marked) Unwrap() []error { return []error{m.err, m.mark} }
 
 // push is a PushRequest under way.
 type push struct {
-	*Branch
-	PushRequest
+	Part
 	// expected is where the branch is taken to be, and tip the fence.
 	expected string
 	tip      fenceref.Step

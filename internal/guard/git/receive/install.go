@@ -72,53 +72,45 @@ func Install(ctx context.Context, dir string, options Options) (Installed, error
 		s.AdminDigest = digest(installed.AdminKey)
 	}
 	defer repo.keepOwners()()
-	wanted, err := repo.plan(ctx, &s)
+	steps, err := repo.plan(ctx, &s)
 	if err == nil {
 		err = repo.writeFiles(s, options.Command)
-	}
-	// The hooks go live last, when all that they need is there.
-	for _, key := range slices.Backward(slices.Sorted(maps.Keys(wanted))) {
-		if err == nil {
-			err = repo.git.Configure(ctx, gitcmd.Set(key, wanted[key]))
-		}
 	}
 	if err != nil {
 		return Installed{}, err
 	}
-	return installed, nil
+	return installed, repo.git.Configure(ctx, steps...)
 }
 
 func digest(secret string) string { return guard.Fence{Secret: secret}.Digest() }
 
-// plan returns the git settings that the hooks need, and notes in s what they replace.
-func (r repository) plan(ctx context.Context, s *settings) (map[string]string, error) {
-	wanted := map[string]string{hooksPathKey: hooksDir, "receive.advertisePushOptions": "true", "receive.advertiseAtomic": "true"}
+// plan returns the changes to git's settings that the hooks need, and notes in s what
+// they replace. The hooks go live last, when all that they need is there.
+func (r repository) plan(ctx context.Context, s *settings) ([][]string, error) {
 	// A relative path survives a move, but git reads it from the work tree if
 	// there is one.
+	hooks := hooksDir
 	bare, err := r.config(ctx, "--type=bool", "core.bare")
-	if err != nil {
-		return nil, err
-	}
 	if bare == nil || *bare != "true" {
-		wanted[hooksPathKey] = filepath.Join(r.dir, hooksDir)
+		hooks = filepath.Join(r.dir, hooksDir)
 	}
+	steps := [][]string{gitcmd.Set("receive.advertisePushOptions", "true"), gitcmd.Set("receive.advertiseAtomic", "true"), gitcmd.Set(hooksPathKey, hooks)}
 	if s.Replaced == nil {
 		s.Replaced = map[string]*string{}
 	}
-	for key := range wanted {
-		value, err := r.config(ctx, "--local", key)
-		if err != nil {
-			return nil, err
-		}
+	for _, step := range steps {
+		key := step[1]
+		value, unread := r.config(ctx, "--local", key)
 		if _, noted := s.Replaced[key]; key == hooksPathKey && !isOurs(value) || key != hooksPathKey && !noted {
 			s.Replaced[key] = value
 		}
+		err = cmp.Or(err, unread)
 	}
-	own, err := r.config(ctx, "--type=path", hooksPathKey)
+	own, unread := r.config(ctx, "--type=path", hooksPathKey)
 	if !isOurs(own) {
 		s.OwnHooks = *cmp.Or(own, new(""))
 	}
-	return wanted, err
+	return steps, cmp.Or(err, unread)
 }
 
 func isOurs(hooksPath *string) bool {

@@ -47,10 +47,6 @@ func pusher() string {
 }
 
 func (h hook) appendToLog(record overrideRecord) error {
-	line, err := json.Marshal(record)
-	if err != nil {
-		return err
-	}
 	log, err := os.OpenFile(filepath.Join(h.gitDir, overrideLog), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 	if err != nil {
 		return err
@@ -59,6 +55,5 @@ func (h hook) appendToLog(record overrideRecord) error {
 	if dir, err := os.Stat(h.gitDir); err == nil {
 		_ = log.Chmod(dir.Mode().Perm() & 0o666)
 	}
-	_, err = log.Write(append(line, '\n'))
-	return errors.Join(err, log.Sync(), log.Close())
+	return errors.Join(json.NewEncoder(log).Encode(record), log.Sync(), log.Close())
 }

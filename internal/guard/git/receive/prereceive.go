@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -48,7 +49,8 @@ func (h hook) preReceive(ctx context.Context, options map[string]string) error {
 		}
 	}
 	for _, u := range h.updates {
-		if u.Ref = cmp.Or(current.targets[u.Ref], u.Ref); !s.guards(u.Ref) || h.forgeMerge(ctx, u) {
+		u.Ref = cmp.Or(current.targets[u.Ref], u.Ref)
+		if branch, isBranch := strings.CutPrefix(u.Ref, fenceref.Heads); !isBranch || !Guards(s.Branches, branch) || h.forgeMerge(ctx, u) {
 			continue
 		}
 		token, err := h.checkBranch(ctx, current, u, steps[fenceref.Of(u.Ref)], options)
@@ -142,4 +144,36 @@ func (h hook) checkBranch(ctx context.Context, current refs, u update, step fenc
 		return 0, api.Fenced(refusal, "This push has that token but not its lease's secret: a token copied from a message grants nothing.")
 	}
 	return tip.Token, nil
+}
+
+// checkPruning reports whether an update is part of a pruning, and refuses one
+// that would let an old token back in.
+func (h hook) checkPruning(ctx context.Context, current refs, u update) (bool, error) {
+	switch {
+	case strings.HasPrefix(u.Ref, fenceref.PrunedPrefix):
+		before, errBefore := fenceref.LoadPruned(ctx, h.git, current.shas[u.Ref])
+		after, errAfter := fenceref.LoadPruned(ctx, h.git, u.New)
+		if errBefore != nil || errAfter != nil || u.New == "" || !after.Covers(before) {
+			return true, fmt.Errorf("leasefence: this push would lose the tokens that %s keeps, as --mirror and --prune do. Push the branch by its name", u.Ref)
+		}
+		return true, nil
+	case !strings.HasPrefix(u.Ref, fenceref.Prefix) || u.New != "":
+		return false, nil
+	}
+	tip, err := h.tip(ctx, current, u.Ref)
+	if i := slices.IndexFunc(h.updates, func(other update) bool { return other.Ref == fenceref.PrunedRef(tip.Namespace) }); err == nil && i >= 0 {
+		if pruned, err := fenceref.LoadPruned(ctx, h.git, h.updates[i].New); err == nil && pruned.Token(u.Ref) >= tip.Token {
+			return true, nil
+		}
+	}
+	return true, fmt.Errorf("leasefence: this push would delete the fence %s, as --mirror and --prune do. Push the branch by its name", u.Ref)
+}
+
+// checkAbovePruned refuses a step at a token that the branch's last fence had reached.
+func (h hook) checkAbovePruned(ctx context.Context, current refs, step fenceref.Step) error {
+	pruned, err := fenceref.LoadPruned(ctx, h.git, current.shas[fenceref.PrunedRef(step.Namespace)])
+	if last := pruned.Token(fenceref.Of(step.Ref)); err == nil && step.Token <= last {
+		return superseded(step.Ref, step.Token, fenceref.Step{Token: last})
+	}
+	return err
 }

@@ -82,24 +82,15 @@ func parsePattern(raw string) (string, error) {
 	return key, nil
 }
 
-// Guards reports whether hooks that were installed with patterns guard a branch.
+// Guards reports whether one of the hooks' patterns matches a branch or a folder above it.
 func Guards(patterns []string, branch string) bool {
-	return settings{Branches: patterns}.guards(fenceref.Heads + branch)
-}
-
-// guards reports whether a pattern matches the branch or a folder above it.
-func (s settings) guards(ref string) bool {
-	if !strings.HasPrefix(ref, fenceref.Heads) {
-		return false
-	}
-	resource, ok := fenceref.ResourceOf(strings.ToValidUTF8(ref, "_"))
-	name := strings.TrimPrefix(resource.Key, fenceref.ResourcePrefix)
-	if !ok {
-		name = strings.ToLower(strings.TrimPrefix(ref, fenceref.Heads))
+	name := strings.ToLower(branch)
+	if resource, ok := fenceref.ResourceOf(fenceref.Heads + strings.ToValidUTF8(branch, "_")); ok {
+		name = strings.TrimPrefix(resource.Key, fenceref.ResourcePrefix)
 	}
 	for ; name != "." && name != "/"; name = path.Dir(name) {
 		matches := func(pattern string) bool { matched, _ := path.Match(pattern, name); return matched }
-		if slices.ContainsFunc(s.Branches, matches) {
+		if slices.ContainsFunc(patterns, matches) {
 			return true
 		}
 	}

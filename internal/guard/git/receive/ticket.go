@@ -42,11 +42,8 @@ func (h hook) ticketPath(ref string) string {
 func (h hook) writeTickets(tickets []ticket) error {
 	for _, t := range tickets {
 		t.Version = formatVersion
-		data, err := json.Marshal(t)
-		if err == nil {
-			err = os.WriteFile(h.ticketPath(t.Ref), data, 0o644)
-		}
-		if err != nil {
+		data, _ := json.Marshal(t)
+		if err := os.WriteFile(h.ticketPath(t.Ref), data, 0o644); err != nil {
 			return fmt.Errorf("leasefence: refusing a push that could not be checked again: %w", err)
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/agent"
 	"github.com/leasefence/leasefence/internal/guard/git"
@@ -44,10 +46,25 @@ type plain struct {
 
 // begin lists the remote, and finds out whether the holder has lost a lease. Git
 // would turn down a stale holder's push by itself, and tell it to pull.
-func (p *plain) begin(ctx context.Context) (err error) {
-	if p.refs, err = p.remote.Connect(ctx, p.stderr); err != nil || p.foreign {
-		return err
+func (p *plain) begin(ctx context.Context) error {
+	var group errgroup.Group
+	if !p.foreign {
+		group.Go(func() error { return p.readStanding(ctx) })
 	}
+	refs, err := p.remote.Connect(ctx, p.stderr)
+	unread := group.Wait()
+	if p.refs = refs; err != nil || p.lost == nil {
+		return cmp.Or(err, unread)
+	}
+	if branch, sha, err := p.remote.Local(ctx, ""); err == nil {
+		if ref := branch.Ref(); p.guarded(ref) && !p.remote.Contains(ctx, sha, p.refs[ref]) {
+			return p.refuse(ctx)
+		}
+	}
+	return nil
+}
+
+func (p *plain) readStanding(ctx context.Context) error {
 	standing, err := p.agent.Standing()
 	if p.lost = standing.Unread(); p.lost == nil {
 		// An outage is for the refs that need the service to report.
@@ -61,15 +78,7 @@ func (p *plain) begin(ctx context.Context) (err error) {
 	for _, loss := range standing.Lost {
 		p.leased = append(p.leased, loss.Resources...)
 	}
-	if p.lost == nil {
-		return err
-	}
-	if branch, sha, err := p.remote.Local(ctx, ""); err == nil {
-		if ref := branch.Ref(); p.guarded(ref) && !p.remote.Contains(ctx, sha, p.refs[ref]) {
-			return p.refuse(ctx)
-		}
-	}
-	return nil
+	return err
 }
 
 // refuse returns lost, and puts it in the history once for the whole push.

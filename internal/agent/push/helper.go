@@ -202,6 +202,7 @@ func (h *helper) pushRefspecs(ctx context.Context, refspecs []string) error {
 		return err
 	}
 	refused := h.push(ctx, moves)
+	h.remote.HangUp()
 	for _, move := range moves {
 		if reason := refused[move.Ref]; reason != "" {
 			fmt.Fprintf(h.out, "error %s %s\n", move.Ref, api.Printable(strings.TrimLeft(reason, `"`)))

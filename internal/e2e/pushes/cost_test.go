@@ -200,6 +200,23 @@ func TestInterruptedPushReleasesItsLease(t *testing.T) {
 	}
 }
 
+func TestLeaseEndsBeforeTheRemotesLaterHooksDo(t *testing.T) {
+	tm := newTeam(t)
+	a, mark := tm.holder("A"), filepath.Join(tm.remote.Dir, "deploying")
+	tm.remote.Hook("post-receive", `touch deploying; while [ -e deploying ]; do sleep 0.05; done; echo deployed`)
+	t.Cleanup(func() { _ = os.Remove(mark) })
+	sha, said := a.work("one"), make(chan string, 1)
+	go func() { output, err := a.Try("push"); said <- fmt.Sprint(output, err) }()
+	testkit.Eventually(t, "the release", func() bool {
+		_, absent := os.Stat(mark)
+		state, err := tm.service.Client().State(t.Context(), "git:main")
+		return absent == nil && err == nil && len(state.Leases) == 0
+	})
+	tm.wantBranch("main", sha)
+	_ = os.Remove(mark)
+	tm.wantText(<-said, "remote: deployed", "<nil>")
+}
+
 func TestNextPushClearsTheFolderOfOneThatWasKilled(t *testing.T) {
 	t.Parallel()
 	remote := testgit.NewRemote(t)

@@ -87,7 +87,8 @@ func (r *Remote) forgetLogin(ctx context.Context, lock *flock.Flock) {
 	_ = lock.Close()
 }
 
-func (r *Remote) hangUp() {
+// HangUp ends the connection, once the remote has said all that it has to.
+func (r *Remote) HangUp() {
 	if r.session != nil {
 		r.session.Close()
 		r.session = nil
@@ -97,7 +98,7 @@ func (r *Remote) hangUp() {
 // Close ends what Connect, Local and Expect began.
 func (r *Remote) Close(ctx context.Context) {
 	r.git.Ahead.Close()
-	if r.hangUp(); r.login != nil {
+	if r.HangUp(); r.login != nil {
 		r.forgetLogin(ctx, r.login)
 	}
 }

@@ -50,7 +50,7 @@ type Remote struct {
 	// prefix is the project's folder in the work tree, with a slash after it.
 	prefix string
 
-	// session is what Connect opened, until a push has used it. Listed is its list,
+	// session is what Connect opened, until HangUp. Listed is its list,
 	// moved on by this command's pushes, until the remote turns out to differ.
 	session *wire.Session
 	listed  map[string]string

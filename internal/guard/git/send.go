@@ -72,10 +72,10 @@ func (r *Remote) send(ctx context.Context, options Options, moves ...Move) (answ
 	if err := r.locate(ctx); err != nil {
 		return reply{err: err, decided: true}
 	}
-	if session := r.session; session != nil && !slices.ContainsFunc(moves, func(m Move) bool { return session.Refs[m.Ref] != m.Old }) {
-		r.session, answer = nil, sendOn(ctx, session, options, moves)
+	if s := r.session; s != nil && !s.Used() && !slices.ContainsFunc(moves, func(m Move) bool { return s.Refs[m.Ref] != m.Old }) {
+		answer = sendOn(ctx, s, options, moves)
 	} else {
-		r.hangUp()
+		r.HangUp()
 		answer = r.sendByGit(ctx, options, moves)
 	}
 	if answer.err != nil {

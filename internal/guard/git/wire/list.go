@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +26,7 @@ func packets(start string, lines ...string) string {
 }
 
 // readPacket returns io.EOF for a flush.
-func readPacket(from *bufio.Reader) ([]byte, error) {
+func readPacket(from io.Reader) ([]byte, error) {
 	var header [4]byte
 	if _, err := io.ReadFull(from, header[:]); err != nil {
 		return nil, io.ErrUnexpectedEOF
@@ -47,7 +46,7 @@ func readPacket(from *bufio.Reader) ([]byte, error) {
 }
 
 // readMessage returns the lines up to a flush.
-func readMessage(from *bufio.Reader) (lines []string, err error) {
+func readMessage(from io.Reader) (lines []string, err error) {
 	for {
 		data, err := readPacket(from)
 		if errors.Is(err, io.EOF) {

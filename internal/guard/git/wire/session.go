@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -18,6 +19,8 @@ type Session struct {
 	conn *conn
 	// listing is the list as the remote sent it.
 	listing []string
+	// pushed, once Push has begun, waits for the connection to end.
+	pushed func()
 }
 
 // longList is the number of refs from which a list is worth shortening.
@@ -83,14 +86,20 @@ func readBlock(from *bufio.Reader) (lines []string, err error) {
 	}
 }
 
-// Close ends a session on which nothing was pushed.
+// Close ends a session, once the remote has said all that it has to.
 func (s *Session) Close() {
-	goodbye := flush
-	if s.conn.helper {
-		goodbye = "\n"
+	switch {
+	case s.pushed != nil:
+		s.pushed()
+	case s.conn.helper:
+		s.conn.close("\n")
+	default:
+		s.conn.close(flush)
 	}
-	s.conn.close(goodbye)
 }
+
+// Used reports whether the session has had its push.
+func (s *Session) Used() bool { return s.pushed != nil }
 
 // Expect gets ready for a Push with these options.
 func (s *Session) Expect(ctx context.Context, options Options) {
@@ -104,17 +113,30 @@ func (s *Session) sendPack(options Options) []string {
 	return append(append(args, options.Flags()...), "--", s.host.URL)
 }
 
-// Push sends refspecs and ends the session. It returns git's line for each ref,
-// "ok REF" or "error REF WHY", and all else that was said.
-func (s *Session) Push(ctx context.Context, refspecs []string, options Options) (statuses []string, said string) {
+// Push sends refspecs. It returns git's line for each ref, "ok REF" or "error REF WHY",
+// and all else that was said. If every ref moved, it leaves the remote's later hooks
+// and its housekeeping for Close to wait for.
+func (s *Session) Push(ctx context.Context, refspecs []string, options Options) ([]string, string) {
 	s.conn.Stderr.EchoTo(options.Echo)
-	if s.conn.helper {
-		statuses = s.pushByHelper(refspecs, options)
-	} else {
-		statuses, said = s.pushBySendPack(ctx, refspecs, options)
+	var statuses []string
+	var said string
+	moved, ended := make(chan []string, 1), make(chan struct{})
+	s.pushed = func() { <-ended }
+	go func() {
+		defer close(ended)
+		if s.conn.helper {
+			statuses = s.pushByHelper(refspecs, options)
+		} else {
+			statuses, said = s.pushBySendPack(ctx, refspecs, options, moved)
+		}
+		s.conn.close("")
+	}()
+	select {
+	case report := <-moved:
+		return report, ""
+	case <-ended:
+		return statuses, s.conn.Stderr.String() + said
 	}
-	s.conn.close("")
-	return statuses, s.conn.Stderr.String() + said
 }
 
 func (s *Session) pushByHelper(refspecs []string, options Options) []string {
@@ -138,13 +160,19 @@ func (s *Session) pushByHelper(refspecs []string, options Options) []string {
 
 // pushBySendPack has git send-pack make the request, as it does for HTTP: it is
 // given the list, and wraps what it has for the remote in packets.
-func (s *Session) pushBySendPack(ctx context.Context, refspecs []string, options Options) (statuses []string, said string) {
+func (s *Session) pushBySendPack(ctx context.Context, refspecs []string, options Options, moved chan<- []string) (statuses []string, said string) {
 	sender := s.host.Git.Start(ctx, s.sendPack(options)...)
 	sender.Stderr.EchoTo(options.Echo)
 	given := packets("", refspecs...) + flush + packets("", s.relevant(ctx, refspecs)...) + flush
 	go func() {
 		// Send-pack reports what it did not get.
-		_, _ = io.Copy(sender.In, io.MultiReader(strings.NewReader(given), s.conn.out))
+		_, _ = io.WriteString(sender.In, given)
+		answer := io.TeeReader(s.conn.out, sender.In)
+		if report := readReport(answer); len(report) == 1+len(refspecs) && report[0] == "unpack ok" &&
+			!slices.ContainsFunc(report[1:], func(line string) bool { return !strings.HasPrefix(line, "ok ") }) {
+			moved <- report[1:]
+		}
+		_, _ = io.Copy(io.Discard, answer)
 		_ = sender.In.Close()
 	}()
 	request := bufio.NewReader(sender.Out)
@@ -161,6 +189,22 @@ func (s *Session) pushBySendPack(ctx context.Context, refspecs []string, options
 	}
 	_ = sender.Wait()
 	return statuses, sender.Stderr.String()
+}
+
+// readReport returns the remote's report on a push, which comes in band 1 among its messages.
+func readReport(answer io.Reader) []string {
+	for report := ""; ; {
+		data, err := readPacket(answer)
+		if err != nil {
+			return nil
+		}
+		if part, found := strings.CutPrefix(string(data), "\x01"); found {
+			if report += part; strings.HasSuffix(report, "\n"+flush) {
+				lines, _ := readMessage(strings.NewReader(report))
+				return lines
+			}
+		}
+	}
 }
 
 // relevant shortens a long list. A ref that stays only says which objects need not

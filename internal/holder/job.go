@@ -73,6 +73,13 @@ func (g StartJob) pursue(c *Command) (err error) {
 	} else {
 		taken, err = c.takeAll()
 	}
+	job := Job{ID: g.ID, Shared: g.Shared}
+	// Whoever waits for a folder that the holder is editing keeps that lease from being widened, but not from its database.
+	if l, held := c.covering(g.Resources...); isDeadlock(err) && held && !l.Shared && !g.Any {
+		g.Resources, job.Refs = c.Ties.Of(g.Resources), []string{l.Ref}
+		c.applies = g.Resources
+		taken, err = g.takeTurn(c)
+	}
 	if err != nil || len(taken) == 0 {
 		return err
 	}
@@ -80,8 +87,7 @@ func (g StartJob) pursue(c *Command) (err error) {
 	if c.Lease.Resources.Covers(taken...) {
 		c.Own = []Lease{c.Lease}
 	}
-	job := Job{ID: g.ID, Resources: taken, Shared: g.Shared}
-	if len(g.Resources) > 0 {
+	if job.Resources = taken; len(g.Resources) > 0 {
 		job.Name = g.Name
 	}
 	for _, l := range c.Own {

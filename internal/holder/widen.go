@@ -56,7 +56,8 @@ func (c *Command) awaitRoom(own []Lease, resources Resources, wait time.Duration
 				return 0, c.noteAnswer(l, err)
 			}
 		}
-		if last, inTheWay := c.room(own, resources); !errors.Is(inTheWay, api.ErrHeld) || !c.now().Before(deadline) {
+		last, inTheWay := c.room(own, resources)
+		if !errors.Is(inTheWay, api.ErrHeld) || isDeadlock(inTheWay) || !c.now().Before(deadline) {
 			return last, inTheWay
 		}
 		if err := c.do(Pause(poll)).Err; err != nil {
@@ -82,6 +83,9 @@ func (c *Command) room(own []Lease, resources Resources) (last api.Token, _ erro
 				r, others[0].Holder, others[0].Work.Where(), api.Clip(others[0].Purpose, 200))
 		case len(e.State.Waiters) > 0:
 			held = api.Errorf(api.CodeHeld, "%q is waiting for %q, so your lease cannot be widened. You keep it; finish and release it first", e.State.Waiters[0].Holder, r)
+			if slices.ContainsFunc(own, func(l Lease) bool { return !l.Shared && l.Resources.Covers(r) }) {
+				held.Reason = api.ReasonDeadlock
+			}
 		default:
 			continue
 		}
@@ -89,4 +93,10 @@ func (c *Command) room(own []Lease, resources Resources) (last api.Token, _ erro
 		return 0, held
 	}
 	return last, nil
+}
+
+// isDeadlock reports whether a request is HELD by someone who waits for the holder, so that waiting cannot help.
+func isDeadlock(err error) bool {
+	held, ok := errors.AsType[*api.Error](err)
+	return ok && held.Reason == api.ReasonDeadlock
 }

@@ -70,6 +70,28 @@ func TestHoldersOfTwoFoldersInOneDatabaseQueue(t *testing.T) {
 	s.must("agent-A", "run", "shop", "--", "true")
 }
 
+func TestAWaiterDoesNotKeepTheFoldersEditorFromMigrating(t *testing.T) {
+	s := newScene(t, tools[0], 1, true)
+	s.save(".leasefence.yaml", "resources: [{name: migrations, database: {url_env: DATABASE_URL}}]")
+	s.must("agent-A", "acquire", "migrations", "--files")
+	waiter := testkit.Start(s, s.leasefence("agent-B", "run", "migrations", "--wait", "5m", "--", "true"))
+	testkit.Eventually(s, "B to queue", func() bool { return strings.Contains(s.must("agent-C", "state", "migrations"), "agent-B") })
+
+	// Nobody is advised to wait for one who waits for them.
+	if told := s.fails(exitHeld, "agent-A", "acquire", "migrations", "docs", "--wait", "5m"); strings.Contains(told, "--wait") {
+		t.Error(told)
+	}
+	if output := s.must("agent-A", "run", "migrations", "--", "sh", "-c", s.command); strings.Contains(output, "Warning") {
+		t.Error(output)
+	}
+	s.wantText(s.must("agent-C", "state", "migrations"), "table t1")
+	s.wantText(s.must("agent-A", "status"), `You hold "migrations"`)
+	s.must("agent-A", "release")
+	if <-waiter.Exited(); !waiter.Cmd.ProcessState.Success() {
+		t.Error(waiter.Output())
+	}
+}
+
 func TestTwoDatabasesBehindOneVariableAreLeasedApartAndNeitherIsSet(t *testing.T) {
 	s := newScene(t, tools[0], 1, true)
 	s.save(".leasefence.yaml", twoFolders)

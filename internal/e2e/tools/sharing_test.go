@@ -159,6 +159,7 @@ func TestNameThatFencesNoDatabaseIsRefused(t *testing.T) {
 	const add = `{name: "other/migrations", database:`
 	s.wantText(s.fails(exitInvalid, "agent-A", "run", "other/migrations", "--", "true"), "did not start", "no database is fenced", add)
 	s.wantText(s.fails(exitInvalid, "agent-A", "run", "migartions", "--", "true"), `Did you mean "migrations"?`)
+	s.wantText(s.fails(exitInvalid, "agent-A", "run", "db/migrations", "--", "true"), `Did you mean "migrations"?`)
 	s.must("agent-A", "run", "migrations/1_a.sql", "--", "sh", "-c", s.command)
 	s.wantText(s.must("agent-A", "state", "migrations"), "table t1", "changed the schema")
 	s.wantText(s.must("agent-A", "init"), add)

@@ -3,6 +3,7 @@ package detect
 import (
 	"context"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,7 +15,8 @@ import (
 	"github.com/leasefence/leasefence/internal/migration/conflict"
 )
 
-// A name is taken for a slip if it is within maxSlip edits of one that has at least minSlipped letters.
+// A name that is no folder is taken for a slip if it looks like a folder of migrations, as one copied
+// from the manual does, or is within maxSlip edits of one that has at least minSlipped letters.
 const maxSlip, minSlipped = 2, 8
 
 // Unlisted returns a warning for each name that looks like a folder of migrations, and that
@@ -29,13 +31,17 @@ func Unlisted(p *project.Project, names []string) (warnings []string) {
 		if _, isBranch := project.Branch(r); err != nil || isBranch || slices.ContainsFunc(p.Resources, func(entry project.Resource) bool { return entry.Overlaps(r) }) {
 			continue
 		}
-		meant := slices.IndexFunc(p.Resources, func(entry project.Resource) bool {
-			return entry.Database != nil && len(entry.Key) >= minSlipped && levenshtein.ComputeDistance(entry.Key, r.Key) <= maxSlip
-		})
+		meant, least := "", math.MaxInt
+		for _, entry := range p.Resources {
+			edits := levenshtein.ComputeDistance(entry.Key, r.Key)
+			if entry.Database != nil && edits < least && (conflict.HasLayout(name) || len(entry.Key) >= minSlipped && edits <= maxSlip) {
+				meant, least = entry.Name, edits
+			}
+		}
 		warning := fmt.Sprintf("%q is not listed in %s, so no database is fenced under that name. ", name, project.FileName)
 		switch {
-		case meant >= 0 && !isFolder(p, name):
-			warnings = append(warnings, warning+fmt.Sprintf("Did you mean %q?", p.Resources[meant].Name))
+		case meant != "" && !isFolder(p, name):
+			warnings = append(warnings, warning+fmt.Sprintf("Did you mean %q?", meant))
 		case conflict.HasLayout(name):
 			warnings = append(warnings, warning+fmt.Sprintf("To fence one, add this under resources: {name: %q, database: {url_env: DATABASE_URL}}", name))
 		}

@@ -86,8 +86,10 @@ func (w *watch) ahead(versions []catalog.Version) (before, failed []string) {
 		return nil, nil
 	}
 	names, advice := explain(lacked)
-	failed = []string{fmt.Sprintf("the database %s is ahead of this checkout, which has no file for the applied version %s. "+
-		"Do not reset the database or edit its version table: that undoes another's work. %s", w.Address, names, advice)}
+	if slices.ContainsFunc(lacked, func(v catalog.Version) bool { return !w.isOwn(v.Holder, v.Work) }) {
+		advice = "Do not reset the database or edit its version table: that undoes another's work. " + advice
+	}
+	failed = []string{fmt.Sprintf("the database %s is ahead of this checkout, which has no file for the applied version %s. %s", w.Address, names, advice)}
 	if newest {
 		return failed, failed
 	}
@@ -132,7 +134,8 @@ func (w *watch) resets() func(database, sql string) error {
 }
 
 // resetPatterns match the statements that drop the database, and those in it that drop
-// or empty the tables which record some versions, or drop whatever a loop finds.
+// or empty the tables which record some versions, or drop whatever a loop finds. A tool that
+// loads a schema, as Rails does, forces out each table in a form that its migrations do not use.
 func (w *watch) resetPatterns(versions []catalog.Version) (anywhere, inside *regexp.Regexp) {
 	const quote, ifExists = "[\"`]?", `\s+(if\s+exists\s+)?`
 	oneOf := func(names ...string) string {
@@ -154,6 +157,7 @@ func (w *watch) resetPatterns(versions []catalog.Version) (anywhere, inside *reg
 		regexp.MustCompile(`(?s)^(do\b.*\b)?(drop\s+owned\b` +
 			`|drop\s+schema([^;]*[\s,])` + oneOf(append(schemas, "public")...) + `([\s,;']|$)` +
 			`|(drop\s+table|truncate)([^;]*[\s,.])` + table + `([\s,;']|$)` +
+			"|drop table if exists [\"`]\\S+ cascade$" +
 			`|delete\s+from\s+(\S+\.)?` + table + `$` +
 			`|drop\s+(table|schema)` + ifExists + `(\S*%[is]|(\S+\.)?"?'))`)
 }

@@ -131,23 +131,25 @@ func TestOnlyAResetOfThisDatabaseIsStopped(t *testing.T) {
 			`DROP DATABASE IF EXISTS "app" WITH (FORCE)`:                        true,
 			"/* reset */ BEGIN;\r\nDROP SCHEMA audit, public CASCADE":           true,
 			`DROP TABLE IF EXISTS "plans","public"."django_migrations" CASCADE`: true,
+			`DROP TABLE IF EXISTS "plans" CASCADE`:                              true,
 			"TRUNCATE django_migrations":                                        true,
 			`DELETE FROM "django_migrations";`:                                  true,
 			"DROP OWNED BY CURRENT_USER":                                        true,
 			"DO $$ DECLARE r record; BEGIN FOR r IN SELECT tablename FROM pg_tables LOOP EXECUTE 'DROP TABLE IF EXISTS ' || quote_ident(r.tablename); END LOOP; END $$": true,
 			"DO $$ BEGIN EXECUTE format('DROP TABLE public.%I CASCADE', 'a'); END $$":                                                                                   true,
 
-			`DROP DATABASE "app_test"; DROP DATABASE "app-test"; DROP DATABASE test_app`:         false,
-			"DROP TABLE plans CASCADE; SELECT * FROM django_migrations":                          false,
-			"DROP TABLE django_migrations_old; DROP SCHEMA publication; DROP SCHEMA app":         false,
-			"DELETE FROM django_migrations WHERE name = '0003_mine'":                             false,
-			"INSERT INTO notes VALUES ('x; DROP SCHEMA public CASCADE') -- ; DROP DATABASE app":  false,
-			"CREATE FUNCTION f() RETURNS void AS $$ EXECUTE format('DROP TABLE %I', old) $$":     false,
-			"DO $$ BEGIN EXECUTE 'DROP TABLE IF EXISTS plans'; END $$; TRUNCATE plans, invoices": false,
+			`DROP DATABASE "app_test"; DROP DATABASE "app-test"; DROP DATABASE test_app`:                   false,
+			`DROP TABLE "plans" CASCADE; DROP TABLE IF EXISTS "plans"; DROP TABLE IF EXISTS plans CASCADE`: false,
+			"DROP TABLE plans CASCADE; SELECT * FROM django_migrations":                                    false,
+			"DROP TABLE django_migrations_old; DROP SCHEMA publication; DROP SCHEMA app":                   false,
+			"DELETE FROM django_migrations WHERE name = '0003_mine'":                                       false,
+			"INSERT INTO notes VALUES ('x; DROP SCHEMA public CASCADE') -- ; DROP DATABASE app":            false,
+			"CREATE FUNCTION f() RETURNS void AS $$ EXECUTE format('DROP TABLE %I', old) $$":               false,
+			"DO $$ BEGIN EXECUTE 'DROP TABLE IF EXISTS plans'; END $$; TRUNCATE plans, invoices":           false,
 		},
 		"mysql://u@127.0.0.1:1/app": {
 			"DROP SCHEMA `app`": true, "/*!40000 DROP DATABASE IF EXISTS `app`*/": true, "drop table `a`,`django_migrations`": true,
-			"DROP SCHEMA `app_test`": false, "DROP TABLE `plans`": false,
+			"DROP SCHEMA `app_test`": false, "DROP TABLE `plans`": false, "DROP TABLE IF EXISTS `plans` CASCADE": true,
 		},
 	} {
 		w := &watch{Guard: newHolder(t, link, "agent-A", 1).Guard}
@@ -199,6 +201,16 @@ func TestRunSetsNoVariableThatCouldLeadToAnotherDatabase(t *testing.T) {
 		set := slices.DeleteFunc([]string{"DATABASE_URL", "PGHOST"}, func(name string) bool { return j.env[name] == "" })
 		if strings.Join(set, " ") != c.want || strings.Contains(fmt.Sprint(j.Warnings), "different values") != (c.want == "") {
 			t.Errorf("%v, %v: %v %v", c.env, c.files, set, j.Warnings)
+		}
+	}
+}
+
+func TestOnlyAnothersMigrationIsAReasonNotToReset(t *testing.T) {
+	w := &watch{Guard: newHolder(t, "postgres://u@127.0.0.1:1/app", "agent-A", 1).Guard, job: guard.Job{Fence: guard.Fence{Holder: "agent-A"}}}
+	for holder, warned := range map[string]bool{"agent-A": false, "agent-B": true, "": true} {
+		told, _ := w.ahead([]catalog.Version{{Table: "schema_migrations", Version: "2", Holder: holder, Missing: true}})
+		if len(told) != 1 || strings.Contains(told[0], "Do not reset") != warned {
+			t.Errorf("applied by %q: %q", holder, told)
 		}
 	}
 }

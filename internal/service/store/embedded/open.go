@@ -29,6 +29,9 @@ const (
 	backupsDir = "backups"
 	// backupMark is in a backup until it is first opened.
 	backupMark = "is-backup"
+	// openMark is there until the store is closed. A copy that has it was made of a store
+	// that went on, so it is a backup too. One without may be the folder, moved.
+	openMark = "is-open"
 )
 
 // Open opens the store in dir, and creates it if there is none.
@@ -80,7 +83,9 @@ func (s *Store) recover() error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	restored, original := err == nil, isOriginal(s.dir)
+	_, notOpen := os.Stat(filepath.Join(s.dir, openMark))
+	original := isOriginal(s.dir)
+	restored := err == nil || notOpen == nil && !original
 	s.disk = newDisk(s.db)
 	err = catch(func() {
 		s.namespaces = loadNamespaces(s.disk)
@@ -93,14 +98,17 @@ func (s *Store) recover() error {
 			must(err)
 		}
 		s.disk.sync()
+		// A crash while the mark is made anew must not look like a copy of an open store.
+		must(os.RemoveAll(filepath.Join(s.dir, openMark)))
 		must(markOriginal(s.dir))
+		must(os.WriteFile(filepath.Join(s.dir, openMark), nil, 0o600))
 	})
 	if err != nil || !restored {
 		return err
 	}
 	s.restored = len(s.namespaces)
 	s.opts.Log.Warn("opened a backup: every lease in it has ended as reset")
-	return os.Remove(mark)
+	return os.RemoveAll(mark)
 }
 
 func checkFormat(dir string) error {

@@ -11,6 +11,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"sync"
@@ -230,7 +232,7 @@ func (s *Store) Close() error {
 			err = *failure
 			return
 		}
-		err = errors.Join(s.db.Close(), s.lock.Unlock())
+		err = errors.Join(s.db.Close(), os.RemoveAll(filepath.Join(s.dir, openMark)), s.lock.Unlock())
 	})
 	return err
 }

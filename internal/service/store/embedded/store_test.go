@@ -156,6 +156,28 @@ func TestARestoredBackupRevivesNoLease(t *testing.T) {
 	}
 }
 
+func TestACopyOfARunningStoreRevivesNoLeaseAndAMovedOneKeepsThem(t *testing.T) {
+	dir, opts := t.TempDir(), storetest.Options()
+	s := mustOpen(t, dir, opts, vfs.Default)
+	a, b := storetest.Do(t, s, storetest.Acquire("A", "a")), storetest.Do(t, s, storetest.Acquire("B", "b"))
+	if birth, _ := birthOf(dir); birth == "" {
+		t.Skip("this file system keeps no time of birth, so a copy cannot be told from its original")
+	}
+	// The file system's clock is coarse.
+	time.Sleep(20 * time.Millisecond)
+	running := copyOf(t, dir)
+	storetest.Do(t, s, &lease.Release{ID: storetest.ID(a)})
+	if err := s.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if r := storetest.Do(t, mustOpen(t, running, opts, vfs.Default), &lease.Renew{ID: storetest.ID(a)}); r.Refusal.Reason != api.ReasonReset {
+		t.Errorf("a released lease, in the copy: %s %+v", r.Outcome, r.Refusal)
+	}
+	if r := storetest.Do(t, mustOpen(t, copyOf(t, dir), opts, vfs.Default), &lease.Renew{ID: storetest.ID(b)}); r.Outcome != lease.Done {
+		t.Errorf("a held lease, after a move: %s %+v", r.Outcome, r.Refusal)
+	}
+}
+
 // failingFS takes one byte of a write and then fails it, while it has an error.
 type failingFS struct {
 	vfs.FS

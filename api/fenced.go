@@ -113,7 +113,7 @@ func (r Refusal) cause() string {
 	case ReasonReadOnly:
 		return "you may not write to " + resource + ": your lease is shared, and so only for reading."
 	case ReasonChanged:
-		return resource + " is not as you last read it, so this write would overwrite work that you have not seen."
+		return "this write would overwrite work in " + resource + " that you have not seen."
 	case ReasonConflict:
 		return "your migration in " + resource + " collides with another."
 	case ReasonUnread:

@@ -72,11 +72,11 @@ func TestAFileThatChangedMustBeReadAgain(t *testing.T) {
 		a.passes(a.read(plan), "first")
 		a.write(plan, "formatted\nby a person\n")
 		for range 2 {
-			a.denies(a.edit(plan, "a\n"), "FENCED", "not as you last read it")
+			a.denies(a.edit(plan, "a\n"), "FENCED", "that you have not seen")
 		}
 		// What a shell command printed is only a guess.
 		a.passes(a.sh("head -1 " + plan))
-		a.denies(a.edit(plan, "a\n"), "FENCED", "not as you last read it")
+		a.denies(a.edit(plan, "a\n"), "FENCED", "that you have not seen")
 		if written := a.sh("echo stale | leasefence write " + plan + " && cat " + plan); !strings.Contains(written.shown, "FENCED") {
 			t.Errorf("a guess let a write through: %+v", written)
 		}

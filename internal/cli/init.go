@@ -44,9 +44,9 @@ func initCommand() *cobra.Command {
 				fmt.Fprintf(w, "Wrote %s. Commit it.\n", api.Printable(result.Path))
 			} else {
 				fmt.Fprintf(w, "%s exists already, and is valid.\n", api.Printable(result.Path))
-			}
-			for _, warning := range detect.UnlistedFolders(cmd.Context(), p) {
-				fmt.Fprintln(w, warning)
+				for _, warning := range detect.UnlistedFolders(cmd.Context(), p) {
+					fmt.Fprintln(w, warning)
+				}
 			}
 			if len(p.Resources) == 0 {
 				fmt.Fprintln(w, "It protects nothing yet: list what your agents share under resources.")

@@ -64,16 +64,16 @@ func envFiles(root string, from ...string) (files []envFile) {
 		}
 		seen[dir] = true
 		entries, _ := os.ReadDir(dir)
+		above := filepath.ToSlash(strings.TrimSuffix(dir, "/")[len(strings.TrimSuffix(root, "/")):]) + "/"
 		if dir != root && slices.ContainsFunc(entries, marksForeign) {
 			continue
 		}
 		descend := strings.Count(dir[len(root):], string(filepath.Separator)) < levels
 		for _, entry := range entries {
-			path := filepath.Join(dir, entry.Name())
 			if !entry.IsDir() {
-				files = append(files, variablesIn(root, path)...)
-			} else if mayHoldEnvFiles(entry.Name()) && (descend || len(seen)+len(dirs) < folders) {
-				dirs = append(dirs, path)
+				files = append(files, variablesIn(root, above+entry.Name())...)
+			} else if !slices.Contains(toolFolders, entry.Name()) && (descend || len(seen)+len(dirs) < folders) {
+				dirs = append(dirs, filepath.Join(dir, entry.Name()))
 			}
 		}
 	}
@@ -85,12 +85,9 @@ func marksForeign(e fs.DirEntry) bool {
 	return e.Name() == ".git" || e.Name() == "pyvenv.cfg" || e.Name() == "CACHEDIR.TAG"
 }
 
-func mayHoldEnvFiles(folder string) bool {
-	return folder != "node_modules" && folder != "vendor" && folder != "__pycache__" && !slices.Contains(toolFolders, folder)
-}
-
 // toolFolders are large, or hold settings that only a container or a CI job gets.
 var toolFolders = []string{
+	"node_modules", "vendor", "__pycache__",
 	".git", ".jj", ".hg", ".github", ".devcontainer", ".next", ".nuxt", ".terraform", ".tox", ".yarn", ".cache", ".gradle", ".direnv",
 }
 
@@ -99,8 +96,8 @@ var (
 	dotenvName = text.Pattern(`\.env$|^\.env[._-]|^\.flaskenv$|^\.dev\.vars`)
 	// envPath is that of one which may, or may be a script or a program.
 	envPath = text.Pattern(`[/._-](dot)?env(s|rc)?([._-][^/]*)?$|/\.?envs?(\.d)?(/[^/]+){1,2}$`)
-	// settingsName is that of a task or test runner's file, which can give a variable a default.
-	settingsName = text.Pattern(`^((gnu)?makefile|.*\.mk|\.?justfile|pytest\.ini|tox\.ini|setup\.cfg|pyproject\.toml|package\.json|phpunit\..*)$`)
+	// settingsNames are those of task and test runners' files, which can give a variable a default.
+	settingsNames = strings.Fields("makefile gnumakefile justfile .justfile pytest.ini tox.ini setup.cfg pyproject.toml package.json")
 
 	assignment = text.Pattern(`(?m)^[ \t]*(?:export[ \t]+)?(\w+)=(\S+)`)
 	// fallback matches the defaults of make, a shell, pytest-env, just and PHPUnit.
@@ -110,10 +107,12 @@ var (
 	reference      = text.Pattern(`\$\{?(\w+)`)
 )
 
-// variablesIn returns the file at a path if a tool could take variables from it, unless they are set.
-func variablesIn(root, path string) (files []envFile) {
-	name, base := filepath.ToSlash(path[len(strings.TrimSuffix(root, "/")):]), strings.ToLower(filepath.Base(path))
-	whole, settings := dotenvName().MatchString(base), settingsName().MatchString(base)
+// variablesIn returns the file /name below root if a tool could take variables from it, unless they
+// are set. Every run asks that of thousands of files, so few get as far as a pattern.
+func variablesIn(root, name string) (files []envFile) {
+	path, base := root+name, strings.ToLower(filepath.Base(name))
+	whole := (base[0] == '.' || strings.HasSuffix(base, ".env")) && dotenvName().MatchString(base)
+	settings := slices.Contains(settingsNames, base) || strings.HasSuffix(base, ".mk") || strings.HasPrefix(base, "phpunit.")
 	if slices.Contains(programTypes, filepath.Ext(base)) && !strings.Contains(base, "compose") {
 		files = append(files, envFile{name: name[1:], program: path})
 	}

@@ -54,8 +54,13 @@ var (
 	wholeLine = text.Pattern(`[^\r\n]*(?:\r\n?|\n)|[^\r\n]+`)
 )
 
-// stems has one that is in each match of claim and unnamed, which spares most clauses those.
+// stems has one that is in each match of claim and unnamed, which spares most lines and clauses those.
 var stems = []string{"hold", "held", "own", "mine", "ours", "acquir", "claim", "reserv", "grant", "leas", "lock", "exclusive", "sole", "control", "token"}
+
+func hasStem(text string) bool {
+	text = strings.ToLower(text)
+	return slices.ContainsFunc(stems, func(stem string) bool { return strings.Contains(text, stem) })
+}
 
 // Claims removes any earlier status, and each clause that has a word for holding
 // beside a path, a branch or one of resources, or that says "I hold the lock".
@@ -63,12 +68,20 @@ var stems = []string{"hold", "held", "own", "mine", "ours", "acquir", "claim", "
 // other holders is kept.
 func Claims(summary, holder string, resources ...string) Result {
 	s := scrubber{holder: holder, resources: resources}
-	summary = oldStatus().ReplaceAllStringFunc(summary, func(block string) string {
-		s.removed = append(s.removed, strings.TrimSpace(block))
-		return ""
-	})
-	text := wholeLine().ReplaceAllStringFunc(summary, s.line)
-	return Result{Text: text, Removed: s.removed}
+	if strings.Contains(summary, "[Leasefence status of ") {
+		summary = oldStatus().ReplaceAllStringFunc(summary, func(block string) string {
+			s.removed = append(s.removed, strings.TrimSpace(block))
+			return ""
+		})
+	}
+	var kept strings.Builder
+	for lines := range strings.Lines(summary) {
+		if s.afterClaim || hasStem(lines) {
+			lines = wholeLine().ReplaceAllStringFunc(lines, s.line)
+		}
+		kept.WriteString(lines)
+	}
+	return Result{Text: kept.String(), Removed: s.removed}
 }
 
 // WithStatus ends the scrubbed text with the live status.
@@ -137,8 +150,7 @@ func (s *scrubber) clauses(text string) string {
 }
 
 func (s *scrubber) isClaim(clause string) bool {
-	lower := strings.ToLower(clause)
-	if !slices.ContainsFunc(stems, func(stem string) bool { return strings.Contains(lower, stem) }) {
+	if !hasStem(clause) {
 		return false
 	}
 	clause = strings.Join(strings.Fields(clause), " ")

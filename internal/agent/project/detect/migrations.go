@@ -23,7 +23,8 @@ func MigrationFolders(ctx context.Context, root string) []string {
 func foldersOf(files []string) map[string]string {
 	folders, perFolder := map[string]string{}, map[string]int{}
 	for _, file := range files {
-		perFolder[path.Dir(file)]++
+		dir, _ := path.Split(file)
+		perFolder[dir]++
 	}
 	for _, file := range files {
 		dir, name := path.Split(file)
@@ -32,7 +33,7 @@ func foldersOf(files []string) map[string]string {
 			// Alembic's template marks its folder under any name, and before the first revision.
 			file = dir + "versions/first.py"
 			folders[cmp.Or(conflict.Folders{}.Of(file), dir+"versions")] = file
-		case conflict.Holds(file), name == "__init__.py" && perFolder[path.Dir(file)] == 1 && conflict.Folders{}.Of(file)+"/" == dir:
+		case conflict.Holds(file), name == "__init__.py" && perFolder[dir] == 1 && conflict.Folders{}.Of(file)+"/" == dir:
 			folders[conflict.Folders{}.Of(file)] = file
 		}
 	}

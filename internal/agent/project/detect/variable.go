@@ -62,6 +62,9 @@ var sources = []struct {
 	}},
 }
 
+// sourceWords has one that is in the path of each source, which spares most files their patterns.
+var sourceWords = strings.Fields("prisma config file data env settings atlas flyway application pom.xml gradle package.json compose")
+
 // manifests mark the root of one program among several in a repository.
 var manifests = []string{
 	"package.json", "pyproject.toml", "manage.py", "Gemfile", "go.mod", "pom.xml", "build.gradle", "build.gradle.kts",
@@ -91,8 +94,7 @@ func Databases(ctx context.Context, root string) (found []project.Migrations) {
 			files = append(files, path.Join(dir, ".env"))
 		}
 	}
-	slices.Sort(files)
-	all := mentions(root, slices.Compact(files))
+	all := mentions(root, files)
 	for _, folder := range slices.Sorted(maps.Keys(folders)) {
 		near := slices.DeleteFunc(slices.Clone(all), func(m mention) bool {
 			return !strings.HasPrefix(folder, m.home) || m.language != "" && m.language != path.Ext(folders[folder])
@@ -124,6 +126,11 @@ func mentions(root string, files []string) (found []mention) {
 			homes[dir] = true
 		}
 	}
+	files = slices.DeleteFunc(files, func(file string) bool {
+		file = strings.ToLower(file)
+		return !slices.ContainsFunc(sourceWords, func(word string) bool { return strings.Contains(file, word) })
+	})
+	files = slices.Compact(slices.Sorted(slices.Values(files)))
 	otherUse, otherFile := regexp.MustCompile(otherUse), regexp.MustCompile(otherFile)
 	for rank, source := range sources {
 		isSource := regexp.MustCompile(source.file)

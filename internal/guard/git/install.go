@@ -63,8 +63,11 @@ func (r *Remote) address() string {
 
 // routed asks git whether a push to the remote would come to the helper.
 func (r *Remote) routed(ctx context.Context) bool {
-	addresses, _ := r.git.Run(ctx, "remote", "get-url", "--push", "--all", "--", r.name)
-	return isLabel(addresses) && !strings.Contains(addresses, "\n")
+	if !r.wasRouted {
+		addresses, _ := r.git.Run(ctx, "remote", "get-url", "--push", "--all", "--", r.name)
+		r.wasRouted = isLabel(addresses) && !strings.Contains(addresses, "\n")
+	}
+	return r.wasRouted
 }
 
 // Installed reports whether plain git push goes through the guard.
@@ -140,6 +143,7 @@ func (r *Remote) route(ctx context.Context, alias string) (changed bool, err err
 	if err != nil || (r.label() == label || len(had) == 0 && string(written) == r.rules()[routeFile]) && r.routed(ctx) {
 		return changed, err
 	}
+	r.wasRouted = false
 	local, err := r.readSettings(ctx, "--local")
 	if err == nil && !slices.Equal(local[r.key("pushurl")], had) {
 		err = api.Invalidf("remote", "the push URL of %q is set outside this clone's own config, where it cannot be replaced: move it there", r.name)
@@ -230,7 +234,7 @@ func (r *Remote) Uninstall(ctx context.Context) (changed bool, err error) {
 	if err := r.git.Configure(ctx, slices.Concat(restores, removals)...); err != nil {
 		return false, err
 	}
-	r.pushURL = ""
+	r.pushURL, r.wasRouted = "", false
 	r.remove(folderFile, routeFile, spellingsFile)
 	return len(restores)+len(removals) > 0, nil
 }

@@ -46,6 +46,8 @@ type Remote struct {
 	fetchURL  string
 	pushURL   string
 	settings  settings
+	// wasRouted is true if git has said that a push comes to the helper, under these settings.
+	wasRouted bool
 
 	// prefix is the project's folder in the work tree, with a slash after it.
 	prefix string

@@ -24,12 +24,13 @@ func ShellQuote(text string) string {
 // control and formatting characters are written as Go escapes.
 func Printable(text string) string {
 	var b strings.Builder
+	b.Grow(len(text))
 	for _, r := range text {
 		if unicode.IsGraphic(r) {
 			b.WriteRune(r)
-			continue
+		} else {
+			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		}
-		b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 	}
 	return b.String()
 }

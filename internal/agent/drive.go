@@ -21,7 +21,8 @@ type command struct {
 	// ties are empty unless it may write in a database.
 	ties holder.Ties
 	// filesOnly is true while it reads under a lease that has not sealed its databases.
-	filesOnly bool
+	// showsUnmerged has a read find the migrations of others too.
+	filesOnly, showsUnmerged bool
 	// view is what its last read showed.
 	view View
 	// write is nil unless the command is one, and commits empty unless it is a push.

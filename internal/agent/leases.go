@@ -83,9 +83,10 @@ func (a *Agent) Adopt(ctx context.Context, grant api.Grant) (Acquired, error) {
 
 func (a *Agent) acquire(ctx context.Context, goal holder.Goal) (Acquired, error) {
 	e := a.command()
+	e.showsUnmerged = true
 	got, err := e.acquire(ctx, goal)
 	if resources, _ := holder.Parse(got.Resources...); err == nil {
-		got.View.Unmerged = e.unmergedIn(ctx, resources)
+		got.View.Unmerged = e.noteListed(ctx, resources)
 	}
 	return got, err
 }

@@ -27,7 +27,6 @@ func (r Recorded) String() string {
 // that could be read.
 func (a *Agent) Recorded(ctx context.Context) ([]Recorded, error) {
 	targets, failures := a.Targets(ctx)
-	defer Close(targets)
 	found := []Recorded{}
 	for _, s := range targets {
 		token, err := s.Guard.Highest(ctx, a.Service.Namespace())

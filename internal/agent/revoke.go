@@ -84,8 +84,7 @@ func (r *Revoked) raiseFences(ctx context.Context, a *Agent, token api.Token, re
 	if !databases && slices.ContainsFunc(resources, a.hasDatabase) {
 		r.unsealed("the database of "+resources.String(), errors.New("the lease did not name it, and the next run there seals it"))
 	}
-	targets, done, err := a.sealedBy(ctx, resources, databases)
-	defer done()
+	targets, err := a.sealedBy(ctx, resources, databases)
 	if err != nil {
 		r.unsealed(resources.String(), err)
 	}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/guard"
@@ -34,7 +35,8 @@ type Run struct {
 	entry    *process.Entry
 	attached []guard.Attachment
 	stopped  error
-	closers  []func()
+	// end stops marking the job as alive.
+	end func()
 }
 
 // RunRequest asks for the lease of a command.
@@ -93,7 +95,7 @@ func (a *Agent) StartRun(ctx context.Context, req RunRequest) (*Run, error) {
 		}
 		return nil, withWait(err, req.line("run", req.flags()...))
 	}
-	r := &Run{Job: job, closers: []func(){end}, Env: []string{"LEASEFENCE_HOLDER=" + a.Holder, "LEASEFENCE_NAMESPACE=" + a.Service.Namespace()}}
+	r := &Run{Job: job, end: sync.OnceFunc(end), Env: []string{"LEASEFENCE_HOLDER=" + a.Holder, "LEASEFENCE_NAMESPACE=" + a.Service.Namespace()}}
 	if err := r.prepare(ctx, a, id, req); err != nil {
 		_ = r.Finish(ctx)
 		return nil, err
@@ -128,8 +130,7 @@ func (r *Run) attach(ctx context.Context, a *Agent, l holder.Lease, req RunReque
 		r.Warnings = append(r.Warnings, fmt.Sprintf("your lease on %s is for its files, so the command is not fenced in its database. "+
 			"To use that, name the resource: `leasefence run %s`", l.Resources, api.ShellQuote(l.Resources[0].Name)))
 	}
-	targets, done, err := a.sealedBy(ctx, l.Resources, !a.owesDatabases(l))
-	r.closers = append(r.closers, done)
+	targets, err := a.sealedBy(ctx, l.Resources, !a.owesDatabases(l))
 	for _, t := range targets {
 		if t.Attach == nil {
 			continue
@@ -202,9 +203,7 @@ func (r *Run) Finish(ctx context.Context) error {
 		r.entry.Close()
 	}
 	err := r.Job.Finish(ctx)
-	for _, done := range r.closers {
-		done()
-	}
-	r.attached, r.closers = nil, nil
+	r.end()
+	r.attached = nil
 	return cmp.Or(r.stopped, err)
 }

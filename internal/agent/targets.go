@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"time"
@@ -18,7 +17,7 @@ import (
 
 func keyOf(t guard.Target) string { return state.Digest(t.Kind, t.Resource.Key, t.Place) }
 
-// Targets returns every guard of the project, for Close when done. If one kind
+// Targets returns every guard of the project. If one kind
 // fails, it returns the others' targets beside the error.
 func (a *Agent) Targets(ctx context.Context) (targets []guard.Target, failures error) {
 	for _, k := range kinds.All() {
@@ -28,31 +27,20 @@ func (a *Agent) Targets(ctx context.Context) (targets []guard.Target, failures e
 	return targets, failures
 }
 
-// Close lets go of the targets' connections.
-func Close(targets []guard.Target) {
-	for _, t := range targets {
-		if closer, ok := t.Guard.(io.Closer); ok {
-			_ = closer.Close()
-		}
-	}
-}
-
 // sealed is a target, and the resource of a lease that stands for it.
 type sealed struct {
 	guard.Target
 	by api.Resource
 }
 
-// sealedBy returns each target of a lease on resources once, and what closes them. It
+// sealedBy returns each target of a lease on resources once. It
 // leaves out the kinds that are resources of their own, unless databases are wanted.
-func (a *Agent) sealedBy(ctx context.Context, resources holder.Resources, databases bool) (found []sealed, done func(), _ error) {
-	var all []guard.Target
-	done = func() { Close(all) }
+func (a *Agent) sealedBy(ctx context.Context, resources holder.Resources, databases bool) (found []sealed, _ error) {
 	for _, k := range slices.DeleteFunc(kinds.All(), func(k guard.Kind) bool { return k.Ties != nil && !databases }) {
 		for _, r := range tiesLast(resources) {
 			targets, err := k.Sealed(ctx, a.Project, r)
-			if all = append(all, targets...); err != nil {
-				return nil, done, err
+			if err != nil {
+				return nil, err
 			}
 			for _, t := range targets {
 				if !slices.ContainsFunc(found, func(s sealed) bool {
@@ -63,7 +51,7 @@ func (a *Agent) sealedBy(ctx context.Context, resources holder.Resources, databa
 			}
 		}
 	}
-	return found, done, nil
+	return found, nil
 }
 
 func (a *Agent) fence(l holder.Lease) guard.Fence {
@@ -86,8 +74,7 @@ func (a *Agent) seal(ctx context.Context, step holder.Seal) (event holder.Event)
 	if err != nil {
 		return holder.Event{Err: err}
 	}
-	targets, done, err := a.sealedBy(ctx, l.Resources, step.Databases)
-	defer done()
+	targets, err := a.sealedBy(ctx, l.Resources, step.Databases)
 	for _, t := range targets {
 		a.recall(t.Target)
 		fence := a.fence(l)
@@ -142,15 +129,13 @@ func (a *Agent) Read(ctx context.Context, t guard.Target) (guard.Reading, error)
 	}
 	a.recall(t)
 	reading, err := t.Guard.Read(ctx, last.Version)
-	if err != nil {
+	if err != nil || maps.Equal(reading.Version, last.Version) && (t.Content || len(last.Pending)+len(last.Guessed) == 0) {
 		return reading, err
 	}
 	return reading, a.folder.UpdateLastRead(keyOf(t), func(s *holder.State, now holder.LastRead) holder.LastRead {
 		switch {
 		case !now.Equal(last):
 			// The holder wrote meanwhile, so this reading is the older of the two.
-			return now
-		case t.Content && maps.Equal(reading.Version, now.Version):
 			return now
 		case t.Content:
 			return s.Saw(t.Resource, now, reading.Version, holder.Printed, time.Now())

@@ -86,8 +86,7 @@ func (e *command) guardsUnchanged(ctx context.Context, l holder.Lease, r api.Res
 	if stamped == 0 {
 		return true
 	}
-	targets, done, _ := e.sealedBy(ctx, holder.Resources{r}, true)
-	defer done()
+	targets, _ := e.sealedBy(ctx, holder.Resources{r}, true)
 	for _, t := range targets {
 		if stamp := l.Stamps[t.Kind+" "+t.Resource.Key]; stamp != "" && t.Kind != fileKind {
 			last, _ := e.LastRead(t.Target)

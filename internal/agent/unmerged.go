@@ -78,15 +78,19 @@ func (e *command) unmergedIn(ctx context.Context, resources holder.Resources) (a
 			all = append(all, e.unmerged(ctx, folder, nil)...)
 		}
 	}
-	all = e.ordered(ctx, all)
+	return e.ordered(ctx, all)
+}
+
+// noteListed returns those that a read of resources found, and notes the ones that are shown.
+func (e *command) noteListed(ctx context.Context, resources holder.Resources) []UnmergedView {
 	listed := holder.Listed{Resources: resources}
-	for _, view := range all[max(0, len(all)-shownUnmerged):] {
+	for _, view := range e.found[max(0, len(e.found)-shownUnmerged):] {
 		listed.Files = append(listed.Files, fileOf(view.Change))
 	}
-	if len(all) > 0 {
+	if len(e.found) > 0 {
 		e.pursue(ctx, listed)
 	}
-	return all
+	return e.found
 }
 
 // ordered puts last those that matter most, and gives the very last their texts.

@@ -72,6 +72,7 @@ func (a *Agent) State(ctx context.Context, names ...string) (View, error) {
 		return View{}, err
 	}
 	e := a.command()
+	e.showsUnmerged = true
 	// A database's news is kept for its folders. One that is out of reach is shown as such.
 	_ = e.tie(ctx, slices.DeleteFunc(slices.Clone(named), func(r api.Resource) bool { return !holder.IsTie(r) })...)
 	read := e.host().Run(ctx, holder.ReadState{Resources: named})
@@ -80,7 +81,7 @@ func (a *Agent) State(ctx context.Context, names ...string) (View, error) {
 		e.view.Unread = append(e.view.Unread, lost.Resource)
 	}
 	if read.Err == nil {
-		e.view.Unmerged = e.unmergedIn(ctx, named)
+		e.view.Unmerged = e.noteListed(ctx, named)
 	}
 	return e.view, read.Err
 }
@@ -88,7 +89,11 @@ func (a *Agent) State(ctx context.Context, names ...string) (View, error) {
 func (e *command) read(ctx context.Context, step holder.Read) (event holder.Event) {
 	view, read := View{Holder: e.Holder, Lost: []api.Refusal{}, Unread: []string{}}, map[string]bool{}
 	event.Stamps, view.Changes = map[string]string{}, e.withTexts(ctx, step.News)
-	e.filesOnly = e.owesDatabases(step.Lease)
+	if e.filesOnly = e.owesDatabases(step.Lease); e.showsUnmerged {
+		// The remote answers while the guards read, which do not use the tree.
+		e.finding.Go(func() { e.found = e.unmergedIn(ctx, slices.Concat(step.Named, step.Lease.Resources)) })
+		defer e.finding.Wait()
+	}
 	for _, r := range tiesLast(step.Resources) {
 		if holder.IsTie(r) && !slices.Contains(step.Named, r) && len(view.Resources) > 0 {
 			// It was shown with its folder.
@@ -111,7 +116,8 @@ func (e *command) read(ctx context.Context, step holder.Read) (event holder.Even
 		}
 		event.Shows = append(event.Shows, e.readGuards(ctx, &shown, r, slices.Contains(step.Named, r), read)...)
 		for _, g := range shown.Guards {
-			if guarded, err := api.ParseResource(g.Resource); err == nil && g.Kind != fileKind && (g.Kind != databaseKind || !e.filesOnly) {
+			stamped := step.Lease.ID != "" && g.Kind != fileKind && (g.Kind != databaseKind || !e.filesOnly)
+			if guarded, err := api.ParseResource(g.Resource); err == nil && stamped {
 				// What could not be read has a stamp that nothing will match.
 				event.Stamps[g.Kind+" "+guarded.Key] = stampOf(g.Version) + g.Error[:min(len(g.Error), 1)]
 			}
@@ -166,7 +172,6 @@ func (e *command) readGuards(ctx context.Context, into *ResourceView, r api.Reso
 				into.Guards = append(into.Guards, view)
 			}
 		}
-		Close(targets)
 	}
 	return shows
 }

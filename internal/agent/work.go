@@ -157,8 +157,7 @@ func (e *command) where() api.Work { return api.Work{Tree: e.tree.Name(), Branch
 
 // databaseOf names the database that a command on r would reach, if that can be told.
 func (e *command) databaseOf(ctx context.Context, r api.Resource) string {
-	targets, done, _ := e.sealedBy(ctx, holder.Resources{r}, true)
-	defer done()
+	targets, _ := e.sealedBy(ctx, holder.Resources{r}, true)
 	for _, t := range targets {
 		if t.Identity != nil {
 			return t.Identity(ctx).Name

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -22,6 +23,8 @@ import (
 
 // Main runs the command line of this process and returns its exit code.
 func Main() int {
+	// The first garbage collection is put off, so that a short command needs none. It restores the usual pace.
+	runtime.AddCleanup(new([16]byte), func(usual int) { debug.SetGCPercent(usual) }, debug.SetGCPercent(600))
 	root := newRoot(os.Args[1:]...)
 	cmd, err := root.ExecuteContextC(context.Background())
 	if err == nil {

@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -79,8 +78,6 @@ func runCommand() *cobra.Command {
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			// A short run then needs no collection, and the proxy's heap stays small anyway.
-			debug.SetGCPercent(400)
 			a, err := openRunner(cmd, fresh)
 			if err != nil {
 				return err

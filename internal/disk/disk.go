@@ -5,7 +5,6 @@ package disk
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,6 +13,7 @@ import (
 	"runtime"
 	"time"
 
+	json "github.com/go-json-experiment/json/v1"
 	"github.com/gofrs/flock"
 )
 

@@ -38,8 +38,7 @@ type Finder func(ctx context.Context, p *project.Project, r api.Resource) ([]Tar
 type Target struct {
 	Kind     string
 	Resource api.Resource
-	// Guard is closed after use if it is an io.Closer and a Kind supplied it.
-	Guard Guard
+	Guard    Guard
 	// Place tells apart two targets of one kind and name.
 	Place string
 	// Identity, if set, names what is really there, however it is reached: the same for
@@ -53,7 +52,7 @@ type Target struct {
 	// Reading it is reading the file.
 	Content bool
 	// Attach, if set, equips a command that runs under a lease which covers the
-	// target. The guard stays open until the attachment is closed.
+	// target.
 	Attach func(ctx context.Context, job Job) (Attachment, error)
 }
 

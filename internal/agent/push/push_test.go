@@ -154,7 +154,6 @@ func TestOperatorsSeeFencesBypassesAndTheGuarantee(t *testing.T) {
 
 	targets, err := b.Targets(t.Context())
 	b.ok(err)
-	defer agent.Close(targets)
 	var main api.Resource
 	for _, target := range targets {
 		if target.Kind == "git" {

@@ -104,8 +104,8 @@ func (t *Tree) noLaterThan(second time.Time, id string) time.Time {
 // remote's branches as this clone knows them. A merge counts as of when it was made.
 func (t *Tree) Commits(ctx context.Context, r api.Resource, since time.Time) (changes []api.Change, _ error) {
 	tips, branches := t.Tips(ctx), map[string]string{}
-	// A commit that is on several branches is named for the first.
-	revisions := []string{"--ignore-missing", "--first-parent", "-m", fmt.Sprint("--max-age=", since.Unix())}
+	// A round time lets git's answer be recalled. A commit that is on several branches is named for the first.
+	revisions := []string{"--ignore-missing", "--first-parent", "-m", fmt.Sprint("--max-age=", since.Truncate(10*time.Minute).Unix())}
 	for _, branch := range []string{t.Branch(), tips.Default} {
 		if tip := t.listedTip(branch); tip != "" {
 			revisions, branches[tip] = append(revisions, tip), branch

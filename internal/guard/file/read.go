@@ -127,15 +127,8 @@ func compare(tree *os.Root, since, now guard.Version) []Change {
 
 // ignoredLast keeps a build's output from crowding a source file out of the lines shown.
 func ignoredLast(changes []Change, ignored pathSet) []Change {
-	var first, last []Change
-	for _, change := range changes {
-		if ignored.covers(change.Path) {
-			last = append(last, change)
-		} else {
-			first = append(first, change)
-		}
-	}
-	return append(first, last...)
+	first := slices.DeleteFunc(slices.Clone(changes), func(c Change) bool { return ignored.covers(c.Path) })
+	return append(first, slices.DeleteFunc(changes, func(c Change) bool { return !ignored.covers(c.Path) })...)
 }
 
 func firstLook(facts Facts, now guard.Version) []string {
@@ -144,9 +137,7 @@ func firstLook(facts Facts, now guard.Version) []string {
 	} else if facts.Path == "" {
 		return []string{"no file or folder has this name"}
 	}
-	delete(now, listedKey)
-	names := slices.Sorted(maps.Keys(now))
-	now[listedKey] = ""
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(now)), func(name string) bool { return name == listedKey })
 	// Numbered files, such as migrations, have their newest last.
 	lines := []string{fmt.Sprintf("files in the folder: %d", len(names))}
 	if len(names) > maxListed {

@@ -1,6 +1,7 @@
 package conflict
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -10,18 +11,17 @@ import (
 
 // Held is what a commit has in a folder of migrations.
 type Held struct {
-	files []file
 	paths map[string]bool
-	// byTitle is made when it is first needed.
-	byTitle map[[2]string][]Name
+	// byTitle has their numbers, once those are needed.
+	byTitle map[[2]string][]string
 }
 
 // Held lists that.
 func (r Repo) Held(ctx context.Context, commit, folder string) (*Held, error) {
-	files, err := r.list(ctx, commit, folder)
-	h := &Held{files: files, paths: make(map[string]bool, len(files))}
-	for _, f := range files {
-		h.paths[f.path] = true
+	output, err := r.git().Run(ctx, "ls-tree", "-r", "-z", "--name-only", commit, "--", ":(literal)"+folder)
+	h := &Held{paths: make(map[string]bool, strings.Count(output, "\x00"))}
+	for file := range strings.SplitSeq(output, "\x00") {
+		h.paths[file] = true
 	}
 	return h, err
 }
@@ -35,26 +35,21 @@ func (h *Held) Merged(file string) bool {
 		return true
 	}
 	if h.byTitle == nil {
-		h.byTitle = map[[2]string][]Name{}
-		for _, f := range h.files {
-			if n := Parse(f.path); n.title != "" {
-				h.byTitle[[2]string{n.dir, n.title}] = append(h.byTitle[[2]string{n.dir, n.title}], n)
+		h.byTitle = make(map[[2]string][]string, len(h.paths))
+		for file := range h.paths {
+			if n := Parse(file); n.title != "" {
+				h.byTitle[[2]string{n.dir, n.title}] = append(h.byTitle[[2]string{n.dir, n.title}], n.number)
 			}
 		}
 	}
 	n := Parse(file)
-	return slices.ContainsFunc(h.byTitle[[2]string{n.dir, n.title}], func(other Name) bool {
+	return slices.ContainsFunc(h.byTitle[[2]string{n.dir, n.title}], func(other string) bool {
 		// An Alembic id that happens to be all digits has no order.
-		return !strings.HasSuffix(n.dir, "versions") && slices.CompareFunc(strings.Split(other.number, "."), strings.Split(n.number, "."), compareDigits) > 0
+		return !strings.HasSuffix(n.dir, "versions") && slices.CompareFunc(strings.Split(other, "."), strings.Split(n.number, "."), compareDigits) > 0
 	})
 }
 
-func compareDigits(a, b string) int {
-	if len(a) != len(b) {
-		return len(a) - len(b)
-	}
-	return strings.Compare(a, b)
-}
+func compareDigits(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) }
 
 // Slot says in words which place a migration takes, and is the same for two that collide. It is
 // empty for any other file, and for one whose parents the work tree does not show.

@@ -22,13 +22,10 @@ const ProjectSchema = `(n.nspname = 'public' OR n.nspname = ANY (current_schemas
 	AND NOT EXISTS (SELECT FROM pg_class v WHERE v.relnamespace = n.oid AND v.relname IN ('schema_migrations', 'migrations')
 		AND v.relowner NOT IN (` + ProjectRoles + `)))`
 
-const pgProjectTables = `WITH schemas AS MATERIALIZED (SELECT n.oid, n.nspname FROM pg_namespace n
+const pgCatalog = `WITH schemas AS MATERIALIZED (SELECT n.oid, n.nspname FROM pg_namespace n
 		WHERE n.nspname !~ '^(leasefence|information_schema|pg_.*)$' AND ` + ProjectSchema + `),
-	t AS (SELECT c.oid, c.relname, c.relkind, format('%I.%I', n.nspname, c.relname) AS full_name,
-		CASE n.nspname WHEN 'public' THEN c.relname::text ELSE n.nspname || '.' || c.relname END AS name
-		FROM pg_class c JOIN schemas n ON n.oid = c.relnamespace WHERE c.relkind IN ('r', 'p')) `
-
-const pgCatalog = pgProjectTables + `
+	t AS (SELECT c.oid, CASE n.nspname WHEN 'public' THEN c.relname::text ELSE n.nspname || '.' || c.relname END AS name
+		FROM pg_class c JOIN schemas n ON n.oid = c.relnamespace WHERE c.relkind IN ('r', 'p'))
 	SELECT 'table', t.name, '', '' FROM t
 	UNION ALL SELECT 'column', t.name, a.attname::text, format_type(a.atttypid, a.atttypmod) || CASE WHEN a.attnotnull THEN ' NOT NULL' ELSE '' END
 		|| CASE WHEN a.attidentity <> '' THEN ' IDENTITY' ELSE '' END || COALESCE(' DEFAULT ' || pg_get_expr(d.adbin, d.adrelid), '')

@@ -7,7 +7,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -84,23 +83,22 @@ func readObjects(ctx context.Context, c *server.Conn) (guard.Version, error) {
 // schemaChanges lists each table's changes together, with its own first.
 func schemaChanges(before, now guard.Version) []Change {
 	var changes []Change
-	all := guard.Version{}
-	maps.Copy(all, now)
-	maps.Copy(all, before)
-	for key := range all {
-		parts := strings.Split(key, "\t")
-		was, had := before[key]
-		is, has := now[key]
-		if len(parts) != 4 || !strings.HasPrefix(key, catalogKey) || had == has && was == is {
-			continue
+	note := func(change, key string) {
+		if parts := strings.Split(key, "\t"); len(parts) == 4 && IsKey(key) {
+			changes = append(changes, Change{Change: change, Table: parts[1], Kind: parts[2], Name: parts[3], Was: before[key], Now: now[key]})
 		}
-		c := Change{Change: "changed", Table: parts[1], Kind: parts[2], Name: parts[3], Was: was, Now: is}
-		if !had {
-			c.Change = "added"
-		} else if !has {
-			c.Change = "dropped"
+	}
+	for key, is := range now {
+		if was, had := before[key]; !had {
+			note("added", key)
+		} else if was != is {
+			note("changed", key)
 		}
-		changes = append(changes, c)
+	}
+	for key := range before {
+		if _, has := now[key]; !has {
+			note("dropped", key)
+		}
 	}
 	slices.SortFunc(changes, func(a, b Change) int {
 		return cmp.Or(cmp.Compare(a.Table, b.Table), cmp.Compare(min(len(a.Name), 1), min(len(b.Name), 1)), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))

@@ -190,7 +190,9 @@ func guess(folder, sample string) project.Migrations {
 	how := "and have your tool read it"
 	switch base := path.Base(sample); {
 	case path.Ext(base) == ".rb":
-		if how = "which Rails prefers to config/database.yml"; isFurtherDatabase(folder) {
+		how = "but first give `test:` in config/database.yml a url of its own, such as `url: postgres:///app_test`. " +
+			"Otherwise Rails takes the variable for its tests too, and they empty this database"
+		if isFurtherDatabase(folder) {
 			database := regexp.MustCompile(`\W`).ReplaceAllString(strings.TrimSuffix(path.Base(folder), "migrate"), "_")
 			m.URLEnv = strings.TrimLeft(strings.ToUpper(database), "0123456789") + usualVariable
 		}

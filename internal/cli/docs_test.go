@@ -55,7 +55,7 @@ func runShell(t *testing.T, dir, url, commands string, env ...string) {
 
 func TestTheReadmeStartsTheServiceAndCurlGetsFenced(t *testing.T) {
 	blocks := testkit.CodeBlocks(t, "README.md", "sh")
-	if targets := regexp.MustCompile(`(?m)^make (\S+)`).FindAllString(blocks[0], -1); fmt.Sprint(targets) != "[make run make test make demo]" {
+	if targets := regexp.MustCompile(`(?m)^make (\S+)`).FindAllString(blocks[0], -1); fmt.Sprint(targets) != "[make run make test]" {
 		t.Fatalf("the first screen has %q, and this test knows of others", targets)
 	}
 	// The binary that TestMain has put on PATH stands in for the build.

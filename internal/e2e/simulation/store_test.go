@@ -136,7 +136,7 @@ func (m *memory) Do(_ context.Context, req store.Request) (lease.Result, error) 
 }
 
 func (w *world) apply(op lease.Op) lease.Result {
-	result := lease.Apply(w.tables, lease.Env{Micros: w.now.UnixMicro(), Policy: policy, Server: "server"}, op)
+	result := new(lease.Runner).Apply(w.tables, lease.Env{Micros: w.now.UnixMicro(), Policy: policy, Server: "server"}, op)
 	for _, e := range result.Appended {
 		w.recorded(e)
 	}

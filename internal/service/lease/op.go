@@ -2,7 +2,6 @@ package lease
 
 import (
 	"cmp"
-	"sync"
 
 	"github.com/leasefence/leasefence/api"
 )
@@ -132,12 +131,12 @@ const usualBatch = 128
 
 func (t *txn) batch() int { return int(cmp.Or(t.Policy.Batch, usualBatch)) }
 
-var txns = sync.Pool{New: func() any { return new(txn) }}
+// Runner applies operations one at a time, in the same memory. The zero value is ready for use.
+type Runner struct{ t txn }
 
 // Apply runs one operation.
-func Apply(tables Tables, env Env, op Op) Result {
-	t := txns.Get().(*txn)
-	defer txns.Put(t)
+func (r *Runner) Apply(tables Tables, env Env, op Op) Result {
+	t := &r.t
 	*t = txn{Tables: tables, Env: env, header: tables.Header(), now: env.Micros / 1000}
 	t.result.Outcome = Done
 	if t.header.BornAt == 0 && !env.Absent {

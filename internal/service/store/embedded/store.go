@@ -52,8 +52,9 @@ type Store struct {
 	// failure is set once memory may differ from the disk. Only a restart mends that.
 	failure atomic.Pointer[error]
 
-	// disk and namespaces belong to the committing goroutine, which takes mu
+	// rules, disk and namespaces belong to the committing goroutine, which takes mu
 	// only to add a namespace.
+	rules      lease.Runner
 	disk       *disk
 	mu         sync.Mutex
 	namespaces map[string]*namespace
@@ -179,7 +180,7 @@ func (s *Store) apply(req store.Request) (lease.Result, error) {
 		}
 	}
 	env := lease.Env{Micros: s.opts.Now().UnixMicro(), Policy: s.opts.Policy, Server: req.Server, Key: req.Key, Absent: absent}
-	result := lease.Apply(ns, env, req.Op)
+	result := s.rules.Apply(ns, env, req.Op)
 	ns.noteHeader()
 	return result, nil
 }

@@ -219,9 +219,12 @@ func (e *command) had(ctx context.Context, step holder.Compare, changes []api.Ch
 	if beyond == nil {
 		return nil
 	}
-	own, err := beyond.Own(ctx, r, "")
+	var own []worktree.Own
+	var err error
 	if e.commits.Commit != "" {
 		own, err = beyond.Pushing(ctx, r, e.commits.Commit, e.commits.Paths)
+	} else {
+		own, err = beyond.Own(ctx, r, "")
 	}
 	if err != nil {
 		return nil

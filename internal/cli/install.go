@@ -164,8 +164,9 @@ func toCommit(cmd *cobra.Command, p *project.Project, changes install.Plan) []st
 		paths = append(paths, path)
 	}
 	git := gitcmd.Git{Dir: p.Root, Options: []string{"-c", "core.quotePath=false"}}
-	ignored, _ := git.Run(cmd.Context(), append([]string{"check-ignore", "--"}, paths...)...)
-	return slices.DeleteFunc(paths, func(path string) bool { return slices.Contains(strings.Split(ignored, "\n"), path) })
+	listed, _ := git.Run(cmd.Context(), append([]string{"check-ignore", "--"}, paths...)...)
+	ignored := strings.Split(listed, "\n")
+	return slices.DeleteFunc(paths, func(path string) bool { return slices.Contains(ignored, path) })
 }
 
 // failed leaves out a folder that is not trusted yet, since the harness will ask.

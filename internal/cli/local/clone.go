@@ -26,8 +26,12 @@ type Clone struct {
 
 // markPath is the file that names the clone's service, or "" outside a project's clone.
 func (c Clone) markPath() string {
-	if p, err := project.Locate(c.Dir); err == nil && p.HasFile && project.CloneDir(p.Root) != "" {
-		return filepath.Join(project.CloneDir(p.Root), "leasefence", "service")
+	p, err := project.Locate(c.Dir)
+	if err != nil || !p.HasFile {
+		return ""
+	}
+	if clone := project.CloneDir(p.Root); clone != "" {
+		return filepath.Join(clone, "leasefence", "service")
 	}
 	return ""
 }
@@ -41,8 +45,11 @@ func (c Clone) Note() {
 			named = append(named, u.Scheme+"://"+u.Host+u.Path)
 		}
 	}
+	if named == nil {
+		return
+	}
 	path, text := c.markPath(), []byte(strings.Join(named, ",")+"\n")
-	if old, _ := os.ReadFile(path); path != "" && named != nil && !bytes.Equal(old, text) && os.MkdirAll(filepath.Dir(path), 0o777) == nil {
+	if old, _ := os.ReadFile(path); path != "" && !bytes.Equal(old, text) && os.MkdirAll(filepath.Dir(path), 0o777) == nil {
 		_ = os.WriteFile(path, text, 0o666)
 	}
 }
@@ -50,10 +57,11 @@ func (c Clone) Note() {
 // RoundTrip notes a service that grants a lease, and refuses a request with no URL set once one is noted.
 func (c Clone) RoundTrip(req *http.Request) (*http.Response, error) {
 	if len(c.URLs) == 0 {
-		if used, err := os.ReadFile(c.markPath()); err == nil {
+		mark := c.markPath()
+		if used, err := os.ReadFile(mark); err == nil {
 			// A reply, unlike an error, is no outage, so nobody waits for it to end.
 			problem := api.Errorf(api.CodeInvalid, "no url is set here, but this clone uses the service at %s, whose leases a local one "+
-				"would not know. Set LEASEFENCE_URL, or if the clone no longer uses that service, delete %s", bytes.TrimSpace(used), c.markPath())
+				"would not know. Set LEASEFENCE_URL, or if the clone no longer uses that service, delete %s", bytes.TrimSpace(used), mark)
 			body, err := json.Marshal(problem)
 			return &http.Response{StatusCode: problem.Status, Body: io.NopCloser(bytes.NewReader(body))}, err
 		}

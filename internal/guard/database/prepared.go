@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/leasefence/leasefence/api"
 	"github.com/leasefence/leasefence/internal/guard"
@@ -14,12 +15,13 @@ import (
 // rollBack undoes the transactions that lost leases have prepared. One of a lease that was released
 // may be meant for a later command to commit, so it takes the history's word that a lease was lost.
 func (g *Guard) rollBack(ctx context.Context, fence guard.Fence, prepared []server.Prepared) (refusals []guard.Refusal) {
+	leases := sync.OnceValue(func() []api.Event { return g.history(ctx, g.Name(ctx), api.EventGrant, api.EventRelease) })
 	for _, p := range prepared {
 		if p.Token == 0 || p.Token >= fence.Token || p.Shared && fence.Shared || slices.Contains(fence.Beside, p.Token) {
 			continue
 		}
 		lost := false
-		for _, e := range g.history(ctx, g.Name(ctx), api.EventGrant, api.EventRelease) {
+		for _, e := range leases() {
 			if e.Token == p.Token {
 				lost = e.Type == api.EventGrant
 			}

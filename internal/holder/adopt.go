@@ -74,19 +74,24 @@ func (c *Command) adopt() (err error) {
 // that takes its own grants also reads for itself. It returns found unless all were.
 func (c *Command) readElsewhere(found error) error {
 	for _, d := range slices.Clone(c.s.Lost) {
-		var err error
-		// The history has an index by resource, and none by holder.
-		if !slices.ContainsFunc(d.Resources, func(r api.Resource) bool {
-			reads := []api.EventType{api.EventRead}
-			e := c.do(api.EventsQuery{Resource: r.Name, Holder: c.Holder, Types: reads, Tail: true, Limit: eventsRead})
-			err = cmp.Or(err, e.Err)
-			return slices.ContainsFunc(e.Events, func(read api.Event) bool { return read.Token == d.Refusal.Token })
-		}) {
+		if read, err := c.reportedRead(d); !read {
 			return gravest(found, err)
 		}
 		c.s.answer(c.now(), d.same)
 	}
 	return nil
+}
+
+// reportedRead asks by resource, since the history has no index by holder.
+func (c *Command) reportedRead(d MustRead) (read bool, err error) {
+	for _, r := range d.Resources {
+		e := c.do(api.EventsQuery{Resource: r.Name, Holder: c.Holder, Types: []api.EventType{api.EventRead}, Tail: true, Limit: eventsRead})
+		if slices.ContainsFunc(e.Events, func(event api.Event) bool { return event.Token == d.Refusal.Token }) {
+			return true, nil
+		}
+		err = cmp.Or(err, e.Err)
+	}
+	return false, err
 }
 
 func follows(grant api.Grant, l Lease) bool {

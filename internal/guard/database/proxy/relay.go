@@ -149,7 +149,11 @@ func (r *relay) ask(message []byte) error {
 
 func (r *relay) answer(marked bool) {
 	r.asking.Store(false)
-	r.answers <- map[bool]error{false: errUnmarked}[marked]
+	if marked {
+		r.answers <- nil
+	} else {
+		r.answers <- errUnmarked
+	}
 }
 
 var errUnmarked = errors.New("the session could not be marked with its lease, so no later holder could end it")

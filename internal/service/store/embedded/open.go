@@ -83,9 +83,10 @@ func (s *Store) recover() error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	_, notOpen := os.Stat(filepath.Join(s.dir, openMark))
-	original := isOriginal(s.dir)
-	restored := err == nil || notOpen == nil && !original
+	isBackup, original := err == nil, isOriginal(s.dir)
+	_, err = os.Stat(filepath.Join(s.dir, openMark))
+	copiedOpen := err == nil && !original
+	restored := isBackup || copiedOpen
 	s.disk = newDisk(s.db)
 	err = catch(func() {
 		s.namespaces = loadNamespaces(s.disk)
